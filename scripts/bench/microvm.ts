@@ -1,5 +1,5 @@
-import { GuestClient } from '../../src/guest/client';
-import { setupAnswer } from '../../src/guest/messages';
+import { GuestClient } from '../../src/guest-link/client';
+import { setupAnswer } from '../../src/guest-link/messages';
 import { identityOf } from '../../src/tiers/identity';
 import { inspectHost, type Prepared } from '../../src/tiers/microvm/facts';
 import { Link } from '../../src/tiers/microvm/link';

@@ -1,5 +1,5 @@
 import type { Frame } from 'playwright-core';
-import { JournalWriter, type UnnumberedEvent } from '../../src/journal/writer';
+import { JournalWriter, type UnnumberedEvent } from '../../src/events/journal/writer';
 import { openPage } from '../../test/support/pages';
 import { startEditor } from '../../test/support/vscode';
 import { createFixture, elapsed, type Bench } from './kit';

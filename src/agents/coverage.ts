@@ -9,7 +9,7 @@ import { configFolder } from './folders';
 import { launchersIn } from './launchers';
 import { AGENT_NAMES, type AgentName, type Route } from './names';
 import { runtimeFault } from './runtime';
-import { lastSeen } from './seen';
+import { lastSeen } from './last-used';
 import { isApplied, recordOf } from './settings/store';
 
 export interface Coverage {

@@ -1,7 +1,7 @@
 import { isAbsolute, join } from 'node:path';
 import { BulkheadError } from '../base/errors';
 import { destinationOf } from '../base/paths';
-import { entryAt } from '../files/host-tree';
+import { entryAt } from '../files/host/tree';
 
 const MAX_LINKS = 40;
 

@@ -2,8 +2,8 @@ import { fstatSync, statSync } from 'node:fs';
 import { isatty } from 'node:tty';
 import type { BulkheadError } from '../base/errors';
 import { currentUmask, statFields } from '../base/programs';
-import type { RunRequest, RunResult, TerminalSize } from '../supervisor/api/core';
-import type { RunHandle, RunIo, SupervisorClient } from '../supervisor/client';
+import type { RunRequest, RunResult, TerminalSize } from '../control/api/core';
+import type { RunHandle, RunIo, SupervisorClient } from '../control/client';
 import { clearProgress, feedback } from './context';
 import { lostOutput, output } from './outputs';
 

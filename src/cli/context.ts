@@ -11,7 +11,7 @@ import {
 } from '../base/paths';
 import { ownWords, printable } from '../base/text';
 import { TIER_NAMES, type PolicyChoice, type TierName } from '../policy/types';
-import { SupervisorClient, type Feedback } from '../supervisor/client';
+import { SupervisorClient, type Feedback } from '../control/client';
 import { output } from './outputs';
 
 /** The flags that every command takes. */

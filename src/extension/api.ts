@@ -5,7 +5,7 @@ import { BulkheadError } from '../base/errors';
 import { realFolder } from '../base/paths';
 import { abortSignalOf } from './agents/tools';
 import type { BulkheadApi, SandboxEvent } from './api-types';
-import type { Connection } from './connection';
+import type { Connection } from './workspace/connection';
 import type { Services } from './services';
 
 const DEFAULT_OUTPUT_BYTES = 1024 * 1024;

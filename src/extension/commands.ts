@@ -1,5 +1,5 @@
 import * as vscode from 'vscode';
-import type { Connection } from './connection';
+import type { Connection } from './workspace/connection';
 import type { Services } from './services';
 import { cliInTerminal } from './terminal/launch';
 import { verifySandbox } from './verify';

@@ -1,16 +1,16 @@
 import * as vscode from 'vscode';
 import { pathOutside } from '../base/programs';
-import { editLayer } from '../policy/edit';
-import { setValue } from '../policy/edit-text';
-import { parsePolicy } from '../policy/parse';
-import { layerFile } from '../policy/sources';
+import { editLayer } from '../policy/editing/edit';
+import { setValue } from '../policy/editing/edit-text';
+import { parsePolicy } from '../policy/layers/parse';
+import { layerFile } from '../policy/layers/sources';
 import { setupHost, targetProblem, trustHostKey, unknownHostKey } from '../tiers/microvm/host';
-import { confirm } from './confirm';
-import type { Connection } from './connection';
+import { confirm } from './ui/confirm';
+import type { Connection } from './workspace/connection';
 import { editorEnvironment } from './environment';
-import { withProgress } from './progress';
+import { withProgress } from './ui/progress';
 import type { Services } from './services';
-import { messageText, sentence } from './text';
+import { messageText, sentence } from './ui/text';
 
 /** Leads from `user@host` to a host that is ready for the microVM tier. */
 export async function setUpHost(services: Services, connection: Connection): Promise<void> {

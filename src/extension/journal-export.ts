@@ -4,10 +4,10 @@ import { Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import * as vscode from 'vscode';
 import { userHome } from '../base/paths';
-import { exportEvents, type ExportFormat } from '../journal/export';
-import { allEvents, readEvents } from '../journal/read';
-import type { Connection } from './connection';
-import { withProgress } from './progress';
+import { exportEvents, type ExportFormat } from '../events/journal/export';
+import { allEvents, readEvents } from '../events/journal/read';
+import type { Connection } from './workspace/connection';
+import { withProgress } from './ui/progress';
 import type { Services } from './services';
 
 const FORMATS: { label: string; description: string; format: ExportFormat }[] = [

@@ -2,7 +2,7 @@ import type * as vscode from 'vscode';
 import { activateAgents } from './agents';
 import { createApi } from './api';
 import { activateCommands } from './commands';
-import { Models } from './model';
+import { Models } from './workspace/model';
 import { activateNetworkPrompts } from './network';
 import { activatePolicyOffer } from './policy-offer';
 import { activateRunCommands } from './run/commands';

@@ -1,11 +1,11 @@
 import * as vscode from 'vscode';
 import { asBulkheadError } from '../base/errors';
 import { printable } from '../base/text';
-import type { Grant, Question } from '../supervisor/api/network';
-import type { Connection } from './connection';
-import type { Models } from './model';
+import type { Grant, Question } from '../control/api/network';
+import type { Connection } from './workspace/connection';
+import type { Models } from './workspace/model';
 import type { Actions, Services } from './services';
-import { inWorkspace } from './workspaces';
+import { inWorkspace } from './workspace/workspaces';
 
 const ANSWERS: Record<string, Grant | 'deny'> = {
   'Allow Once': 'once',

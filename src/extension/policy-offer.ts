@@ -1,10 +1,10 @@
 import * as vscode from 'vscode';
 import { shortHash } from '../base/paths';
 import { plural } from '../base/text';
-import type { Models } from './model';
+import type { Models } from './workspace/model';
 import type { Services } from './services';
-import { sentence } from './text';
-import { inWorkspace } from './workspaces';
+import { sentence } from './ui/text';
+import { inWorkspace } from './workspace/workspaces';
 
 /** Offers a review once for each set of rights that a project asks for. The status bar keeps saying so after that. */
 export function activatePolicyOffer(services: Services, models: Models): void {

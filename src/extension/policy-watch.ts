@@ -4,7 +4,7 @@ import { asBulkheadError, type BulkheadError } from '../base/errors';
 import { PROJECT_POLICY } from '../base/paths';
 import { stillUnchanged } from '../base/stamp';
 import type { LoadedPolicy } from '../policy/types';
-import type { Connection } from './connection';
+import type { Connection } from './workspace/connection';
 
 /** Most of the files do not exist, nor do their folders, so they are polled. */
 const POLL_MS = 1000;
@@ -30,7 +30,7 @@ export class PolicyWatch implements vscode.Disposable {
   ) {}
 
   async read(): Promise<void> {
-    const { layerFile } = await import('../policy/sources');
+    const { layerFile } = await import('../policy/layers/sources');
     const { paths } = this.connection;
     const layers = [layerFile(paths, 'user'), join(paths.root, PROJECT_POLICY), layerFile(paths, 'workspace')];
     for (const file of layers) this.watched.add(file);

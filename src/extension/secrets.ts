@@ -3,10 +3,10 @@ import { Turns } from '../base/async';
 import { messageOf } from '../base/errors';
 import { printable } from '../base/text';
 import type { Policy } from '../policy/types';
-import type { Connection } from './connection';
-import type { Models } from './model';
+import type { Connection } from './workspace/connection';
+import type { Models } from './workspace/model';
 import type { Services } from './services';
-import { labelText, messageText } from './text';
+import { labelText, messageText } from './ui/text';
 
 const SOURCE = 'vscode:';
 /** SecretStorage cannot list its keys in every VS Code, so the names are kept beside it. */

@@ -1,8 +1,8 @@
 import * as vscode from 'vscode';
 import { asBulkheadError } from '../base/errors';
 import { printable } from '../base/text';
-import { messageText } from './text';
-import { Workspaces } from './workspaces';
+import { messageText } from './ui/text';
+import { Workspaces } from './workspace/workspaces';
 
 /** Whether agents' commands are known to go through the sandbox. Its text is plain, and is escaped where shown. */
 export interface Protection {

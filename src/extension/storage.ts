@@ -1,14 +1,14 @@
 import * as vscode from 'vscode';
 import { errnoOf, messageOf } from '../base/errors';
 import { formatBytes, plural } from '../base/text';
-import type { Notices } from '../supervisor/api';
-import { confirm } from './confirm';
-import type { Connection } from './connection';
-import type { Models } from './model';
-import { withProgress } from './progress';
+import type { Notices } from '../control/api';
+import { confirm } from './ui/confirm';
+import type { Connection } from './workspace/connection';
+import type { Models } from './workspace/model';
+import { withProgress } from './ui/progress';
 import type { Services } from './services';
-import { labelText } from './text';
-import { inWorkspace } from './workspaces';
+import { labelText } from './ui/text';
+import { inWorkspace } from './workspace/workspaces';
 
 /** The sandbox's copy of the project: taking a private folder out of it, its size, and starting afresh. */
 export function activateStorage(services: Services, models: Models): void {

@@ -1,5 +1,5 @@
 import * as vscode from 'vscode';
-import type { Connection } from './connection';
+import type { Connection } from './workspace/connection';
 import { TIER_LABELS } from './status/tier-labels';
 import { cliInTerminal } from './terminal/launch';
 

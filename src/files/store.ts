@@ -1,9 +1,9 @@
-import { History, type Entry } from './history';
-import { Holds } from './holds';
-import { Landing } from './landing';
+import { History, type Entry } from './review/history';
+import { Holds } from './review/holds';
+import { Landing } from './host/landing';
 import { Ledger } from './ledger';
-import { Seen } from './seen';
-import { Staging } from './staging';
+import { Seen } from './review/shown-holds';
+import { Staging } from './host/staging';
 
 export interface StoreListener {
   holdsChanged(): void;

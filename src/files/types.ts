@@ -1,4 +1,4 @@
-import type { NewEvent } from '../journal/event';
+import type { NewEvent } from '../events/journal/event';
 
 export type ChangeKind = 'added' | 'modified' | 'deleted';
 

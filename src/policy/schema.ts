@@ -1,10 +1,10 @@
 import * as z from 'zod';
-import { readHostPattern, type HostPattern } from './host-patterns';
-import { hostsOverlap } from './names';
-import { readBytes, readDuration } from './quantities';
-import { isConditional, type RuleShape } from './rules';
+import { readHostPattern, type HostPattern } from './rules/host-patterns';
+import { hostsOverlap } from './rules/names';
+import { readBytes, readDuration } from './text/quantities';
+import { isConditional, type RuleShape } from './rules/rules';
 import { PRESET_NAMES, TIER_NAMES } from './types';
-import { canonicalPath } from './url-paths';
+import { canonicalPath } from './rules/url-paths';
 
 export const POLICY_VERSION = 1;
 

@@ -5,8 +5,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { distFile } from '../base/build';
 import { tryLock } from '../base/lock';
 import { workspacePaths, type WorkspacePaths } from '../base/paths';
-import { connectIfRunning } from './client/connect';
-import { LaunchRecord } from './records';
+import { connectIfRunning } from '../control/client/connect';
+import { LaunchRecord } from '../sandbox/records';
 
 const MAX_LOG_BYTES = 2 * 1024 * 1024;
 const LOCK_TIMEOUT_MS = 80_000;

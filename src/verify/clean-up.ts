@@ -1,7 +1,7 @@
 import { rmSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Environment } from '../base/paths';
-import { SupervisorClient } from '../supervisor/client';
+import { SupervisorClient } from '../control/client';
 import { abandonedWorlds } from './world';
 
 const EXIT_WAIT_MS = 10_000;

@@ -1,7 +1,7 @@
 import { createServer, type IncomingMessage, type Server, type ServerResponse } from 'node:http';
 import type { Duplex } from 'node:stream';
 import { TLSSocket } from 'node:tls';
-import { Authority } from '../gateway/authority';
+import { Authority } from '../network/proxy/tls/authority';
 
 /** The one host whose certificate comes from an authority that nobody trusts. */
 export const FORGED_HOST = 'forged.verify.test';

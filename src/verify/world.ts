@@ -13,7 +13,7 @@ import { dirname, join } from 'node:path';
 import { tryLock } from '../base/lock';
 import { userHome, workspacePaths, type Environment, type WorkspacePaths } from '../base/paths';
 import { readFileIfPresent } from '../base/state-file';
-import { policyAsWritten } from '../policy/merge';
+import { policyAsWritten } from '../policy/layers/merge';
 import type { PolicyDocument } from '../policy/schema';
 import type { Policy } from '../policy/types';
 import { startListeners, type Listeners } from './listeners';

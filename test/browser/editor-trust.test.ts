@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { afterAll, afterEach, beforeAll, describe, expect, test } from 'vitest';
 import { workspacePaths } from '../../src/base/paths';
-import { SupervisorClient } from '../../src/supervisor/client';
+import { SupervisorClient } from '../../src/control/client';
 import { createFixture, writeFiles, type Fixture } from '../support/fixture';
 import { click, editorUnavailable, startEditor, type Editor } from '../support/vscode';
 

@@ -2,7 +2,7 @@ import { existsSync, readdirSync, readFileSync, rmSync } from 'node:fs';
 import { release } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, afterEach, beforeAll, describe, expect, test } from 'vitest';
-import { loadPolicy } from '../../src/policy/load';
+import { loadPolicy } from '../../src/policy/layers/load';
 import { createFixture, writeFiles } from '../support/fixture';
 import { startNetwork } from '../support/network';
 import { openPage, seriousFindings, shownPage } from '../support/pages';

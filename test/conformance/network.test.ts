@@ -5,7 +5,7 @@ import { connect } from 'node:net';
 import { join } from 'node:path';
 import { execa } from 'execa';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { Authority } from '../../src/gateway/authority';
+import { Authority } from '../../src/network/proxy/tls/authority';
 import { createFixture, writeFiles, SLOWDOWN, TIER } from '../support/fixture';
 import { gitOverHttp, gitOverSsh } from '../support/git-origin';
 import { startNetwork } from '../support/network';

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import * as vscode from 'vscode';
 import { workspacePaths } from '../../src/base/paths';
-import { SupervisorClient } from '../../src/supervisor/client';
+import { SupervisorClient } from '../../src/control/client';
 
 const folder = vscode.workspace.workspaceFolders![0]!.uri;
 const paths = workspacePaths(folder.fsPath);

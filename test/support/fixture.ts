@@ -3,10 +3,10 @@ import { homedir } from 'node:os';
 import { dirname, join, resolve } from 'node:path';
 import { execa, type Options } from 'execa';
 import { workspacePaths } from '../../src/base/paths';
-import type { JournalEvent } from '../../src/journal/event';
-import { readEvents } from '../../src/journal/read';
+import type { JournalEvent } from '../../src/events/journal/event';
+import { readEvents } from '../../src/events/journal/read';
 import type { TierName } from '../../src/policy/types';
-import { SupervisorClient } from '../../src/supervisor/client';
+import { SupervisorClient } from '../../src/control/client';
 
 export const CLI = join(__dirname, '..', '..', 'dist', 'cli.js');
 

@@ -9,7 +9,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import type { TLSSocket } from 'node:tls';
 import dnsPacket, { type Answer } from 'dns-packet';
-import { Authority } from '../../src/gateway/authority';
+import { Authority } from '../../src/network/proxy/tls/authority';
 
 /** Where a lane's resolv.conf points. */
 const RESOLVER = '203.0.113.53';

@@ -3,7 +3,7 @@ import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { execa } from 'execa';
 import { afterAll, beforeAll, expect, it } from 'vitest';
-import { segmentPath } from '../../src/journal/segments';
+import { segmentPath } from '../../src/events/journal/segments';
 import { buildFixtureProgram } from '../support/attempts';
 import { CLI, createFixture, type Fixture } from '../support/fixture';
 

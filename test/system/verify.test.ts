@@ -5,7 +5,7 @@ import { release } from 'node:os';
 import { join } from 'node:path';
 import { execa } from 'execa';
 import { expect, onTestFinished, test } from 'vitest';
-import { defaultPolicy } from '../../src/policy/merge';
+import { defaultPolicy } from '../../src/policy/layers/merge';
 import { guestProgram } from '../../src/tiers/guest-program';
 import type { Step, StepResult, Walls } from '../../src/verify/probe';
 import { renderReport } from '../../src/verify/report';

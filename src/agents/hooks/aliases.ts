@@ -1,8 +1,8 @@
 import { join, relative } from 'node:path';
 import { isWithin } from '../../base/paths';
-import { entryAt, namesIn } from '../../files/host-tree';
+import { entryAt, namesIn } from '../../files/host/tree';
 import { ancestorsOf, below, isAtOrBelow } from '../../files/names';
-import { foldPath, type Classifier } from '../../files/patterns';
+import { foldPath, type Classifier } from '../../files/rules/patterns';
 import { followLinks } from '../links';
 import { powersOf, repositoriesAround } from './repositories';
 

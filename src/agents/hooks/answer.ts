@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { BulkheadError } from '../../base/errors';
 import { bulkheadHome, workspacePaths, type Environment } from '../../base/paths';
-import { SupervisorClient } from '../../supervisor/client';
+import { SupervisorClient } from '../../control/client';
 import { configFolder } from '../folders';
 import { launchersIn, portableQuote } from '../launchers';
 import type { AgentName } from '../names';

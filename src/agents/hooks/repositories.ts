@@ -4,7 +4,7 @@ import { BulkheadError, messageOf } from '../../base/errors';
 import { findProgram, pathOutside } from '../../base/programs';
 import { readSettings } from '../../files/git/config';
 import { findLayout, readRegular, type Layout } from '../../files/git/layout';
-import { powerfulPaths } from '../../files/git/powerful';
+import { powerfulPaths } from '../../files/git/executed-paths';
 import { gitIn, type Git } from '../../files/git/run';
 import { ancestorsOf, below, decodeName } from '../../files/names';
 

@@ -1,6 +1,6 @@
 import { ownWords } from '../../base/text';
-import type { RunRequest } from '../../supervisor/api/core';
-import type { SupervisorClient } from '../../supervisor/client';
+import type { RunRequest } from '../../control/api/core';
+import type { SupervisorClient } from '../../control/client';
 import { BoundedOutput } from './bounded-output';
 
 export interface CapturedRun {

@@ -4,11 +4,11 @@ import { resolve } from 'node:path';
 import * as z from 'zod';
 import { asBulkheadError } from '../../base/errors';
 import { printable } from '../../base/text';
-import { readEvents } from '../../journal/read';
-import { loadPolicy } from '../../policy/load';
-import { policyAsWritten } from '../../policy/merge';
+import { readEvents } from '../../events/journal/read';
+import { loadPolicy } from '../../policy/layers/load';
+import { policyAsWritten } from '../../policy/layers/merge';
 import type { PolicyChoice } from '../../policy/types';
-import type { SupervisorClient } from '../../supervisor/client';
+import type { SupervisorClient } from '../../control/client';
 import { BoundedOutput } from './bounded-output';
 import { runCaptured } from './captured-run';
 

@@ -2,9 +2,9 @@ import { once } from 'node:events';
 import { Option, type Command } from 'commander';
 import type { WorkspacePaths } from '../../base/paths';
 import { plural, printable } from '../../base/text';
-import type { JournalEvent } from '../../journal/event';
-import { CSV_HEADER, csvLine, jsonLine } from '../../journal/export';
-import { allEvents, checkJournal, followEvents } from '../../journal/read';
+import type { JournalEvent } from '../../events/journal/event';
+import { CSV_HEADER, csvLine, jsonLine } from '../../events/journal/export';
+import { allEvents, checkJournal, followEvents } from '../../events/journal/read';
 import { feedback } from '../context';
 import { contextOf, workspaceCommand } from '../program';
 

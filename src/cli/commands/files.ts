@@ -3,7 +3,7 @@ import type { Command } from 'commander';
 import { BulkheadError } from '../../base/errors';
 import { isWithin } from '../../base/paths';
 import { formatBytes, plural, printable } from '../../base/text';
-import type { Comparison, HistoryEntry } from '../../supervisor/api/files';
+import type { Comparison, HistoryEntry } from '../../control/api/files';
 import { feedback, type CliContext } from '../context';
 import { contextOf, workspaceCommand } from '../program';
 

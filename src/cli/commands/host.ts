@@ -68,9 +68,9 @@ async function assertAccepted({ target, type, fingerprint }: HostKey, expected?:
 /** A first host becomes the user's own. A choice that the user has made stays. */
 async function nameInPolicy(target: string): Promise<void> {
   const [{ editLayer }, { setValue }, { checkPolicyText }] = await Promise.all([
-    import('../../policy/edit'),
-    import('../../policy/edit-text'),
-    import('../../policy/parse'),
+    import('../../policy/editing/edit'),
+    import('../../policy/editing/edit-text'),
+    import('../../policy/layers/parse'),
   ]);
   let hosts: string[] = [];
   editLayer(workspacePaths(currentFolder()), 'user', (text) => {

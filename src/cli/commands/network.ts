@@ -19,7 +19,7 @@ export function addNetworkCommands(program: Command): void {
         return feedback.tell(`The ${preset} preset is allowed for this workspace. Run the command again.`);
       }
       if (target === undefined || preset !== undefined) throw new BulkheadError('Name one host, or one preset.', USAGE);
-      const named = (await import('../../policy/host-patterns')).readHostPattern(target, 'allow');
+      const named = (await import('../../policy/rules/host-patterns')).readHostPattern(target, 'allow');
       if ('problem' in named) throw new BulkheadError(`${printable(target, 255)} cannot be allowed.`, named.problem);
       await client.call('network.allow', {
         host: named.host,

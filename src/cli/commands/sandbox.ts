@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import { plural, printable } from '../../base/text';
-import { loadPolicy } from '../../policy/load';
-import type { Status } from '../../supervisor/api/core';
+import { loadPolicy } from '../../policy/layers/load';
+import type { Status } from '../../control/api/core';
 import { runAttached } from '../attach';
 import { exitWhenFlushed } from '../outputs';
 import { feedback, type CliContext, type GlobalFlags } from '../context';

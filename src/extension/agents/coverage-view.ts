@@ -3,7 +3,7 @@ import { BEYOND_ANY_SHELL, STATE_WORDS, type Coverage } from '../../agents/cover
 import type { Route } from '../../agents/names';
 import { printable } from '../../base/text';
 import type { Services } from '../services';
-import { labelText, shortTime } from '../text';
+import { labelText, shortTime } from '../ui/text';
 import { icon } from '../views/list-view';
 import type { CoverageMonitor } from './monitor';
 

@@ -1,9 +1,9 @@
 import * as vscode from 'vscode';
 import { BulkheadError } from '../../base/errors';
 import { printable } from '../../base/text';
-import type { Connection } from '../connection';
+import type { Connection } from '../workspace/connection';
 import type { Services } from '../services';
-import { labelText } from '../text';
+import { labelText } from '../ui/text';
 
 /** What a dialog shows whole, without scrolling. */
 const MAX_LENGTH = 600;
@@ -59,7 +59,7 @@ export async function runOutside(services: Services, argument?: unknown): Promis
 }
 
 async function askForLine({ paths }: Connection): Promise<string | undefined> {
-  const { readEvents } = await import('../../journal/read');
+  const { readEvents } = await import('../../events/journal/read');
   const last = readEvents(paths, { limit: 500 }).findLast(
     ({ verdict, command }) => verdict === 'blocked' && command !== '',
   );

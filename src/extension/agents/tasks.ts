@@ -6,7 +6,7 @@ import { BulkheadError } from '../../base/errors';
 import { bulkheadHome } from '../../base/paths';
 import { shellQuote } from '../../base/text';
 import type { Services } from '../services';
-import { labelText } from '../text';
+import { labelText } from '../ui/text';
 import type { CoverageMonitor } from './monitor';
 import { STEERS_SHIM, taskProfileFault } from './routes';
 import { taskEntries } from './task-entries';

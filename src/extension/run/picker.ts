@@ -1,5 +1,5 @@
 import * as vscode from 'vscode';
-import { labelText } from '../text';
+import { labelText } from '../ui/text';
 import type { Suggestion } from './suggestions';
 
 type Item = vscode.QuickPickItem & { line?: string };

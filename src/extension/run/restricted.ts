@@ -3,9 +3,9 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import { stripVTControlCharacters } from 'node:util';
 import * as vscode from 'vscode';
 import { formatBytes, ownWords, printable } from '../../base/text';
-import type { Connection } from '../connection';
+import type { Connection } from '../workspace/connection';
 import { userSetting } from '../environment';
-import { withProgress } from '../progress';
+import { withProgress } from '../ui/progress';
 import type { Services } from '../services';
 
 /** An output channel is a file, which a command must not be able to grow for ever. */

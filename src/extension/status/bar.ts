@@ -1,8 +1,8 @@
 import * as vscode from 'vscode';
-import type { Models } from '../model';
+import type { Models } from '../workspace/model';
 import type { Services } from '../services';
-import { labelText, markdownText } from '../text';
-import { Throttle } from '../throttle';
+import { labelText, markdownText } from '../ui/text';
+import { Throttle } from '../ui/throttle';
 import { summarize, type StatusSummary } from './summary';
 
 const REDRAW_MS = 100;

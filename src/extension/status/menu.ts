@@ -2,12 +2,12 @@ import * as vscode from 'vscode';
 import { asBulkheadError, BulkheadError } from '../../base/errors';
 import { plural } from '../../base/text';
 import { TIER_NAMES, type TierName } from '../../policy/types';
-import type { CoreMethods } from '../../supervisor/api/core';
-import { confirm, shortList } from '../confirm';
-import type { Model, Models } from '../model';
+import type { CoreMethods } from '../../control/api/core';
+import { confirm, shortList } from '../ui/confirm';
+import type { Model, Models } from '../workspace/model';
 import type { Protection, Services } from '../services';
-import { labelText } from '../text';
-import { inWorkspace } from '../workspaces';
+import { labelText } from '../ui/text';
+import { inWorkspace } from '../workspace/workspaces';
 import { countsOf } from './summary';
 import { TIER_LABELS } from './tier-labels';
 
@@ -34,7 +34,7 @@ async function saveTier({ connection, policy }: Model, tier: TierName): Promise<
     const question = `Stop ${plural(status.commands.length, 'running command')} and switch to ${TIER_LABELS[tier].title}?`;
     if (!(await confirm(question, shortList(status.commands.map(({ line }) => line)), 'Stop and Switch'))) return;
   }
-  const { setTier } = await import('../../policy/edit');
+  const { setTier } = await import('../../policy/editing/edit');
   setTier(connection.paths, 'workspace', tier);
   await policy.read();
   if (mustStop) await connection.client.call('stop', {});

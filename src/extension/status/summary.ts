@@ -1,7 +1,7 @@
 import { plural } from '../../base/text';
 import type { LoadedPolicy } from '../../policy/types';
-import type { Status } from '../../supervisor/api/core';
-import type { Lists } from '../model';
+import type { Status } from '../../control/api/core';
+import type { Lists } from '../workspace/model';
 import type { Protection } from '../services';
 import { TIER_LABELS } from './tier-labels';
 

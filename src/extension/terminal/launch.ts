@@ -4,9 +4,9 @@ import * as vscode from 'vscode';
 import { distFile } from '../../base/build';
 import { realFolder } from '../../base/paths';
 import { shellQuote } from '../../base/text';
-import type { Connection } from '../connection';
+import type { Connection } from '../workspace/connection';
 import { editorVariables } from '../environment';
-import { labelText } from '../text';
+import { labelText } from '../ui/text';
 import { requestFile } from './request';
 
 export interface TerminalRun {

@@ -8,7 +8,7 @@ import { printable } from '../../base/text';
 import { runAttached } from '../../cli/attach';
 import { cliContext, reportFailure } from '../../cli/context';
 import { exitWhenFlushed, output } from '../../cli/outputs';
-import type { RunRequest } from '../../supervisor/api/core';
+import type { RunRequest } from '../../control/api/core';
 import { requestFile } from './request';
 
 async function run(workspace: string, request: RunRequest): Promise<number> {

@@ -1,5 +1,5 @@
 import { StateFile } from '../../base/state-file';
-import type { RunRequest } from '../../supervisor/api/core';
+import type { RunRequest } from '../../control/api/core';
 
 export type TerminalRequest = Pick<RunRequest, 'what' | 'cwd' | 'label' | 'origin'> & { label: string };
 

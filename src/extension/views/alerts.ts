@@ -1,11 +1,11 @@
 import * as vscode from 'vscode';
 import { plural, printable } from '../../base/text';
-import type { Alert } from '../../supervisor/api/events';
-import type { Model, Models } from '../model';
+import type { Alert } from '../../control/api/events';
+import type { Model, Models } from '../workspace/model';
 import type { Actions, Services } from '../services';
 import { countsOf } from '../status/summary';
-import { labelText, sentence, shortTime, tooltipText } from '../text';
-import { inWorkspace } from '../workspaces';
+import { labelText, sentence, shortTime, tooltipText } from '../ui/text';
+import { inWorkspace } from '../workspace/workspaces';
 import { undo } from './history';
 import { Interruptions } from './interruptions';
 import { createListView, icon, noteRow, rowCommand, type Row } from './list-view';

@@ -1,11 +1,11 @@
 import * as vscode from 'vscode';
 import { plural } from '../../base/text';
-import type { BlockedHost, Grant } from '../../supervisor/api/network';
-import type { Model, Models } from '../model';
+import type { BlockedHost, Grant } from '../../control/api/network';
+import type { Model, Models } from '../workspace/model';
 import { allowPreset, destination, isWebPort } from '../network';
 import type { Services } from '../services';
 import { countsOf } from '../status/summary';
-import { labelText, shortTime, tooltipText } from '../text';
+import { labelText, shortTime, tooltipText } from '../ui/text';
 import { createListView, icon, noteRow, rowCommand, type Row } from './list-view';
 
 /** Past this many hosts, their details start folded. */

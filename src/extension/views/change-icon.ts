@@ -1,5 +1,5 @@
 import type * as vscode from 'vscode';
-import type { ChangeKind } from '../../supervisor/api/files';
+import type { ChangeKind } from '../../control/api/files';
 import { icon } from './list-view';
 
 const COLORS: Record<ChangeKind, string> = { added: 'charts.green', modified: 'charts.blue', deleted: 'charts.red' };

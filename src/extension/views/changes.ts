@@ -1,12 +1,12 @@
 import * as vscode from 'vscode';
 import { BulkheadError } from '../../base/errors';
 import { plural } from '../../base/text';
-import type { HeldChange } from '../../supervisor/api/files';
-import { confirm, shortList } from '../confirm';
-import type { Model, Models } from '../model';
+import type { HeldChange } from '../../control/api/files';
+import { confirm, shortList } from '../ui/confirm';
+import type { Model, Models } from '../workspace/model';
 import type { Services } from '../services';
 import { countsOf } from '../status/summary';
-import { labelText, tooltipText } from '../text';
+import { labelText, tooltipText } from '../ui/text';
 import { changeIcon } from './change-icon';
 import { closeHeldDiffs, openHeldDiff, readDiffUri, reviewedIn } from './diff';
 import { createListView, icon, rowCommand, type Row } from './list-view';

@@ -1,9 +1,9 @@
 import { basename } from 'node:path';
 import * as vscode from 'vscode';
 import { BulkheadError } from '../../base/errors';
-import type { Connection } from '../connection';
+import type { Connection } from '../workspace/connection';
 import type { Services } from '../services';
-import { labelText } from '../text';
+import { labelText } from '../ui/text';
 
 const SCHEMES = { held: 'bulkhead-held', history: 'bulkhead-history' };
 

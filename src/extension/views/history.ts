@@ -1,11 +1,11 @@
 import * as vscode from 'vscode';
 import { plural, printable } from '../../base/text';
-import type { HistoryEntry } from '../../supervisor/api/files';
-import { shortList } from '../confirm';
-import type { Connection } from '../connection';
-import type { Model, Models } from '../model';
+import type { HistoryEntry } from '../../control/api/files';
+import { shortList } from '../ui/confirm';
+import type { Connection } from '../workspace/connection';
+import type { Model, Models } from '../workspace/model';
 import type { Actions, Services } from '../services';
-import { labelText, shortTime, tooltipText } from '../text';
+import { labelText, shortTime, tooltipText } from '../ui/text';
 import { changeIcon } from './change-icon';
 import { openHistoryDiff } from './diff';
 import { createListView, icon, noteRow, rowCommand, type Row } from './list-view';

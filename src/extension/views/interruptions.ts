@@ -1,4 +1,4 @@
-import type { Alert } from '../../supervisor/api/events';
+import type { Alert } from '../../control/api/events';
 
 const WINDOW_MS = 30_000;
 const PER_WINDOW = 3;

@@ -1,7 +1,7 @@
 import * as vscode from 'vscode';
-import type { Lists, Model, Models } from '../model';
+import type { Lists, Model, Models } from '../workspace/model';
 import type { Services } from '../services';
-import { labelText } from '../text';
+import { labelText } from '../ui/text';
 
 /** A sandbox chooses how long these lists are, and every row is sent to the window at each refresh. */
 const MAX_ROWS = 300;

@@ -1,10 +1,10 @@
 import * as vscode from 'vscode';
-import type { Listener } from '../../supervisor/api/ports';
-import type { Connection } from '../connection';
-import type { Model, Models } from '../model';
+import type { Listener } from '../../control/api/ports';
+import type { Connection } from '../workspace/connection';
+import type { Model, Models } from '../workspace/model';
 import type { Services } from '../services';
-import { labelText } from '../text';
-import { inWorkspace } from '../workspaces';
+import { labelText } from '../ui/text';
+import { inWorkspace } from '../workspace/workspaces';
 import { createListView, icon, rowCommand, type Row } from './list-view';
 
 /** Test suites listen briefly, and on ports that the kernel picks. Neither is worth a notification. */

@@ -1,10 +1,10 @@
 import { setImmediate as yieldToOthers } from 'node:timers/promises';
 import * as vscode from 'vscode';
-import type { JournalEvent } from '../../journal/event';
-import { readEvents } from '../../journal/read';
-import type { Notice } from '../../supervisor/api';
-import type { HistoryEntry } from '../../supervisor/api/files';
-import type { Connection } from '../connection';
+import type { JournalEvent } from '../../events/journal/event';
+import { readEvents } from '../../events/journal/read';
+import type { Notice } from '../../control/api';
+import type { HistoryEntry } from '../../control/api/files';
+import type { Connection } from '../workspace/connection';
 import { PolicyWatch } from '../policy-watch';
 import type { Services } from '../services';
 import { openHeldDiff, openHistoryDiff } from '../views/diff';

@@ -1,5 +1,5 @@
-import type { JournalEvent } from '../../journal/event';
-import { decide } from '../../policy/rules';
+import type { JournalEvent } from '../../events/journal/event';
+import { decide } from '../../policy/rules/rules';
 import type { Policy, PresetName } from '../../policy/types';
 
 export type BlockedConnection = JournalEvent & { host: string; port: number; preset?: PresetName };

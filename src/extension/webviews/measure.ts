@@ -3,9 +3,9 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { realFolder, workspacePaths, type Environment } from '../../base/paths';
 import { writeFileAtomic } from '../../base/state-file';
-import { layerFile } from '../../policy/sources';
+import { layerFile } from '../../policy/layers/sources';
 import type { Policy, TierName } from '../../policy/types';
-import { SupervisorClient } from '../../supervisor/client';
+import { SupervisorClient } from '../../control/client';
 
 /** Starts a tier on an empty project, which records its start time and kernel and disturbs no running command. */
 export async function measureTier(tier: TierName, { image, microvm }: Policy, env: Environment): Promise<void> {

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import * as vscode from 'vscode';
 import { messageOf } from '../../base/errors';
 import { printable } from '../../base/text';
-import type { Connection } from '../connection';
+import type { Connection } from '../workspace/connection';
 import type { Services } from '../services';
 import { answer, type Handlers, type Update } from './channel';
 import { pageDocument } from './document';

@@ -1,4 +1,4 @@
-import type { TierReport } from '../../supervisor/api/core';
+import type { TierReport } from '../../control/api/core';
 
 /** A `line` is typed into a terminal, and runs only when the user presses Enter. */
 export type Remedy = { title: string } & ({ kind: 'host' | 'guide' } | { kind: 'line'; line: string });

@@ -1,7 +1,7 @@
 import type * as vscode from 'vscode';
 import { BulkheadError } from '../../base/errors';
-import { approvePolicy, reviewPolicy } from '../../policy/approval';
-import type { Connection } from '../connection';
+import { approvePolicy, reviewPolicy } from '../../policy/approval/approval';
+import type { Connection } from '../workspace/connection';
 import { PolicyWatch } from '../policy-watch';
 import type { Services } from '../services';
 import { Panel } from './panel';

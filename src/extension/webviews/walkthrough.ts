@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import * as vscode from 'vscode';
-import type { Connection } from '../connection';
+import type { Connection } from '../workspace/connection';
 import type { Services } from '../services';
 import { runInTerminal } from '../terminal/launch';
 

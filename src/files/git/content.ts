@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
-import type { Version } from '../decide';
-import { hashFile } from '../host-tree';
+import type { Version } from '../sync/decide';
+import { hashFile } from '../host/tree';
 import { decodeName, encodeName } from '../names';
 import type { HashName } from './index-file';
 import { missingAmong } from './objects';

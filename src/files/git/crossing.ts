@@ -1,10 +1,10 @@
 import { shortHash } from '../../base/paths';
 import { plural, printable } from '../../base/text';
-import { changeKind, threeWay } from '../decide';
-import type { Hold } from '../holds';
+import { changeKind, threeWay } from '../sync/decide';
+import type { Hold } from '../review/holds';
 import { below } from '../names';
-import { textOfBytes } from '../preview';
-import type { RemoteCopy } from '../remote-copy';
+import { textOfBytes } from '../review/preview';
+import type { RemoteCopy } from '../sync/sandbox-files';
 import type { Reporter } from '../types';
 import { isHarmless, isPartial } from './config';
 import { changesInNewCommits, deletedBetween, type TreeChange } from './content';

@@ -1,7 +1,7 @@
 import { copyFileSync, mkdirSync, rmSync } from 'node:fs';
 import { realPath, shortHash, userHome } from '../../base/paths';
-import { entryAt, walk, type HostEntry } from '../host-tree';
-import type { Staging } from '../staging';
+import { entryAt, walk, type HostEntry } from '../host/tree';
+import type { Staging } from '../host/staging';
 import {
   configOf,
   hashNameIn,
@@ -14,7 +14,7 @@ import {
 } from './config';
 import { parseIndex, PartialIndexError, type HashName, type Index } from './index-file';
 import { fileIn, readRegular, type Layout } from './layout';
-import { includedFiles, powerfulPaths } from './powerful';
+import { includedFiles, powerfulPaths } from './executed-paths';
 import { GitError, gitIn, type Git } from './run';
 import { assembleState, isStateFile, TOP_FILES, type RepoState } from './state';
 

@@ -1,6 +1,6 @@
 import { rmSync } from 'node:fs';
-import { threeWay } from '../decide';
-import { CHANGED_INSIDE, UNREADABLE_OUTSIDE, type Edit, type Writer } from '../remote-copy';
+import { threeWay } from '../sync/decide';
+import { CHANGED_INSIDE, UNREADABLE_OUTSIDE, type Edit, type Writer } from '../sync/sandbox-files';
 import type { HostRepo } from './host-repo';
 import { largeFilesFor } from './lfs';
 import { allObjects, excluding, newObjects, objectsNamed } from './objects';

@@ -1,10 +1,10 @@
 import { printable } from '../../base/text';
-import type { Copy } from '../copy';
-import { GIT_SHAPED, holdsPackages, Shapes } from '../guards';
-import { HostTree, lookAt, namesIn } from '../host-tree';
-import { isManifest, objectionToManifest } from '../manifests';
+import type { Copy } from '../sync/copy-state';
+import { GIT_SHAPED, holdsPackages, Shapes } from '../rules/guards';
+import { HostTree, lookAt, namesIn } from '../host/tree';
+import { isManifest, objectionToManifest } from '../rules/manifests';
 import { below, decodeName, isPlainPath, nameOf } from '../names';
-import { foldPath } from '../patterns';
+import { foldPath } from '../rules/patterns';
 import { isOn } from './config';
 import { blobId, inHistory, readBlobs, type TreeChange } from './content';
 import type { HostRepo } from './host-repo';

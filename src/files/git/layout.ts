@@ -1,7 +1,7 @@
 import { basename, dirname, resolve } from 'node:path';
 import { isWithin, realPath } from '../../base/paths';
-import { hasGitShape } from '../guards';
-import { chunksOf, entryAt, HostTree, lookAt } from '../host-tree';
+import { hasGitShape } from '../rules/guards';
+import { chunksOf, entryAt, HostTree, lookAt } from '../host/tree';
 import { native } from '../names';
 
 /** Where a repository is on the host. Inside, each is one plain folder, so no path outside the project is needed there. */

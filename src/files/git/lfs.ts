@@ -2,11 +2,11 @@
 import { constants, mkdirSync, renameSync } from 'node:fs';
 import { copyFile } from 'node:fs/promises';
 import { dirname } from 'node:path';
-import { versionOf } from '../decide';
-import { entryAt } from '../host-tree';
+import { versionOf } from '../sync/decide';
+import { entryAt } from '../host/tree';
 import { COPY_LIMITS } from '../limits';
-import type { Edit, RemoteCopy } from '../remote-copy';
-import { removeFile } from '../staging';
+import type { Edit, RemoteCopy } from '../sync/sandbox-files';
+import { removeFile } from '../host/staging';
 import type { Config } from './config';
 import { readBlobs } from './content';
 import type { HostRepo } from './host-repo';

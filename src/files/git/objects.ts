@@ -1,9 +1,9 @@
 import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { resolve } from 'node:path';
-import { versionOf } from '../decide';
-import { entryAt, walk } from '../host-tree';
-import type { Edit } from '../remote-copy';
-import { removeFile } from '../staging';
+import { versionOf } from '../sync/decide';
+import { entryAt, walk } from '../host/tree';
+import type { Edit } from '../sync/sandbox-files';
+import { removeFile } from '../host/staging';
 import type { HostRepo } from './host-repo';
 import { entriesOf, MODE, SKIP_WORKTREE } from './index-file';
 import { fileIn, readRegular } from './layout';

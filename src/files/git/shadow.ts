@@ -1,8 +1,8 @@
 import { mkdirSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { shortHash } from '../../base/paths';
-import type { Version } from '../decide';
+import type { Version } from '../sync/decide';
 import { Ledger } from '../ledger';
-import { removeFile } from '../staging';
+import { removeFile } from '../host/staging';
 import { configOf, hashNameIn, isOn, otherRefFormat, readSettings, type Config, type Setting } from './config';
 import { parseIndex, PartialIndexError, type Index } from './index-file';
 import { readRegular } from './layout';

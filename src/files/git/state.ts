@@ -1,4 +1,4 @@
-import type { Version } from '../decide';
+import type { Version } from '../sync/decide';
 import { decodeName } from '../names';
 import { crosses, type Config } from './config';
 import type { HashName, Index } from './index-file';

@@ -1,4 +1,4 @@
-import { itemsOf, tableOf, textOf, type Table } from '../loose-data';
+import { itemsOf, tableOf, textOf, type Table } from '../text/loose-data';
 import type { Draft } from './draft';
 import { importShared } from './sandbox-runtime';
 

@@ -1,6 +1,6 @@
 import { BulkheadError } from '../../base/errors';
 import { printable } from '../../base/text';
-import { isTable, tableOf, textOf, type Table } from '../loose-data';
+import { isTable, tableOf, textOf, type Table } from '../text/loose-data';
 import type { Draft } from './draft';
 
 const NEVER_OPEN = 'The network is never open. Add presets or hosts.';

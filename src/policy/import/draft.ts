@@ -1,10 +1,10 @@
 import { posix } from 'node:path';
 import { printable } from '../../base/text';
-import { readHostPattern } from '../host-patterns';
-import { itemsOf, type Table } from '../loose-data';
-import { hostMatches, hostsOverlap, isAddress } from '../names';
-import { checkPolicyText } from '../parse';
-import { ruleAsWritten, type RuleShape } from '../rules';
+import { readHostPattern } from '../rules/host-patterns';
+import { itemsOf, type Table } from '../text/loose-data';
+import { hostMatches, hostsOverlap, isAddress } from '../rules/names';
+import { checkPolicyText } from '../layers/parse';
+import { ruleAsWritten, type RuleShape } from '../rules/rules';
 import { POLICY_VERSION, type PolicyDocument } from '../schema';
 import type { SecretRule } from '../types';
 

@@ -1,4 +1,4 @@
-import { itemsOf, tableOf, textOf, type Table } from '../loose-data';
+import { itemsOf, tableOf, textOf, type Table } from '../text/loose-data';
 import type { Draft } from './draft';
 
 const NO_SOCKETS = "A sandbox never reaches this machine's sockets. Sockets that it makes itself need no setting.";

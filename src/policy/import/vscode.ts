@@ -1,4 +1,4 @@
-import { isTable, type Table } from '../loose-data';
+import { isTable, type Table } from '../text/loose-data';
 import type { Draft } from './draft';
 
 const SANDBOX = 'chat.agent.sandbox.';

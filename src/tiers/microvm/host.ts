@@ -1,8 +1,8 @@
 import { randomBytes } from 'node:crypto';
 import { asBulkheadError, BulkheadError } from '../../base/errors';
 import type { Environment } from '../../base/paths';
-import { GuestClient } from '../../guest/client';
-import { setupAnswer } from '../../guest/messages';
+import { GuestClient } from '../../guest-link/client';
+import { setupAnswer } from '../../guest-link/messages';
 import { assertFit, inspectHost, jailerObstacle, needsOf, type HostFacts, type Prepared } from './facts';
 import { setupCommand, stepFailed } from './faults';
 import type { HostWork } from './images';

@@ -4,8 +4,8 @@ import * as z from 'zod';
 import { settlesWithin } from '../../base/async';
 import { BulkheadError } from '../../base/errors';
 import { FrameDecoder } from '../../base/frames';
-import { GuestClient } from '../../guest/client';
-import { empty } from '../../guest/messages';
+import { GuestClient } from '../../guest-link/client';
+import { empty } from '../../guest-link/messages';
 import { dial, type Dialled, type DialOptions } from './dial';
 import { diskFull, HOST_DOWN, lastWords, saysDiskFull, stepFailed } from './faults';
 

@@ -8,7 +8,7 @@ import { connectionPlan } from '../../../src/agents/connect';
 import { agentCoverage, type Coverage } from '../../../src/agents/coverage';
 import type { AgentName } from '../../../src/agents/names';
 import { installRuntime, runtimeFault } from '../../../src/agents/runtime';
-import { markSeen, seenFolder } from '../../../src/agents/seen';
+import { markSeen, seenFolder } from '../../../src/agents/last-used';
 import { applyPlan } from '../../../src/agents/settings/store';
 import { workspacePaths } from '../../../src/base/paths';
 import { protectionOf } from '../../../src/extension/agents/protection';

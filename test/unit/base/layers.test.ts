@@ -1,30 +1,87 @@
 import { readdirSync, readFileSync } from 'node:fs';
-import { dirname, join, relative } from 'node:path';
+import { dirname, join } from 'node:path';
+import ts from 'typescript';
 import { expect, test } from 'vitest';
 
-const SOURCE = join(__dirname, '../../../src');
+const ROOT = join(__dirname, '../../..');
+const MOST_FILES_IN_A_FOLDER = 20;
 
-/** A folder imports only from earlier rows, so there is no cycle. docs/architecture.md draws the same. */
+/** A folder imports only from earlier rows. docs/architecture.md draws the same. */
 const LAYERS = [
   ['base'],
   ['policy'],
-  ['presets', 'journal', 'guest'],
-  ['tiers', 'gateway', 'files', 'alerts'],
+  ['guest-link'],
+  ['events'],
+  ['tiers', 'network', 'files'],
+  ['control'],
+  ['sandbox'],
   ['supervisor'],
   ['agents', 'verify'],
   ['cli'],
   ['extension'],
 ];
 
+const files = ['src', 'webview-ui/src'].flatMap((top) =>
+  readdirSync(join(ROOT, top), { recursive: true, encoding: 'utf8' })
+    .filter((file) => file.endsWith('.ts'))
+    .map((file) => join(top, file)),
+);
+
+/** Imports of types and lazy imports count too: a reader has to follow them all the same. */
+const imports = new Map(
+  files.map((file) => [
+    file,
+    ts
+      .preProcessFile(readFileSync(join(ROOT, file), 'utf8'))
+      .importedFiles.filter(({ fileName }) => fileName.startsWith('.'))
+      .map(({ fileName }) => join(dirname(file), fileName))
+      .flatMap((path) => [`${path}.ts`, join(path, 'index.ts')].find((target) => files.includes(target)) ?? []),
+  ]),
+);
+
+function circlesIn(graph: Map<string, string[]>): string[] {
+  const done = new Set<string>();
+  const visit = (file: string, trail: string[]): string[] => {
+    if (trail.includes(file)) return [[...trail.slice(trail.indexOf(file)), file].join(' > ')];
+    if (done.has(file)) return [];
+    done.add(file);
+    return [...new Set(graph.get(file))].flatMap((target) => visit(target, [...trail, file]));
+  };
+  return [...graph.keys()].flatMap((file) => visit(file, []));
+}
+
 test('each folder of src imports only from the layers below it', () => {
-  const layerOf = (path: string) => LAYERS.findIndex((folders) => folders.includes(path.split('/')[0]));
-  const files = readdirSync(SOURCE, { recursive: true, encoding: 'utf8' }).filter((file) => file.endsWith('.ts'));
-  const upward = files.flatMap((file) =>
-    [...readFileSync(join(SOURCE, file), 'utf8').matchAll(/(?:from |import\()'(\.[^']*)'/g)]
-      .map(([, specifier]) => relative(SOURCE, join(SOURCE, dirname(file), specifier)))
-      .filter((target) => target.split('/')[0] !== file.split('/')[0] && layerOf(target) >= layerOf(file))
+  const folderOf = (path: string) => path.split('/')[1];
+  const layerOf = (path: string) => LAYERS.findIndex((folders) => folders.includes(folderOf(path)));
+  const sources = files.filter((file) => file.startsWith('src/'));
+  const upward = sources.flatMap((file) =>
+    imports
+      .get(file)!
+      .filter((target) => folderOf(target) !== folderOf(file) && layerOf(target) >= layerOf(file))
       .map((target) => `${file} imports ${target}`),
   );
-  expect(files.filter((file) => layerOf(file) < 0)).toEqual([]);
+  expect(sources.filter((file) => layerOf(file) < 0)).toEqual([]);
   expect(upward).toEqual([]);
+});
+
+test('no file imports itself by way of others', () => {
+  expect(circlesIn(imports)).toEqual([]);
+});
+
+test('a circle is found where there is one', () => {
+  const [file, [target]] = [...imports].find(([, targets]) => targets.length > 0)!;
+  expect(circlesIn(new Map([...imports, [target, [file]]]))).not.toEqual([]);
+});
+
+test('the file gate reaches git only through its interface', () => {
+  const reaching = files
+    .filter((file) => /^src\/files\/(sync|review|host|rules)\//.test(file))
+    .filter((file) => imports.get(file)!.some((target) => target.startsWith('src/files/git/')));
+  expect(reaching).toEqual([]);
+});
+
+test('no folder is a flat heap of files', () => {
+  const folders = files.map(dirname);
+  const crowded = (folder: string) => folders.filter((other) => other === folder).length > MOST_FILES_IN_A_FOLDER;
+  expect([...new Set(folders)].filter(crowded)).toEqual([]);
 });

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { Interruptions } from '../../../src/extension/views/interruptions';
-import type { Alert } from '../../../src/supervisor/api/events';
+import type { Alert } from '../../../src/control/api/events';
 
 const opened = new Date('2026-01-01T12:00:00Z');
 const alert = (key: string, more: Partial<Alert> = {}): Alert => ({

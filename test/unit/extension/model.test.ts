@@ -1,9 +1,9 @@
 import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { Model } from '../../../src/extension/model';
+import { Model } from '../../../src/extension/workspace/model';
 import { PolicyWatch } from '../../../src/extension/policy-watch';
-import { loadPolicy } from '../../../src/policy/load';
+import { loadPolicy } from '../../../src/policy/layers/load';
 import { createFixture } from '../../support/fixture';
 
 vi.mock('vscode', () => ({

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { labelText, markdownText, messageText, tooltipText } from '../../../src/extension/text';
+import { labelText, markdownText, messageText, tooltipText } from '../../../src/extension/ui/text';
 
 const pieces = ['$', '(', ')', '[', ']', '\\', '\n', ' ', '\x1b', '\u202e', 'a', 'command:x', '<b>', '*', '$(', ']('];
 const hostile = fc.array(fc.constantFrom(...pieces), { maxLength: 30 }).map((parts) => parts.join(''));

@@ -1,5 +1,5 @@
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { Throttle } from '../../../src/extension/throttle';
+import { Throttle } from '../../../src/extension/ui/throttle';
 
 test('100,000 requests in a second redraw about ten times, the last after the final request', () => {
   vi.useFakeTimers();

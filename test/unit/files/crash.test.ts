@@ -1,6 +1,6 @@
 import { tmpdir } from 'node:os';
 import { describe, expect, test, vi } from 'vitest';
-import { same } from '../../../src/files/decide';
+import { same } from '../../../src/files/sync/decide';
 import type { Author } from '../../../src/files/types';
 import { FolderCopy, fs, snapshot } from './folder-copy';
 import { put, QUICK_TMP, Rig, sh } from './rig';

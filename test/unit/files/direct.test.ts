@@ -1,6 +1,6 @@
 import { relative } from 'node:path';
 import { afterAll, expect, test } from 'vitest';
-import { planDirectMounts } from '../../../src/files/direct';
+import { planDirectMounts } from '../../../src/files/rules/direct';
 import { fs } from './folder-copy';
 import { put, QUICK_TMP } from './rig';
 

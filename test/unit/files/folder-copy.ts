@@ -1,10 +1,10 @@
 import { execFileSync } from 'node:child_process';
 import { createHash } from 'node:crypto';
 import { createRequire } from 'node:module';
-import { folderVersion, linkVersion, same, type Version } from '../../../src/files/decide';
+import { folderVersion, linkVersion, same, type Version } from '../../../src/files/sync/decide';
 import { ancestorsOf, isAtOrBelow, parentOf } from '../../../src/files/names';
-import { CHANGED_INSIDE, type Edit, type RemoteCopy, type Reported } from '../../../src/files/remote-copy';
-import type { Staging } from '../../../src/files/staging';
+import { CHANGED_INSIDE, type Edit, type RemoteCopy, type Reported } from '../../../src/files/sync/sandbox-files';
+import type { Staging } from '../../../src/files/host/staging';
 
 /** The real module, even in a test that makes the gate's own calls fail. */
 export const fs = createRequire(__filename)('node:fs') as typeof import('node:fs');

@@ -1,8 +1,8 @@
 import { afterEach, describe, expect, test, vi } from 'vitest';
-import { copyOut } from '../../../src/files/copy-out';
-import { RETENTION } from '../../../src/files/history';
-import { entryAt } from '../../../src/files/host-tree';
-import { discardHolds } from '../../../src/files/review';
+import { copyOut } from '../../../src/files/sync/private-folders';
+import { RETENTION } from '../../../src/files/review/history';
+import { entryAt } from '../../../src/files/host/tree';
+import { discardHolds } from '../../../src/files/review/review';
 import { numbered } from '../../support/gate';
 import { fs } from './folder-copy';
 import { put, Rig, sh, type RigOptions } from './rig';

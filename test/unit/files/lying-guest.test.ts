@@ -3,10 +3,10 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { BulkheadError } from '../../../src/base/errors';
 import { encodeFrame } from '../../../src/base/frames';
-import { same } from '../../../src/files/decide';
-import { GuestCopy, type GuestCopyOptions } from '../../../src/files/guest-copy';
-import { createClassifier } from '../../../src/files/patterns';
-import { FRAME } from '../../../src/files/wire';
+import { same } from '../../../src/files/sync/decide';
+import { GuestCopy, type GuestCopyOptions } from '../../../src/files/sync/guest-files';
+import { createClassifier } from '../../../src/files/rules/patterns';
+import { FRAME } from '../../../src/guest-link/file-entries';
 import { fs, snapshot } from './folder-copy';
 import { put, Rig } from './rig';
 

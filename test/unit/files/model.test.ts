@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { BulkheadError } from '../../../src/base/errors';
-import { decide, linkVersion, same } from '../../../src/files/decide';
+import { decide, linkVersion, same } from '../../../src/files/sync/decide';
 import { ancestorsOf, isAtOrBelow } from '../../../src/files/names';
 import { fs, snapshot } from './folder-copy';
 import { put, Rig } from './rig';

@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { isHarmless, withoutSecrets } from '../../../src/files/git/config';
 import { decodeName, encodeName } from '../../../src/files/names';
-import { createClassifier, HELD } from '../../../src/files/patterns';
+import { createClassifier, HELD } from '../../../src/files/rules/patterns';
 
 const builtIn = createClassifier();
 

@@ -1,6 +1,6 @@
 import { afterEach, beforeEach, expect, test } from 'vitest';
-import { digestOf } from '../../../src/files/holds';
-import { applyHolds, compareHeld, listHeld } from '../../../src/files/review';
+import { digestOf } from '../../../src/files/review/holds';
+import { applyHolds, compareHeld, listHeld } from '../../../src/files/review/review';
 import { fs } from './folder-copy';
 import { put, Rig } from './rig';
 

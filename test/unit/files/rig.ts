@@ -1,18 +1,18 @@
 import { execFileSync } from 'node:child_process';
 import { tmpdir } from 'node:os';
 import { dirname } from 'node:path';
-import { Copy } from '../../../src/files/copy';
-import { Gate } from '../../../src/files/gate';
-import { HostSide } from '../../../src/files/host-side';
-import { HostWatcher } from '../../../src/files/host-watch';
+import { Copy } from '../../../src/files/sync/copy-state';
+import { Gate } from '../../../src/files/sync/gate';
+import { HostSide } from '../../../src/files/sync/host-side';
+import { HostWatcher } from '../../../src/files/host/watcher';
 import { COPY_LIMITS, type CopyLimits } from '../../../src/files/limits';
-import type { RemoteCopy } from '../../../src/files/remote-copy';
-import { applyHolds, discardHolds } from '../../../src/files/review';
-import { Scope } from '../../../src/files/scope';
+import type { RemoteCopy } from '../../../src/files/sync/sandbox-files';
+import { applyHolds, discardHolds } from '../../../src/files/review/review';
+import { Scope } from '../../../src/files/rules/scope';
 import { Store } from '../../../src/files/store';
 import type { Reporter } from '../../../src/files/types';
-import { undo } from '../../../src/files/undo';
-import type { NewEvent } from '../../../src/journal/event';
+import { undo } from '../../../src/files/review/undo';
+import type { NewEvent } from '../../../src/events/journal/event';
 import type { Policy } from '../../../src/policy/types';
 import { FolderCopy, fs } from './folder-copy';
 

@@ -1,7 +1,7 @@
 import { afterEach, describe, expect, test, vi } from 'vitest';
 import { BulkheadError } from '../../../src/base/errors';
-import { compareHeld } from '../../../src/files/review';
-import { assertAllLanded } from '../../../src/files/unlanded';
+import { compareHeld } from '../../../src/files/review/review';
+import { assertAllLanded } from '../../../src/files/sync/unlanded';
 import { FolderCopy, fs, UNREADABLE } from './folder-copy';
 import { put, Rig, sh } from './rig';
 

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { execa } from 'execa';
 import { expect, it, onTestFinished } from 'vitest';
 import { encodeFrame } from '../../../src/base/frames';
-import { readAgentRequest } from '../../../src/gateway/ssh-agent';
+import { readAgentRequest } from '../../../src/network/secrets/ssh-agent';
 
 const field = (content: string | Buffer): Buffer => encodeFrame(0, Buffer.from(content)).subarray(1);
 const signing = (key: Buffer, ...data: Buffer[]) =>

@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
-import { advise, CODE_SOURCES, CONCERNS } from '../../../src/policy/advisor';
-import { decide } from '../../../src/policy/rules';
-import { suggestRules } from '../../../src/policy/suggest';
+import { advise, CODE_SOURCES, CONCERNS } from '../../../src/policy/editing/advisor';
+import { decide } from '../../../src/policy/rules/rules';
+import { suggestRules } from '../../../src/policy/editing/suggest';
 import { TIER_NAMES } from '../../../src/policy/types';
 import { policyOf } from './support';
 

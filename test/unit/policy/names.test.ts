@@ -1,8 +1,8 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { readHostPattern } from '../../../src/policy/host-patterns';
-import { canonicalHost, hostMatches, isAddress, splitAuthority } from '../../../src/policy/names';
-import { canonicalPath, pathMayMatch, pathSurelyMatches } from '../../../src/policy/url-paths';
+import { readHostPattern } from '../../../src/policy/rules/host-patterns';
+import { canonicalHost, hostMatches, isAddress, splitAuthority } from '../../../src/policy/rules/names';
+import { canonicalPath, pathMayMatch, pathSurelyMatches } from '../../../src/policy/rules/url-paths';
 
 const runs = { seed: 7, numRuns: 500 };
 const joined = (...pieces: string[]) =>

@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
-import { attemptOf } from '../../../src/policy/explain';
-import { decide } from '../../../src/policy/rules';
+import { attemptOf } from '../../../src/policy/rules/explain';
+import { decide } from '../../../src/policy/rules/rules';
 import { policyOf } from './support';
 
 const { network } = policyOf({

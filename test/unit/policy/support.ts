@@ -3,8 +3,8 @@ import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { onTestFinished } from 'vitest';
 import { workspacePaths } from '../../../src/base/paths';
-import { mergeLayers } from '../../../src/policy/merge';
-import { parsePolicy } from '../../../src/policy/parse';
+import { mergeLayers } from '../../../src/policy/layers/merge';
+import { parsePolicy } from '../../../src/policy/layers/parse';
 
 export const layerOf = (document: object) => parsePolicy(JSON.stringify(document), 'policy.jsonc', 'user').layer;
 export const policyOf = (document: object) =>

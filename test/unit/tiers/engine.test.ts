@@ -4,7 +4,7 @@ import { createServer } from 'node:http';
 import { hostname, release } from 'node:os';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
-import { defaultPolicy } from '../../../src/policy/merge';
+import { defaultPolicy } from '../../../src/policy/layers/merge';
 import { dockerTier } from '../../../src/tiers/docker';
 import { connectEngine } from '../../../src/tiers/docker/engine';
 import { credentialsFor, ensureImage } from '../../../src/tiers/docker/pull';

@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import { chmodSync, symlinkSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
 import { workspacePaths } from '../../../src/base/paths';
-import { defaultPolicy } from '../../../src/policy/merge';
+import { defaultPolicy } from '../../../src/policy/layers/merge';
 import { looksLikeGvisor } from '../../../src/tiers/confirm';
 import { findEndpoint } from '../../../src/tiers/docker/endpoint';
 import { isLocal } from '../../../src/tiers/docker/engine';

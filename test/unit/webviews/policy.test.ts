@@ -6,9 +6,9 @@ import { explainPath } from '../../../src/extension/webviews/policy/explain';
 import { brokenLayer, policyOf } from '../../../src/extension/webviews/policy/layers';
 import { LIST_KEYS, NAMED_KEYS, SINGLE_KEYS } from '../../../src/extension/webviews/protocol/policy';
 import { policyJsonSchema } from '../../../src/policy/json-schema';
-import { parsePolicy } from '../../../src/policy/parse';
+import { parsePolicy } from '../../../src/policy/layers/parse';
 import { policySchema } from '../../../src/policy/schema';
-import { layerFile } from '../../../src/policy/sources';
+import { layerFile } from '../../../src/policy/layers/sources';
 import { SECTIONS } from '../../../webview-ui/src/policy/sections';
 import { createFixture, writeFiles } from '../../support/fixture';
 

@@ -2,7 +2,7 @@ import { html, nothing, type TemplateResult } from 'lit';
 import { customElement, state } from 'lit/decorators.js';
 import { plural, printable } from '../../../src/base/text';
 import type { ActivityContract, ActivityState } from '../../../src/extension/webviews/protocol/activity';
-import type { Grant } from '../../../src/supervisor/api/network';
+import type { Grant } from '../../../src/control/api/network';
 import { Host } from '../common/host';
 import { button, iconButton, message, placeholder, searchBox, select } from '../common/parts';
 import { Page } from '../common/view';

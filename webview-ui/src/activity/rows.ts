@@ -1,6 +1,6 @@
 import { html, nothing, type TemplateResult } from 'lit';
 import { plural, printable } from '../../../src/base/text';
-import type { EventKind, JournalEvent } from '../../../src/journal/event';
+import type { EventKind, JournalEvent } from '../../../src/events/journal/event';
 import { addressOf, count, duration, shortTime } from '../common/format';
 import { icon, isRepeatedClick, tag, type Tone } from '../common/parts';
 import type { ChangeRow, CommandRow, EventRow, Row } from './timeline';

@@ -1,6 +1,6 @@
 import { MAX_EVENTS } from '../../../src/extension/webviews/protocol/activity';
-import type { EventKind, JournalEvent, Verdict } from '../../../src/journal/event';
-import type { ChangeKind, HistoryEntry } from '../../../src/supervisor/api/files';
+import type { EventKind, JournalEvent, Verdict } from '../../../src/events/journal/event';
+import type { ChangeKind, HistoryEntry } from '../../../src/control/api/files';
 
 /** One command, or a run of events that belong to none. */
 export interface CommandRow {

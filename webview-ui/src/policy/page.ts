@@ -2,7 +2,7 @@ import { html, nothing, type TemplateResult } from 'lit';
 import { customElement, state } from 'lit/decorators.js';
 import { plural, printable } from '../../../src/base/text';
 import type { FileLayer, PolicyContract, PolicyView } from '../../../src/extension/webviews/protocol/policy';
-import type { Suggestion } from '../../../src/policy/suggest';
+import type { Suggestion } from '../../../src/policy/editing/suggest';
 import { Host } from '../common/host';
 import { LAYER_TITLES } from '../common/names';
 import { button, icon, iconButton, linkButton, message, tag } from '../common/parts';

@@ -1,7 +1,7 @@
 import { html, nothing, type TemplateResult } from 'lit';
 import { plural, printable } from '../../../src/base/text';
 import type { Edit, RuleForm } from '../../../src/extension/webviews/protocol/policy';
-import type { Suggestion } from '../../../src/policy/suggest';
+import type { Suggestion } from '../../../src/policy/editing/suggest';
 import { addressOf } from '../common/format';
 import { button, icon, tag } from '../common/parts';
 

@@ -1,11 +1,11 @@
 import * as vscode from 'vscode';
 import { BulkheadError } from '../../../base/errors';
-import type { JournalEvent } from '../../../journal/event';
-import { readEvents } from '../../../journal/read';
-import type { NamedLayer } from '../../../policy/merge';
-import { checkPolicyText } from '../../../policy/parse';
-import { assertStaysInProject, layerFile } from '../../../policy/sources';
-import { suggestRules } from '../../../policy/suggest';
+import type { JournalEvent } from '../../../events/journal/event';
+import { readEvents } from '../../../events/journal/read';
+import type { NamedLayer } from '../../../policy/layers/merge';
+import { checkPolicyText } from '../../../policy/layers/parse';
+import { assertStaysInProject, layerFile } from '../../../policy/layers/sources';
+import { suggestRules } from '../../../policy/editing/suggest';
 import type { Policy } from '../../../policy/types';
 import { editorEnvironment } from '../../environment';
 import { PolicyWatch } from '../../policy-watch';

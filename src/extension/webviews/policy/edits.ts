@@ -1,7 +1,7 @@
 import { BulkheadError } from '../../../base/errors';
-import { addItem, setValue } from '../../../policy/edit-text';
-import { checkPolicyText, type Author, type ParsedPolicy } from '../../../policy/parse';
-import { ruleAsWritten } from '../../../policy/rules';
+import { addItem, setValue } from '../../../policy/editing/edit-text';
+import { checkPolicyText, type Author, type ParsedPolicy } from '../../../policy/layers/parse';
+import { ruleAsWritten } from '../../../policy/rules/rules';
 import type { Edit, FileLayer, Key, ListKey } from '../protocol/policy';
 
 /** The place that a problem's message starts with, which says nothing beside the field that caused it. */

@@ -1,5 +1,5 @@
-import { mergeLayers, type NamedLayer } from '../../../policy/merge';
-import { spellRule, type RuleShape } from '../../../policy/rules';
+import { mergeLayers, type NamedLayer } from '../../../policy/layers/merge';
+import { spellRule, type RuleShape } from '../../../policy/rules/rules';
 import type { Layer } from '../../../policy/schema';
 import type { LayerName, SecretRule } from '../../../policy/types';
 import { LIST_KEYS, NAMED_KEYS, SINGLE_KEYS, type Entry, type Key, type Outline } from '../protocol/policy';

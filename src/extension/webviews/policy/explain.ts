@@ -1,12 +1,12 @@
 import { existsSync } from 'node:fs';
 import { relative, resolve } from 'node:path';
 import { isWithin, userHome } from '../../../base/paths';
-import { createClassifier } from '../../../files/patterns';
-import { attemptOf } from '../../../policy/explain';
+import { createClassifier } from '../../../files/rules/patterns';
+import { attemptOf } from '../../../policy/rules/explain';
 import type { Policy } from '../../../policy/types';
-import type { PresetContext } from '../../../presets';
-import { explainAttempt } from '../../../presets/finder';
-import { sentence } from '../../text';
+import type { PresetContext } from '../../../network/presets';
+import { explainAttempt } from '../../../network/presets/finder';
+import { sentence } from '../../ui/text';
 import type { Explanation } from '../protocol/policy';
 
 export async function explainUrl(policy: Policy, subject: string, context: PresetContext): Promise<Explanation> {

@@ -1,7 +1,7 @@
 import { userHome, type WorkspacePaths } from '../../../base/paths';
-import { reviewPolicy } from '../../../policy/approval';
-import { mergeLayers, type NamedLayer } from '../../../policy/merge';
-import { layerFile, readPolicyFile } from '../../../policy/sources';
+import { reviewPolicy } from '../../../policy/approval/approval';
+import { mergeLayers, type NamedLayer } from '../../../policy/layers/merge';
+import { layerFile, readPolicyFile } from '../../../policy/layers/sources';
 import type { Policy, PolicyChoice } from '../../../policy/types';
 import { failureOf } from '../channel';
 import type { Failure } from '../protocol/envelope';

@@ -1,6 +1,6 @@
 import * as z from 'zod/mini';
-import type { JournalEvent } from '../../../journal/event';
-import type { HistoryEntry } from '../../../supervisor/api/files';
+import type { JournalEvent } from '../../../events/journal/event';
+import type { HistoryEntry } from '../../../control/api/files';
 import { noParams, text } from './envelope';
 
 /** The page forgets the oldest events beyond this many. */

@@ -1,5 +1,5 @@
 import * as z from 'zod/mini';
-import type { Suggestion } from '../../../policy/suggest';
+import type { Suggestion } from '../../../policy/editing/suggest';
 import type { LayerName } from '../../../policy/types';
 import { noParams, text, type Failure } from './envelope';
 

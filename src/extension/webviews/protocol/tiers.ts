@@ -1,7 +1,7 @@
 import * as z from 'zod/mini';
-import type { Advice } from '../../../policy/advisor';
+import type { Advice } from '../../../policy/editing/advisor';
 import { TIER_NAMES, type TierName } from '../../../policy/types';
-import type { TierReport } from '../../../supervisor/api/core';
+import type { TierReport } from '../../../control/api/core';
 import { noParams, text } from './envelope';
 import type { Outline } from './policy';
 

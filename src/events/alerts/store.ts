@@ -1,0 +1,33 @@
+import { join } from 'node:path';
+import type { WorkspacePaths } from '../../base/paths';
+import { StateFile } from '../../base/state-file';
+import type { EventKind, Severity, Verdict } from '../journal/event';
+
+/** Like events, told once in plain words. Its text may come from a sandbox, so show it as text. */
+export interface Alert {
+  /** The same for every repeat. */
+  key: string;
+  severity: Severity;
+  kind: EventKind;
+  verdict: Verdict;
+  host?: string;
+  what: string;
+  command: string;
+  commandId?: string;
+  process?: string;
+  stopped: boolean;
+  advice: string;
+  count: number;
+  lastTime: string;
+}
+
+type Place = Pick<WorkspacePaths, 'state'>;
+
+export function alertsFile({ state }: Place): StateFile<{ alerts: Alert[] }> {
+  return new StateFile(join(state, 'alerts.json'), 1);
+}
+
+/** The alerts that nobody has dismissed, with or without a supervisor running. */
+export function readAlerts(place: Place): Alert[] {
+  return alertsFile(place).read()?.alerts ?? [];
+}

@@ -1,0 +1,81 @@
+import * as z from 'zod';
+import type { GuestClient } from '../../guest-link/client';
+import { empty } from '../../guest-link/messages';
+import type { Policy } from '../../policy/types';
+import type { Decoy } from './decoys';
+import { findings, RUNTIME_SOCKETS, type Finding } from './findings';
+
+type WatchSetting = Policy['alerts']['watch'];
+
+/** Between two collections. Meanwhile the guest folds repeats, so a flood costs the host little. */
+const COLLECT_DELAY_MS = 100;
+const COLLECT_TIMEOUT_MS = 20_000;
+
+const coverage = z.object({
+  calls: z.enum(['notify', 'trace', 'none']),
+  connections: z.boolean(),
+  planted: z.array(z.string().max(256)).max(64),
+  reads: z.enum(['lease', 'inotify', 'none']),
+});
+
+export type Coverage = z.infer<typeof coverage>;
+
+export interface Watch {
+  coverage: Coverage;
+  /** Afterwards, all that the guest had seen has been handed over. It never rejects. */
+  collect(nothingWaits?: boolean): Promise<void>;
+}
+
+/** Has the guest install its filter and plant the decoys. Throws when it cannot have a filter. */
+export async function startWatch(
+  guest: GuestClient,
+  setting: WatchSetting,
+  decoys: Decoy[],
+  found: (finding: Finding) => void,
+): Promise<Watch> {
+  let collecting = Promise.resolve();
+  const collect = (): Promise<void> =>
+    (collecting = collecting
+      .then(() => guest.call('/watch/take', {}, findings, { timeoutMs: COLLECT_TIMEOUT_MS }))
+      // A guest that is gone raises an alert of its own.
+      .then(
+        (taken) => taken.forEach(found),
+        () => {},
+      ));
+  let scheduled = false;
+  guest.on('watch', empty, () => {
+    if (scheduled) return;
+    scheduled = true;
+    void collecting.then(() =>
+      setTimeout(() => {
+        scheduled = false;
+        void collect();
+      }, COLLECT_DELAY_MS),
+    );
+  });
+  const request = { watch: setting, decoys, sockets: RUNTIME_SOCKETS };
+  return {
+    coverage: await guest.call('/watch/start', request, coverage),
+    collect: (nothingWaits) => (nothingWaits ? collecting : collect()),
+  };
+}
+
+/** What goes unreported, in plain words. */
+export function blindSpots(setting: WatchSetting, { calls, connections, reads }: Coverage): string[] {
+  if (setting === 'off') {
+    return [
+      '`alerts.watch` is off: escape calls and bare connections still fail, but they and reads of decoy keys raise no alert.',
+    ];
+  }
+  const traced = calls === 'trace';
+  return [
+    calls === 'none' && 'This kernel cannot report escape calls or bare connections. They still fail.',
+    traced && 'A program under a debugger is not watched on this tier.',
+    traced && connections && 'With `alerts.watch` on, a program under a debugger cannot connect to anything.',
+    traced &&
+      !connections &&
+      'Connections to bare addresses and runtime sockets fail without an alert. Set `alerts.watch` to "on" to see them.',
+    reads === 'inotify' && 'The process that is named for a read of a decoy key may be a guess.',
+    reads === 'none' && 'Reads of decoy keys are not watched here.',
+  ].filter((note) => note !== false);
+}

@@ -1,0 +1,186 @@
+import { randomBytes } from 'node:crypto';
+import { mkdirSync, rmSync } from 'node:fs';
+import { changeKind, same, versionOf, type Version } from '../sync/decide';
+import type { KeyChange } from '../git/state';
+import { entryAt, namesIn } from '../host/tree';
+import { Ledger } from '../ledger';
+import { removeFile } from '../host/staging';
+import type { Author, ChangeKind } from '../types';
+import { bytesIn } from '../host/usage';
+
+const DAY_MS = 24 * 60 * 60 * 1000;
+
+/** Entries last two weeks. Past the size the oldest go first, but none within its first day. */
+export const RETENTION = { maxAgeMs: 14 * DAY_MS, maxBytes: 2 * 1024 ** 3, minAgeMs: DAY_MS };
+
+const LOG = 'changes.jsonl';
+const HEADING = '';
+const OPEN_ENTRIES = 64;
+
+export interface Heading {
+  command: string;
+  commandId?: string;
+  time: string;
+  undone?: boolean;
+  /** The entry that this one undid. */
+  undoes?: string;
+}
+
+/** `kept` names the file in the entry's folder that has the content. */
+export interface FileRecord {
+  path: string;
+  before?: Version & { kept?: string };
+  after?: Version & { kept?: string };
+}
+
+export interface GitRecord extends KeyChange {
+  repo: string;
+}
+
+/** What one command did to the host, with all that it replaced. */
+export class Entry {
+  private readonly ledger: Ledger<Heading | FileRecord | GitRecord>;
+
+  constructor(
+    readonly id: string,
+    readonly folder: string,
+  ) {
+    this.ledger = new Ledger(`${folder}/${LOG}`, 'move its folder away, which gives up the undo of that one command');
+  }
+
+  get heading(): Heading | undefined {
+    return this.ledger.get(HEADING) as Heading | undefined;
+  }
+
+  get isEmpty(): boolean {
+    return this.ledger.all.size <= 1;
+  }
+
+  get size(): number {
+    return this.ledger.all.size - 1;
+  }
+
+  describe(heading: Partial<Heading>): void {
+    this.ledger.set(HEADING, { ...this.heading!, ...heading });
+  }
+
+  file(path: string): FileRecord | undefined {
+    return this.ledger.get(`file:${path}`) as FileRecord | undefined;
+  }
+
+  files(): FileRecord[] {
+    return [...this.ledger.all.values()].filter((record) => 'path' in record);
+  }
+
+  git(): GitRecord[] {
+    return [...this.ledger.all.values()].filter((record) => 'repo' in record);
+  }
+
+  /** Files first, and each repository as one change. Folders appear only where nothing else changed. */
+  changes(): { path: string; change: ChangeKind }[] {
+    const all = this.files();
+    const files = all.filter(({ before, after }) => [before, after].some((side) => side && side.kind !== 'folder'));
+    const repos = [...new Set(this.git().map(({ repo }) => repo))];
+    return [
+      ...(files.length > 0 ? files : all).map(({ path, before, after }) => ({
+        path,
+        change: changeKind(before, after),
+      })),
+      ...repos.map((path) => ({ path, change: 'modified' as const })),
+    ];
+  }
+
+  newName(): string {
+    return `${Date.now().toString(36)}-${randomBytes(4).toString('hex')}`;
+  }
+
+  /** A version that this same command landed a moment ago is not worth keeping. */
+  record(record: FileRecord): void {
+    const earlier = this.file(record.path);
+    let { before } = record;
+    if (earlier?.before?.kept && earlier.before.kept === before?.kept) return;
+    if (earlier && same(earlier.after, before)) {
+      for (const name of [before?.kept, earlier.after?.kept]) removeFile(name && `${this.folder}/${name}`);
+      before = earlier.before;
+    }
+    const undoneByItself = same(before, record.after);
+    this.ledger.set(`file:${record.path}`, undoneByItself ? undefined : { ...record, before });
+  }
+
+  recordGit(repo: string, changes: KeyChange[]): void {
+    for (const { key, from, to } of changes) {
+      const name = `git:${repo}\0${key}`;
+      const earlier = this.ledger.get(name) as GitRecord | undefined;
+      const first = earlier && earlier.to === from ? earlier.from : from;
+      this.ledger.set(name, first === to ? undefined : { repo, key, from: first, to });
+    }
+  }
+
+  save(): void {
+    this.ledger.save();
+  }
+}
+
+export function keptAs(version: Version | undefined, kept: string | undefined): FileRecord['before'] {
+  return version && { ...versionOf(version), kept: version.kind === 'file' ? kept : undefined };
+}
+
+/** The undo store: a folder for each command that changed something. Ids sort by time. */
+export class History {
+  private readonly open = new Map<string, Entry>();
+  private lastId = 0;
+
+  constructor(readonly folder: string) {}
+
+  /** The same entry for all that one command lands. */
+  entryFor(author: Author): Entry {
+    const known = this.openEntry(author);
+    if (known) return known;
+    this.lastId = Math.max(Date.now(), this.lastId + 1);
+    const entry = this.get(this.lastId.toString(36));
+    mkdirSync(entry.folder, { recursive: true, mode: 0o700 });
+    entry.describe({ command: author.line, commandId: author.id, time: new Date().toISOString() });
+    entry.save();
+    if (author.id !== undefined) this.open.set(author.id, entry);
+    if (this.open.size > OPEN_ENTRIES) this.open.delete(this.open.keys().next().value!);
+    return entry;
+  }
+
+  openEntry(author: Author): Entry | undefined {
+    return author.id === undefined ? undefined : this.open.get(author.id);
+  }
+
+  /** Later changes by this author begin a new entry. */
+  close(author: Author): void {
+    if (author.id !== undefined) this.open.delete(author.id);
+  }
+
+  get(id: string): Entry {
+    return [...this.open.values()].find((entry) => entry.id === id) ?? new Entry(id, `${this.folder}/${id}`);
+  }
+
+  /** Newest first, and only those that changed something. */
+  *entries(): Generator<Entry> {
+    for (const id of this.ids().reverse()) {
+      const entry = this.get(id);
+      if (entry.heading && !entry.isEmpty) yield entry;
+    }
+  }
+
+  async prune(now = Date.now(), retention = RETENTION): Promise<void> {
+    let bytes = 0;
+    for (const id of this.ids().reverse()) {
+      const folder = `${this.folder}/${id}`;
+      bytes += await bytesIn(folder);
+      const age = now - (entryAt(`${folder}/${LOG}`)?.mtime ?? Number.parseInt(id, 36) * 1000) / 1000;
+      if (age > retention.maxAgeMs || (bytes > retention.maxBytes && age > retention.minAgeMs)) {
+        for (const [author, entry] of this.open) if (entry.id === id) this.open.delete(author);
+        rmSync(folder, { recursive: true, force: true });
+      }
+    }
+  }
+
+  private ids(): string[] {
+    return (namesIn(this.folder) ?? []).filter((name) => /^[0-9a-z]+$/.test(name)).sort();
+  }
+}

@@ -1,0 +1,225 @@
+import { BulkheadError } from '../../base/errors';
+import { plural, printable } from '../../base/text';
+import { announceHolds } from './announce';
+import type { Copy } from '../sync/copy-state';
+import { same } from '../sync/decide';
+import { digestOf, type Hold } from './holds';
+import { HostTree, walk, type HostEntry } from '../host/tree';
+import type { Step } from '../host/landing';
+import { ancestorsOf, isAtOrBelow } from '../names';
+import { objectionTo, settleLanded } from '../sync/outward';
+import { compareSides } from './preview';
+import type { RemoteCopy } from '../sync/sandbox-files';
+import { removeFile } from '../host/staging';
+import type { Store } from '../store';
+import type { Comparison, Reporter } from '../types';
+
+export interface ReviewContext {
+  store: Store;
+  reporter: Reporter;
+  /** The copy of that name, with its sandbox if that is running. */
+  copyFor(storage: string): { copy: Copy; remote?: RemoteCopy };
+}
+
+/** The holds at or below the paths, which the user is about to see. */
+export function listHeld(store: Store, paths?: string[]): Hold[] {
+  const all = store.holds.list();
+  const listed = all.filter(({ path }) => paths?.some((each) => isAtOrBelow(each, path)) ?? true);
+  store.seen.noteList(listed, listed.length === all.length);
+  return listed;
+}
+
+export function compareHeld(store: Store, path: string, digest?: string): Comparison {
+  const hold = store.holds.all.get(path);
+  if (!hold) throw nothingHeld(path);
+  if (digest !== undefined && digest !== digestOf(hold))
+    throw new BulkheadError(`The sandbox has changed ${printable(path)} again.`, 'Open its diff again.', 'stale');
+  store.seen.noteDiff(hold);
+  if (hold.git) return { before: hold.git.before, after: hold.git.after };
+  const tree = new HostTree(store.root);
+  const [present, { version }] = [tree.entry(path), hold];
+  return compareSides(
+    present && { version: present, content: tree.absolute(path) },
+    version && { version, content: store.holds.contentOf(version) },
+  );
+}
+
+/** Lands held changes over whatever the host has, which goes to the history. Returns their paths. */
+export async function applyHolds(
+  context: ReviewContext,
+  paths?: string[],
+  versions: Record<string, string> = {},
+): Promise<string[]> {
+  const { store, reporter } = context;
+  const { shown, all } = select(store, paths);
+  store.seen.assertReviewed(shown, paths, versions);
+
+  for (const hold of all) if (hold.git?.lost && hold.change === 'deleted') await applyLoss(context, hold);
+  const refusals = await landFiles(
+    context,
+    all.filter(({ git }) => !git),
+  );
+  const approved = new Set(all.flatMap(({ git }) => git?.digest ?? []));
+  // A commit that was held for a file's sake may land now that the file has.
+  for (const { storage, marker, git } of [...store.holds.all.values()]) {
+    const { copy } = context.copyFor(storage);
+    const repo = git && marker === copy.marker && copy.repos.owner(git.repo);
+    if (repo) repo.guestDirty = true;
+  }
+  for (const storage of new Set(all.map((hold) => hold.storage))) {
+    const { copy, remote } = context.copyFor(storage);
+    const held: Hold[] = [];
+    await copy.repos.prepare(remote, reporter, held);
+    await copy.repos.sendOut(remote, reporter, held, approved);
+    copy.save();
+    announceHolds(held, reporter);
+  }
+  for (const { path } of all) {
+    const left = store.holds.all.get(path);
+    if (left?.git) refusals.push(`${printable(path)}: ${left.reason}`);
+  }
+  const applied = shown.filter(({ path }) => !store.holds.all.has(path));
+  store.seen.noteAnswers(applied, store.holds.all.size > 0);
+  record(applied, 'files-applied', 'applied', reporter);
+  if (refusals.length > 0) {
+    throw new BulkheadError(
+      `${plural(refusals.length, 'change')} could not be applied. ${refusals[0]}.`,
+      'Put that right and apply again, or discard it.',
+    );
+  }
+  return applied.map(({ path }) => path);
+}
+
+/** Drops held changes. The sandbox gets the host's version at its next barrier. Returns their paths. */
+export async function discardHolds(context: ReviewContext, paths?: string[]): Promise<string[]> {
+  const { shown, all } = select(context.store, paths);
+  await discardAll(context, all);
+  context.store.seen.noteAnswers(shown, context.store.holds.all.size > 0);
+  record(shown, 'files-discarded', 'discarded', context.reporter);
+  return shown.map(({ path }) => path);
+}
+
+/** A nested repository that was deleted goes to the history. The project's own, or a replaced one, goes in again. */
+async function applyLoss(context: ReviewContext, hold: Hold): Promise<void> {
+  const { store, reporter } = context;
+  const tree = new HostTree(store.root);
+  const top = tree.entry(hold.path);
+  const inside = context.copyFor(hold.storage).copy.repos.owner(hold.path)?.shadow.versions;
+  if (top && hold.path !== '.git' && inside?.size === 0) {
+    const below = top.kind === 'folder' ? [...walk(tree.absolute(hold.path), `${hold.path}/`)] : [];
+    const steps = [{ path: hold.path, before: top }, ...below.map(([path, before]) => ({ path, before }))];
+    await store.landing.land(steps, store.history.entryFor(reporter.author));
+  } else {
+    reporter.tell(`The host's ${hold.path} stays as it is, and the sandbox gets it back.`);
+  }
+  await discardAll(context, [hold]);
+}
+
+async function landFiles({ store, reporter, copyFor }: ReviewContext, holds: Hold[]): Promise<string[]> {
+  if (holds.length === 0) return [];
+  const tree = new HostTree(store.root);
+  const steps = holds.map(({ path, version }): Step => {
+    const staged = version?.kind === 'file' ? store.staging.copyOf(store.holds.contentOf(version)) : undefined;
+    return { path, before: tree.entry(path), after: version, staged };
+  });
+  const edited = new Set<string>();
+  for (const [at, step] of steps.entries())
+    if (await replacesEdit(step, copyFor(holds[at]!.storage).copy.base.get(step.path), tree)) edited.add(step.path);
+  const entry = store.history.entryFor(reporter.author);
+  const outcomes = await store.landing.land(
+    steps.filter(({ before, after }) => !same(before, after)),
+    entry,
+  );
+  const refusals: string[] = [];
+  for (const [at, step] of steps.entries()) {
+    const { path, before, after, staged } = step;
+    const { copy } = copyFor(holds[at]!.storage);
+    const outcome = outcomes.get(path) ?? { result: 'landed', entry: before };
+    const stays = outcome.result === 'not-empty' && !after;
+    removeFile(staged);
+    if (outcome.result !== 'landed' && !stays) {
+      refusals.push(`${printable(path)}: ${objectionTo(outcome).reason}`);
+      continue;
+    }
+    if (edited.has(path))
+      reporter.tell(`This replaced the host's own version of ${printable(path)}. \`bulkhead undo\` brings it back.`);
+    if (copy.holdAt(path) && outcome.result === 'landed') settleLanded(copy, step, outcome.entry);
+    else if (copy.holdAt(path)) copy.base.set(path, { ...before!, gone: true });
+    store.holds.release(path);
+  }
+  store.listener.entryChanged(entry);
+  return refusals;
+}
+
+/** The host may have changed a path after it was held, which its reason then does not say. */
+async function replacesEdit(
+  { path, before, after }: Step,
+  base: HostEntry | undefined,
+  tree: HostTree,
+): Promise<boolean> {
+  if (!before || before.kind === 'folder' || (before.stamp !== '' && before.stamp === base?.stamp)) return false;
+  const present = await tree.read(path, before);
+  return !same(present, base) && !same(present, after);
+}
+
+/** With the sandbox's version as the base, the host's counts as the newer one and goes in by itself. */
+async function discardAll({ store, copyFor }: ReviewContext, holds: Hold[]): Promise<void> {
+  const copies = new Set<Copy>();
+  for (const hold of holds) {
+    const { path, version, git } = hold;
+    const { copy } = copyFor(hold.storage);
+    copies.add(copy);
+    if (copy.holdAt(path) && git) {
+      await copy.repos.owner(git.repo)?.discard(hold);
+    } else if (copy.holdAt(path)) {
+      copy.base.set(path, version && { ...version, stamp: '' });
+      copy.hostChanged.add(path);
+    }
+    store.holds.release(path);
+  }
+  for (const copy of copies) copy.save();
+}
+
+/** The holds at or below the paths, and the folders that are held only for their sake. */
+function select(store: Store, paths: string[] | undefined): { shown: Hold[]; all: Hold[] } {
+  const holds = [...store.holds.all.values()];
+  const named = new Set(paths);
+  // A repository's hooks and configuration are reviewed apart from its commits.
+  const isChosen = ({ path, git }: Hold): boolean =>
+    !paths ||
+    named.has(path) ||
+    named.has('') ||
+    [...ancestorsOf(path)].some((above) => named.has(above) && !(git?.repo === above && store.holds.all.has(above)));
+  for (const path of named)
+    if (!store.holds.all.has(path) && !holds.some((hold) => isAtOrBelow(path, hold.path))) throw nothingHeld(path);
+  const listed = store.holds.list();
+  const shown = listed.filter(isChosen);
+  const parentsOf = (some: Hold[]): Set<string> => new Set(some.flatMap(({ path }) => [...ancestorsOf(path)]));
+  const [needed, stillNeeded] = [parentsOf(shown), parentsOf(listed.filter((hold) => !isChosen(hold)))];
+  return {
+    shown,
+    all: holds.filter(
+      (hold) => isChosen(hold) || (hold.folder && needed.has(hold.path) && !stillNeeded.has(hold.path)),
+    ),
+  };
+}
+
+function record(holds: Hold[], code: string, verb: string, reporter: Reporter): void {
+  if (holds.length === 0) return;
+  const reason = `The user ${verb} ${plural(holds.length, 'held change')}.`;
+  reporter.record({
+    kind: 'file',
+    verdict: code === 'files-applied' ? 'allowed' : 'blocked',
+    code,
+    reason,
+    path: holds[0]!.path,
+  });
+}
+
+function nothingHeld(path: string): BulkheadError {
+  return new BulkheadError(
+    `Nothing is held at ${printable(path || '.')}.`,
+    'Run `bulkhead changes` to see what is.',
+    'not-held',
+  );
+}

@@ -1,0 +1,81 @@
+import { randomUUID } from 'node:crypto';
+import { rmSync } from 'node:fs';
+import { shortHash } from '../../base/paths';
+import { Base } from './base';
+import { Repos } from '../git/repos';
+import { Guards } from '../rules/guards';
+import type { Hold } from '../review/holds';
+import { Ledger } from '../ledger';
+import type { Match } from '../rules/patterns';
+import type { Scope } from '../rules/scope';
+import type { Store } from '../store';
+
+/** What the host knows about one lasting copy. It needs no running sandbox. */
+export class Copy {
+  readonly folder: string;
+  readonly base: Base;
+  /** Small facts, by name. */
+  readonly notes: Ledger<string>;
+  readonly guards: Guards;
+  repos: Repos;
+  /** Paths where the host may differ from the base. */
+  readonly hostChanged = new Set<string>();
+
+  constructor(
+    readonly store: Store,
+    readonly storage: string,
+    readonly scope: Scope,
+  ) {
+    this.folder = `${store.folder}/copies/${shortHash(storage)}`;
+    this.base = new Base(`${this.folder}/base.jsonl`);
+    this.notes = new Ledger(`${this.folder}/notes.jsonl`);
+    this.guards = new Guards(this);
+    this.repos = new Repos(this);
+  }
+
+  /** The copy's own storage has this too. Where it does not, the base describes some other copy. */
+  get marker(): string {
+    return this.notes.get('marker') ?? '';
+  }
+
+  /** Forgets everything, for a copy that is made anew. */
+  renew(): void {
+    this.notes.clear();
+    this.base.clear();
+    rmSync(this.folder, { recursive: true, force: true });
+    this.notes.set('marker', randomUUID());
+    this.repos = new Repos(this);
+  }
+
+  /** A hold that another copy made stays up for review, and does not stop this one. */
+  holdAt(path: string): Hold | undefined {
+    const hold = this.store.holds.all.get(path);
+    return hold?.marker === this.marker ? hold : undefined;
+  }
+
+  holds(): Hold[] {
+    return [...this.store.holds.all.values()].filter((hold) => hold.marker === this.marker);
+  }
+
+  hold(hold: Omit<Hold, 'storage' | 'marker'>, staged?: string): Hold {
+    const whole = { ...hold, storage: this.storage, marker: this.marker };
+    this.store.holds.put(whole, staged);
+    return whole;
+  }
+
+  release(path: string): void {
+    if (this.holdAt(path)) this.store.holds.release(path);
+  }
+
+  /** Why a path's name says that it should stay outside. Installed packages carry certificates that they need. */
+  secrecyOf(path: string): Match | undefined {
+    const match = this.scope.classifier.hidden(path);
+    return match?.builtIn && this.scope.placeOf(path) === 'followed' ? undefined : match;
+  }
+
+  save(): void {
+    this.store.holds.save();
+    this.base.save();
+    this.notes.save();
+  }
+}

@@ -1,0 +1,53 @@
+import type { Copy } from './copy-state';
+import { isMassDeletion, MASS_DELETION, SMALLEST_MASS_DELETION } from './decide';
+import type { HostTree } from '../host/tree';
+import type { Outgoing } from './plan';
+import type { Author } from '../types';
+
+/** With more files than this, what git ignores cannot bring a project near "half of it". */
+const SMALL_PROJECT = 5000;
+
+/** The files and links that a set of changes takes away. */
+export function lossesIn(outgoing: Outgoing[]): Outgoing[] {
+  return outgoing.filter(({ before, after }) => before && before.kind !== 'folder' && !after);
+}
+
+/** Whether deletions are too many to be taken on trust. Output, moves, and the command's own files do not count. */
+export async function areTooMany(
+  copy: Copy,
+  losses: Outgoing[],
+  outgoing: Outgoing[],
+  author: Author,
+  tree: HostTree,
+): Promise<boolean> {
+  if (losses.length < SMALLEST_MASS_DELETION) return false;
+  const entry = copy.store.history.openEntry(author);
+  const ignored = await copy.repos.ignored(losses.map(({ path }) => path));
+  const candidates = losses.filter(
+    ({ path }) => !ignored.has(path) && !(entry?.file(path) && !entry.file(path)?.before),
+  );
+
+  const arrivals = new Map<string, number>();
+  const sizes = new Set<number>();
+  for (const { before, after } of [...outgoing.filter(({ objection }) => !objection), ...(entry?.files() ?? [])]) {
+    if (before || !after || after.kind === 'folder') continue;
+    arrivals.set(after.id, (arrivals.get(after.id) ?? 0) + 1);
+    sizes.add(after.size);
+  }
+  let lost = 0;
+  for (const { path, before } of candidates) {
+    const id = sizes.has(before!.size) ? (await tree.read(path, before!)).id : '';
+    if (arrivals.get(id)) arrivals.set(id, arrivals.get(id)! - 1);
+    else if (++lost >= MASS_DELETION) return true;
+  }
+  return lost >= SMALLEST_MASS_DELETION && isMassDeletion(lost, await projectFiles(copy));
+}
+
+async function projectFiles(copy: Copy): Promise<number> {
+  const files: string[] = [];
+  for (const [path, { kind }] of copy.base.all) {
+    if (kind !== 'folder' && copy.scope.placeOf(path) === 'synced' && files.push(path) > SMALL_PROJECT)
+      return files.length;
+  }
+  return files.length - (await copy.repos.ignored(files)).size;
+}

@@ -1,0 +1,262 @@
+import { createHash } from 'node:crypto';
+import { statSync } from 'node:fs';
+import { Readable } from 'node:stream';
+import * as z from 'zod';
+import { BulkheadError } from '../../base/errors';
+import { encodeFrame, FrameDecoder, type Frame } from '../../base/frames';
+import type { GuestClient } from '../../guest-link/client';
+import { CHUNK_BYTES, chunksOf } from '../host/tree';
+import type { CopyLimits } from '../limits';
+import { overdue, pause } from '../../base/time-slices';
+import type { Edit, EditResult, RemoteCopy, Reported, SkipRules } from './sandbox-files';
+import { removeFile, type Intake, type Staging } from '../host/staging';
+import { decodeEntry, encodeEntry, FLAG, FRAME, type Described } from '../../guest-link/file-entries';
+
+const MAX_FRAME_BYTES = 16 * 1024 ** 2;
+const SILENCE_MS = 300_000;
+/** The bound on one report's names is this much for each file that a copy may have. */
+const NAME_BYTES_PER_FILE = 256;
+
+const summary = z.object({
+  fresh: z.boolean().optional(),
+  scanning: z.boolean().optional(),
+  status: z.int().optional(),
+  failures: z.array(z.object({ index: z.int().min(0), error: z.string().max(1024) })).optional(),
+});
+type Summary = z.infer<typeof summary>;
+
+export interface GuestCopyOptions {
+  guest: Pick<GuestClient, 'open' | 'parse' | 'violation' | 'alive'>;
+  root: string;
+  staging: Staging;
+  limits: CopyLimits;
+  /** Where git is, inside. */
+  searchPath: string;
+}
+
+/** The copy, reached over the guest's stream. */
+export class GuestCopy implements RemoteCopy {
+  scanning = false;
+  private unconfirmed = false;
+
+  constructor(private readonly options: GuestCopyOptions) {}
+
+  async open(marker: string, skip: SkipRules): Promise<Described[] | undefined> {
+    const { entries, fresh } = await this.receive('/files/open', this.openParams(marker, skip), [], false);
+    return fresh ? undefined : entries;
+  }
+
+  async adopt(marker: string, skip: SkipRules): Promise<void> {
+    await this.receive('/files/open', { ...this.openParams(marker, skip), adopt: true }, [], false);
+  }
+
+  async collect(live: boolean, again: Iterable<string>): Promise<Reported[]> {
+    const request = [...again].map((path) => encodeEntry(path, undefined));
+    const repeat = this.unconfirmed;
+    this.unconfirmed = true;
+    const body = request.length > 0 ? [Buffer.concat(request)] : [];
+    const { entries } = await this.receive('/files/collect', { live, repeat }, body, true);
+    this.unconfirmed = false;
+    return entries;
+  }
+
+  async fetch(folder: string): Promise<Reported[]> {
+    return (await this.receive('/files/fetch', { folder }, [], true)).entries;
+  }
+
+  seed(edits: Edit[], onProgress?: (done: number) => void): Promise<EditResult[]> {
+    return this.send({ seeding: true }, edits, onProgress);
+  }
+
+  write(edits: Edit[], onProgress?: (done: number) => void): Promise<EditResult[]> {
+    return this.send({ unconfirmed: this.unconfirmed }, edits, onProgress);
+  }
+
+  async pack(gitFolder: string, revisions: string[]): Promise<string | undefined> {
+    const { guest, root, staging, limits, searchPath } = this.options;
+    const env = [`PATH=${searchPath}`, `GIT_DIR=${root}/${gitFolder}`, 'GIT_NO_REPLACE_OBJECTS=1'];
+    const intake = staging.intake();
+    let left = limits.bytes;
+    let status: number | undefined;
+    try {
+      ({ status } = await this.exchange('/files/pack', { env }, [Buffer.from(`${revisions.join('\n')}\n`)], (frame) => {
+        left -= frame.payload.length;
+        if (frame.type !== FRAME.data || frame.payload.length === 0 || left < 0)
+          throw guest.violation('a malformed pack');
+        intake.write(frame.payload);
+      }));
+    } catch (error) {
+      abandon(intake);
+      throw error;
+    }
+    if (status !== 0) return void abandon(intake);
+    const kept = intake.finish();
+    if ('error' in kept) throw kept.error;
+    return kept.file;
+  }
+
+  private openParams(marker: string, skip: SkipRules): object {
+    const { limits, root } = this.options;
+    return { marker, skip, maxBytes: limits.bytes, projectChanged: Math.floor(statSync(root).ctimeMs) };
+  }
+
+  private async receive(
+    route: string,
+    params: object,
+    body: Buffer[],
+    withContent: boolean,
+  ): Promise<Summary & { entries: Reported[] }> {
+    const { guest, staging, limits } = this.options;
+    const entries: Reported[] = [];
+    let current: { entry: Reported; intake: Intake; left: number } | undefined;
+    let [bytes, nameBytes] = [0, 0];
+    const onFrame = ({ type, payload }: Frame): void => {
+      if (current && type === FRAME.data && payload.length > 0 && payload.length <= current.left) {
+        current.left -= payload.length;
+        current.intake.write(payload);
+      } else if (current && type === FRAME.end) {
+        const kept = current.intake.finish();
+        if ('error' in kept) current.entry.error = kept.error;
+        else
+          Object.assign(current.entry, {
+            staged: kept.file,
+            version: { ...current.entry.version, id: kept.hash, size: kept.size },
+          });
+        current = undefined;
+      } else {
+        const entry = !current && type === FRAME.entry && decodeEntry(payload);
+        if (!entry) throw guest.violation('a malformed report of its files');
+        const size = withContent && entry.version?.kind === 'file' ? entry.version.size : undefined;
+        bytes += size ?? 0;
+        nameBytes += payload.length;
+        if (
+          entries.push(entry) > 2 * limits.files ||
+          bytes > limits.bytes ||
+          nameBytes > limits.files * NAME_BYTES_PER_FILE
+        ) {
+          throw new BulkheadError(
+            "The sandbox's changes are larger than a project may be, so none of them landed.",
+            'Delete them with a command, list their folder under files.private, or run `bulkhead reset`.',
+            'too-large',
+          );
+        }
+        if (size !== undefined) current = { entry, intake: staging.intake(size), left: size };
+      }
+    };
+    try {
+      const result = await this.exchange(route, params, body, onFrame);
+      if (current) throw guest.violation('a file without an end');
+      this.scanning = result.scanning ?? this.scanning;
+      return { ...result, entries };
+    } catch (error) {
+      if (current) abandon(current.intake);
+      for (const entry of entries) removeFile(entry.staged);
+      throw error;
+    }
+  }
+
+  private async send(params: object, edits: Edit[], onProgress?: (done: number) => void): Promise<EditResult[]> {
+    const results = edits.map((): EditResult => ({}));
+    const { failures = [] } = await this.exchange(
+      '/files/write',
+      params,
+      batched(framesOf(edits, results, onProgress)),
+      () => {
+        throw this.options.guest.violation('an answer that nobody asked for');
+      },
+    );
+    for (const { index, error } of failures) if (index < results.length) results[index] = { failure: error };
+    return results;
+  }
+
+  private async exchange(
+    route: string,
+    params: object,
+    body: Buffer[] | AsyncIterable<Buffer>,
+    onFrame: (frame: Frame) => void,
+  ): Promise<Summary> {
+    const { guest } = this.options;
+    const stream = guest.open(route, params);
+    const silence = setTimeout(() => stream.destroy(guest.violation(`no answer to ${route}`)), SILENCE_MS);
+    const source = Array.isArray(body) ? undefined : Readable.from(body, { objectMode: false });
+    if (source)
+      source
+        .on('data', () => silence.refresh())
+        .on('error', (error) => stream.destroy(error))
+        .pipe(stream);
+    else stream.end((body as Buffer[])[0]);
+    const decoder = new FrameDecoder(MAX_FRAME_BYTES);
+    try {
+      let result: Summary | undefined;
+      for await (const chunk of stream as AsyncIterable<Buffer>) {
+        silence.refresh();
+        for (const frame of framesIn(decoder, chunk, guest)) {
+          if (result) throw guest.violation('data after the end of an answer');
+          if (frame.type === FRAME.done) result = guest.parse(frame.payload, summary, route);
+          else onFrame(frame);
+        }
+      }
+      if (result) return result;
+      throw guest.violation(`half an answer to ${route}`);
+    } catch (error) {
+      // On a guest that has ended already, this only fetches the cause.
+      throw guest.alive ? error : guest.violation(route);
+    } finally {
+      clearTimeout(silence);
+      source?.destroy();
+      stream.destroy();
+    }
+  }
+}
+
+function framesIn(decoder: FrameDecoder, chunk: Buffer, guest: GuestCopyOptions['guest']): Frame[] {
+  try {
+    return decoder.push(chunk);
+  } catch {
+    throw guest.violation('an oversized frame');
+  }
+}
+
+function abandon(intake: Intake): void {
+  const kept = intake.finish();
+  if ('file' in kept) removeFile(kept.file);
+}
+
+function* framesOf(edits: Edit[], results: EditResult[], onProgress?: (done: number) => void): Generator<Buffer> {
+  for (const [index, { path, version, content, force, locked }] of edits.entries()) {
+    onProgress?.(index);
+    yield encodeEntry(path, version, (force ? FLAG.force : 0) | (locked ? FLAG.locked : 0));
+    if (version?.kind !== 'file') continue;
+    const hash = createHash('sha256');
+    let size = 0;
+    try {
+      for (const chunk of typeof content === 'string' ? chunksOf(content, version.size) : slicesOf(content)) {
+        hash.update(chunk);
+        size += chunk.length;
+        yield encodeFrame(FRAME.data, chunk);
+      }
+      results[index] = { sent: { id: hash.digest('hex'), size } };
+      yield encodeFrame(FRAME.end);
+    } catch {
+      yield encodeFrame(FRAME.end, 'dropped');
+    }
+  }
+}
+
+function* slicesOf(bytes: Buffer = Buffer.alloc(0)): Generator<Buffer> {
+  for (let at = 0; at < bytes.length; at += CHUNK_BYTES) yield bytes.subarray(at, at + CHUNK_BYTES);
+}
+
+/** Many small frames in one write cost far less than a write for each. */
+async function* batched(frames: Iterable<Buffer>): AsyncGenerator<Buffer> {
+  let batch: Buffer[] = [];
+  let size = 0;
+  for (const frame of frames) {
+    batch.push(frame);
+    if ((size += frame.length) < CHUNK_BYTES) continue;
+    yield batch.length === 1 ? frame : Buffer.concat(batch);
+    [batch, size] = [[], 0];
+    if (overdue()) await pause();
+  }
+  if (size > 0) yield Buffer.concat(batch);
+}

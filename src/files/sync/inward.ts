@@ -1,0 +1,110 @@
+import { printable } from '../../base/text';
+import type { Copy } from './copy-state';
+import { versionOf } from './decide';
+import type { HostEntry } from '../host/tree';
+import { byPath } from '../names';
+import { CHANGED_INSIDE, UNREADABLE_OUTSIDE, type Edit, type Writer } from './sandbox-files';
+import type { Reporter } from '../types';
+
+const PROGRESS_FROM = 2000;
+
+/** Makes the sandbox's version the host's. With no entry, removes it. */
+export interface Push {
+  path: string;
+  entry?: HostEntry;
+  force?: boolean;
+}
+
+export interface PushResult {
+  /** Some path changed inside meanwhile, so there is something to collect. */
+  raced: boolean;
+  failures: { path: string; failure: string }[];
+}
+
+/** Decides which secrets stay outside, and warns of those that git has already. */
+export class Secrets {
+  private readonly keptOut = new Set<string>();
+
+  constructor(private readonly copy: Copy) {}
+
+  /** Git may have come to track what was kept out. */
+  reconsider(): void {
+    for (const path of this.keptOut) this.copy.hostChanged.add(path);
+    this.keptOut.clear();
+  }
+
+  async hides(path: string, entry: HostEntry, reporter: Reporter): Promise<boolean> {
+    const match = this.copy.secrecyOf(path);
+    if (!match) return false;
+    if (!match.builtIn || entry.kind === 'folder') return true;
+    if (!(await this.copy.repos.sharesThroughGit(path, entry))) {
+      this.keptOut.add(path);
+      return true;
+    }
+    if (!this.copy.base.get(path)) {
+      const reason = `Git tracks ${path}, so the sandbox can read it although ${match.reason}. Untrack it, and change any secret in it.`;
+      reporter.record({ kind: 'file', verdict: 'allowed', code: 'tracked-secret', severity: 'notice', path, reason });
+      if (!this.copy.notes.get('warned')) reporter.tell(reason);
+      this.copy.notes.set('warned', 'yes');
+    }
+    return false;
+  }
+}
+
+/** Sends the host's versions in, and makes each that arrived the base. */
+export async function pushAll(
+  copy: Copy,
+  pushes: Push[],
+  write: Writer,
+  reporter: Reporter,
+  sorted = false,
+): Promise<PushResult> {
+  const outcome: PushResult = { raced: false, failures: [] };
+  if (pushes.length === 0) return outcome;
+  const ordered = sorted
+    ? pushes
+    : [
+        ...pushes
+          .filter(({ entry }) => !entry)
+          .sort(byPath)
+          .reverse(),
+        ...pushes.filter(({ entry }) => entry).sort(byPath),
+      ];
+  const edits = ordered.map(({ path, entry, force }): Edit => ({
+    path,
+    version: entry,
+    content: `${copy.store.root}/${path}`,
+    force,
+  }));
+  let reportedAt = Date.now();
+  const results = await write(edits, (done) => {
+    if (edits.length < PROGRESS_FROM || Date.now() - reportedAt < 200) return;
+    reportedAt = Date.now();
+    reporter.progress(
+      `Copying the project into the sandbox: ${done.toLocaleString('en-US')} of ${edits.length.toLocaleString('en-US')} files`,
+    );
+  });
+
+  for (const [index, { path, entry }] of ordered.entries()) {
+    const { failure, sent } = results[index]!;
+    if (failure === undefined) {
+      const stamp = sent && sent.size !== entry?.size ? '' : (entry?.stamp ?? '');
+      copy.base.set(path, entry && { ...versionOf(entry), ...sent, stamp });
+      copy.release(path);
+    } else if (failure === CHANGED_INSIDE) {
+      outcome.raced = true;
+      // A folder that still has the sandbox's files in it is the sandbox's folder now.
+      if (copy.base.get(path)?.kind === 'folder' && entry?.kind !== 'folder') copy.base.set(path, undefined);
+      copy.hostChanged.add(path);
+    } else if (failure !== UNREADABLE_OUTSIDE) {
+      outcome.failures.push({ path, failure });
+      copy.hostChanged.add(path);
+    }
+  }
+  return outcome;
+}
+
+export function describeFailures([first, ...rest]: PushResult['failures']): string {
+  const others = rest.length > 0 ? ` and ${rest.length} more` : '';
+  return `${printable(first!.path)}${others} could not be written in the sandbox: ${printable(first!.failure, 200)}.`;
+}

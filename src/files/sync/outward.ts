@@ -1,0 +1,173 @@
+import { errnoOf, isDiskFull, messageOf } from '../../base/errors';
+import { plural } from '../../base/text';
+import type { Copy } from './copy-state';
+import { changeKind } from './decide';
+import { areTooMany, lossesIn } from './deletions';
+import { readRegular } from '../git/layout';
+import { Shapes } from '../rules/guards';
+import type { Hold, Objection } from '../review/holds';
+import { HostTree, type HostEntry } from '../host/tree';
+import type { Outcome, Step } from '../host/landing';
+import { diskFull } from '../limits';
+import { isManifest, MAX_MANIFEST_BYTES, objectionToManifest } from '../rules/manifests';
+import { ancestorsOf } from '../names';
+import { overdue, pause } from '../../base/time-slices';
+import type { Outgoing, Pending } from './plan';
+import type { Author } from '../types';
+
+export interface OutwardContext {
+  copy: Copy;
+  pending: Pending;
+  author: Author;
+  /** The command has ended, so nothing may stay pending. */
+  closing: boolean;
+  /** More of a deletion that is already held may be arriving. */
+  deleting: boolean;
+  /** Each new hold is added here. */
+  held: Hold[];
+}
+
+const isFolderOnly = ({ before, after }: Step): boolean =>
+  [before, after].every((side) => !side || side.kind === 'folder');
+
+/** Judges the sandbox's changes, lands those that may land, and holds the rest. Returns the paths that landed. */
+export async function sendOut(context: OutwardContext, outgoing: Outgoing[]): Promise<string[]> {
+  if (outgoing.length === 0) return [];
+  const { copy, pending, author } = context;
+  await judge(context, outgoing);
+  const hold = (change: Outgoing, objection: Objection): void => {
+    const { path, before, after, staged } = change;
+    const folder = isFolderOnly(change) || undefined;
+    context.held.push(
+      copy.hold(
+        { ...objection, path, change: changeKind(before, after), command: author.line, version: after, folder },
+        staged,
+      ),
+    );
+    pending.delete(path);
+  };
+  for (const change of outgoing) if (change.objection) hold(change, change.objection);
+  copy.store.holds.save();
+
+  const steps = outgoing.filter(({ objection }) => !objection);
+  if (steps.length === 0) return [];
+  const entry = copy.store.history.entryFor(author);
+  const outcomes = await copy.store.landing.land(steps, entry);
+  const landed: string[] = [];
+  let full = false;
+  for (const step of steps) {
+    const outcome = outcomes.get(step.path)!;
+    if (outcome.result === 'landed') {
+      settleLanded(copy, step, outcome.entry);
+      pending.delete(step.path);
+      landed.push(step.path);
+    } else if (outcome.result === 'not-empty' && !step.after) {
+      copy.base.set(step.path, { ...step.before!, gone: true });
+      copy.release(step.path);
+      pending.drop(step.path);
+    } else if (outcome.result === 'failed' && isDiskFull(errnoOf(outcome.error))) {
+      full = true;
+    } else if (context.closing) {
+      hold(step, objectionTo(outcome));
+    }
+  }
+  copy.store.listener.entryChanged(entry);
+  if (full) throw diskFull();
+  return landed;
+}
+
+export function settleLanded(copy: Copy, { path, before }: Step, entry: HostEntry | undefined): void {
+  const own = !before || copy.base.get(path)?.own || undefined;
+  copy.base.set(path, entry && { ...entry, own });
+  copy.release(path);
+  if (entry?.kind === 'link') copy.guards.noteLink(path, entry.id);
+}
+
+export function objectionTo(outcome: Exclude<Outcome, { result: 'landed' }>): Objection {
+  switch (outcome.result) {
+    case 'failed':
+      return {
+        code: 'file-refused',
+        reason: `the host could not write it (${errnoOf(outcome.error) ?? messageOf(outcome.error)})`,
+      };
+    case 'not-empty':
+      return { code: 'held-conflict', reason: 'it would replace a folder that still has files on the host' };
+    case 'changed':
+      return { code: 'held-conflict', reason: 'the host has something else at this name or above it, which stays' };
+  }
+}
+
+async function judge(context: OutwardContext, outgoing: Outgoing[]): Promise<void> {
+  const { copy, author } = context;
+  const tree = new HostTree(copy.store.root);
+  const shapes = new Shapes(
+    tree,
+    outgoing.filter(({ before, after }) => after && !before).map(({ path }) => path),
+  );
+  const guarded: Outgoing[] = [];
+  for (const change of outgoing) {
+    const { path, before, after } = change;
+    // Removing an empty folder harms nothing, and one that is not empty stays.
+    const objection =
+      before?.kind === 'folder' && !after
+        ? undefined
+        : (copy.guards.toChange(path, before, after, tree, shapes) ?? objectionToContent(change, tree));
+    if (objection && !change.objection && objection.code !== 'held-policy') guarded.push(change);
+    if (objection)
+      change.objection = change.objection
+        ? { ...objection, reason: `${objection.reason}; and ${change.objection.reason}` }
+        : objection;
+    if (overdue()) await pause();
+  }
+
+  const losses = lossesIn(outgoing);
+  const checkedOut = losses.length > 0 ? await copy.repos.removedByCheckout() : new Set<string>();
+  const known = await copy.repos.inHistory(guarded);
+  for (const change of guarded)
+    if (change.after ? known.has(change.path) : checkedOut.has(change.path)) change.objection = undefined;
+
+  const unexplained = losses.filter(({ path }) => !checkedOut.has(path));
+  if (context.deleting || copy.repos.anyJustLost() || (await areTooMany(copy, unexplained, outgoing, author, tree))) {
+    const reason = `${plural(unexplained.length, 'file')} deleted at once`;
+    for (const change of outgoing) {
+      const counts = !change.after && !checkedOut.has(change.path) && unexplained.length > 0;
+      if (counts && change.objection?.code !== 'held-conflict') change.objection = { code: 'mass-deletion', reason };
+    }
+  }
+  followFolders(copy, outgoing);
+}
+
+function objectionToContent({ path, after, staged }: Step, tree: HostTree): Objection | undefined {
+  if (!after || after.kind === 'folder' || !isManifest(path)) return undefined;
+  return objectionToManifest(path, staged === undefined ? undefined : readRegular(staged, MAX_MANIFEST_BYTES), tree);
+}
+
+/** A folder goes with what is in it, and nothing lands below something that is held in a folder's place. */
+function followFolders(copy: Copy, outgoing: Outgoing[]): void {
+  const byPath = new Map(outgoing.map((change) => [change.path, change]));
+  for (const { path, after, objection } of [
+    ...outgoing,
+    ...copy
+      .holds()
+      .filter(({ path }) => !byPath.has(path))
+      .map(asChange),
+  ]) {
+    if (!objection && !after) continue;
+    for (const above of ancestorsOf(path)) {
+      const folder = byPath.get(above);
+      if (objection && folder?.before?.kind === 'folder' && folder.after?.kind !== 'folder')
+        folder.objection ??= objection;
+      else if (!objection && folder && !folder.before && folder.after?.kind === 'folder') folder.objection = undefined;
+    }
+  }
+  for (const change of outgoing) {
+    for (const above of change.objection || !change.after ? [] : ancestorsOf(change.path)) {
+      const blocker = byPath.get(above);
+      if (blocker?.objection && !isFolderOnly(blocker)) change.objection = blocker.objection;
+    }
+  }
+}
+
+function asChange({ path, code, reason }: Hold): Outgoing {
+  return { path, objection: { code, reason } };
+}

@@ -1,0 +1,191 @@
+import { utimesSync } from 'node:fs';
+import type { BaseEntry } from './base';
+import type { Copy } from './copy-state';
+import { decide, removes, same, versionOf, type Version } from './decide';
+import type { Objection } from '../review/holds';
+import { HostTree, isRead, isRelinked, seconds, UNTOUCHABLE, type HostEntry } from '../host/tree';
+import type { Push, Secrets } from './inward';
+import type { Step } from '../host/landing';
+import { ancestorsOf, native } from '../names';
+import { overdue, pause } from '../../base/time-slices';
+import type { Reported } from './sandbox-files';
+import { removeFile } from '../host/staging';
+import type { Reporter } from '../types';
+
+/** Before a command only the host's edits cross. While it runs the sandbox's do too, but for deletions. */
+export type Phase = 'opening' | 'live' | 'closing';
+
+/** A change that the sandbox made, on its way out. */
+export interface Outgoing extends Step {
+  objection?: Objection;
+}
+
+export interface Plan {
+  pushes: Push[];
+  outgoing: Outgoing[];
+  /** Changes to paths at which the host cannot write a file. */
+  unwritable: string[];
+}
+
+/** The sandbox's changes that have been neither landed nor held. */
+export class Pending extends Map<string, Reported> {
+  add(change: Reported): void {
+    this.drop(change.path);
+    this.set(change.path, change);
+  }
+
+  drop(path: string): void {
+    removeFile(this.get(path)?.staged);
+    this.delete(path);
+  }
+}
+
+/** Puts `decide` to each path that changed on either side. Paths on which the sides agree are settled at once. */
+export class Planner {
+  private readonly plan: Plan = { pushes: [], outgoing: [], unwritable: [] };
+  private readonly tree: HostTree;
+  private readonly waiting = new Set<string>();
+
+  constructor(
+    private readonly copy: Copy,
+    private readonly pending: Pending,
+    private readonly secrets: Secrets,
+    private readonly phase: Phase,
+    private readonly reporter: Reporter,
+  ) {
+    this.tree = new HostTree(copy.store.root);
+  }
+
+  async run(): Promise<Plan> {
+    const { copy, pending, phase } = this;
+    const paths = new Set(copy.hostChanged);
+    for (const [path, { version }] of phase === 'opening' ? [] : pending)
+      if (version || phase === 'closing') paths.add(path);
+    copy.hostChanged.clear();
+    copy.scope.forget();
+    for (const path of [...paths].sort()) {
+      const place = copy.repos.owner(path)
+        ? 'apart'
+        : copy.scope.placeOf(path, (other) => !!pending.get(other)?.version);
+      if (place === 'synced') await this.planSynced(path);
+      else await this.planPrivate(path, place === 'followed');
+      if (overdue()) await pause();
+    }
+    return this.plan;
+  }
+
+  private async planPrivate(path: string, follows: boolean): Promise<void> {
+    const base = this.copy.base.get(path);
+    this.pending.drop(path);
+    if (!follows) return this.copy.base.set(path, undefined);
+    const host = this.tree.look(path);
+    if (host === UNTOUCHABLE) return;
+    const entry = host && !(await this.secrets.hides(path, host, this.reporter)) ? host : undefined;
+    if (entry?.kind === 'file' && base && (await this.wasSent(path, entry, base))) {
+      this.copy.base.set(path, { ...base, stamp: entry.stamp });
+    } else if (entry?.kind === 'file' || !same(entry, base)) {
+      this.plan.pushes.push({ path, entry, force: true });
+    }
+  }
+
+  /** Sending a file again would undo what an install inside has done to it since. */
+  private async wasSent(path: string, entry: HostEntry, base: BaseEntry): Promise<boolean> {
+    if (entry.mode !== base.mode || entry.size !== base.size) return false;
+    if (base.stamp !== '') return isRelinked(entry.stamp, base.stamp);
+    return entry.mtime === base.mtime && same(await this.tree.read(path, entry), base);
+  }
+
+  private async planSynced(path: string): Promise<void> {
+    const { copy, phase } = this;
+    const report = this.pending.get(path);
+    const hold = copy.holdAt(path);
+    const found = this.tree.look(path);
+    if (found === UNTOUCHABLE && report?.version) this.plan.unwritable.push(path);
+    if (found === UNTOUCHABLE || hold?.git) return this.pending.drop(path);
+
+    const side = report ?? hold;
+    const [base, host] = await this.compare(path, copy.base.get(path), found, side?.version);
+    const guest = side ? side.version : base;
+    const move = decide(base, host, guest);
+    if (move === 'settle' || move === 'push') {
+      this.pending.drop(path);
+      return this.planInward(path, move === 'push', base, host, guest, !!side);
+    }
+
+    const afterWaiting = this.waiting.size > 0 && [...ancestorsOf(path)].some((above) => this.waiting.has(above));
+    if (hold && same(hold.version, guest)) {
+      this.pending.drop(path);
+      if (guest?.mtime !== hold.version?.mtime) copy.hold({ ...hold, version: guest });
+    } else if (
+      phase === 'opening' ||
+      (phase === 'live' && (afterWaiting || removes(base, guest) || removes(host, guest)))
+    ) {
+      this.waiting.add(path);
+    } else {
+      const objection = move === 'conflict' ? this.conflict(path, base, host) : undefined;
+      this.plan.outgoing.push({ path, before: host, after: guest, staged: report?.staged, objection });
+    }
+  }
+
+  private async planInward(
+    path: string,
+    differs: boolean,
+    base: BaseEntry | undefined,
+    host: HostEntry | undefined,
+    guest: Version | undefined,
+    reported: boolean,
+  ): Promise<void> {
+    const { copy } = this;
+    const own = base?.own ?? (reported && !base ? true : undefined);
+    if (host && (await this.secrets.hides(path, host, this.reporter))) {
+      if (guest && !own && host.kind !== 'folder') return void this.plan.pushes.push({ path, force: true });
+      if (differs) return copy.release(path);
+    } else if (
+      differs ||
+      (!reported && host && host.stamp !== base?.stamp && Math.abs(host.mtime - guest!.mtime) > 1)
+    ) {
+      return void this.plan.pushes.push({ path, entry: host });
+    }
+    copy.release(path);
+    if (!host || !guest) return copy.base.set(path, undefined);
+    const hostUntouched = host.stamp === base?.stamp || Math.abs(host.mtime - (base?.mtime ?? 0)) <= 1;
+    const stamp =
+      reported && hostUntouched && Math.abs(host.mtime - guest.mtime) > 1 ? this.retime(path, host, guest) : host.stamp;
+    copy.base.set(path, { ...versionOf(guest), id: host.id, stamp, own, gone: reported ? undefined : base?.gone });
+  }
+
+  /** `touch` inside must reach `make` outside. */
+  private retime(path: string, host: HostEntry, guest: Version): string {
+    try {
+      if (this.tree.entry(path)?.mtime !== host.mtime) return '';
+      utimesSync(native(this.tree.absolute(path)), seconds(guest.mtime), seconds(guest.mtime));
+      return '';
+    } catch {
+      return host.stamp;
+    }
+  }
+
+  /** Gives the base and the host's version ids that can be compared, and reads a file only where its size leaves doubt. */
+  private async compare(
+    path: string,
+    base: BaseEntry | undefined,
+    found: HostEntry | undefined,
+    guest: Version | undefined,
+  ): Promise<[BaseEntry | undefined, HostEntry | undefined]> {
+    if (found?.kind !== 'file') return [base, found];
+    const unchanged = base?.kind === 'file' && found.stamp !== '' && found.stamp === base.stamp;
+    let host = unchanged ? { ...found, id: base.id, mode: base.mode } : found;
+    if ([base, guest].some((other) => other?.kind === 'file' && other.size === host.size && isRead(other))) {
+      host = await this.tree.read(path, host);
+    }
+    return [unchanged ? { ...base, id: host.id } : base, host];
+  }
+
+  private conflict(path: string, base: BaseEntry | undefined, host: HostEntry | undefined): Objection {
+    const hidden = host && !base && this.copy.secrecyOf(path);
+    const reason = hidden
+      ? 'the host has a hidden file of this name, which stays'
+      : `it was ${host ? 'changed' : 'deleted'} on the host meanwhile, and the host's version stays`;
+    return { code: 'held-conflict', reason };
+  }
+}

@@ -1,0 +1,60 @@
+import type { Version } from './decide';
+import type { Described } from '../../guest-link/file-entries';
+
+/** What the guest need not watch. The host judges every path again, so these only save work. */
+export interface SkipRules {
+  /** For each name, the siblings of which one must exist, if any are given. */
+  names: Record<string, string[]>;
+  /** In RE2's syntax. */
+  patterns: string[];
+  except: string[];
+  /** Below a `.git`, where a branch may have any name, only this pattern applies, to the rest of the path. */
+  git: string;
+}
+
+/** A change in the sandbox. A file's content is in `staged`, or `error` says why it could not be kept. */
+export interface Reported extends Described {
+  staged?: string;
+  error?: unknown;
+}
+
+/** A change for the sandbox. A file's content is a host file's absolute path, or the bytes themselves. */
+export interface Edit {
+  path: string;
+  version?: Version;
+  content?: string | Buffer;
+  /** Overwrites even what the sandbox changed. */
+  force?: boolean;
+  /** Under git's lock. The locked edits of one batch all happen, or none does. */
+  locked?: boolean;
+}
+
+export const CHANGED_INSIDE = 'changed';
+export const UNREADABLE_OUTSIDE = 'the host could not read it';
+
+/** For a file that was read on its way in, `sent` has the hash and size of what went. */
+export interface EditResult {
+  failure?: string;
+  sent?: { id: string; size: number };
+}
+
+export type Writer = (edits: Edit[], onProgress?: (done: number) => void) => Promise<EditResult[]>;
+
+/** The sandbox's copy of the project. Whatever comes from it is untrusted. */
+export interface RemoteCopy {
+  /** Whether the guest has run out of watches. */
+  readonly scanning: boolean;
+  /** Lists the copy. One that lacks the marker is emptied, and gives undefined. */
+  open(marker: string, skip: SkipRules): Promise<Described[] | undefined>;
+  /** Fills an emptied copy. */
+  seed: Writer;
+  /** Marks a freshly filled copy and starts to watch it. */
+  adopt(marker: string, skip: SkipRules): Promise<void>;
+  /** What changed since the last call, and `again` whether it changed or not. `live` leaves out what is being written. */
+  collect(live: boolean, again: Iterable<string>): Promise<Reported[]>;
+  /** An edit is refused where the sandbox has a change that has not been collected. */
+  write: Writer;
+  fetch(folder: string): Promise<Reported[]>;
+  /** A staged git pack of the revisions, or undefined when git failed inside. */
+  pack(gitFolder: string, revisions: string[]): Promise<string | undefined>;
+}

@@ -1,0 +1,39 @@
+import { BulkheadError } from '../../base/errors';
+import { plural } from '../../base/text';
+import type { Copy } from './copy-state';
+import { namesIn } from '../host/tree';
+import { Ledger } from '../ledger';
+import type { Store } from '../store';
+
+const NOTE = 'unlanded';
+
+/** Stands from a sandbox's start until its orderly end. */
+export const NOT_HANDED_OVER = 'whatever the sandbox had not handed over when it was cut off';
+
+/** Writes down, in words, the work that only this copy has. A reset reads it, since it needs no sandbox. */
+export function noteUnlanded(copy: Copy, work: string[]): void {
+  copy.notes.set(NOTE, work.length > 0 ? JSON.stringify(work) : undefined);
+}
+
+export function assertFewHolds(store: Store, accepted: number): void {
+  const { length } = store.holds.list();
+  if (length <= accepted) return;
+  throw new BulkheadError(
+    `A reset would lose ${plural(length, 'held change')}.`,
+    'Apply or discard first, or run `bulkhead reset --yes`.',
+    'would-lose',
+  );
+}
+
+/** For every tier's copy. Call it while no sandbox runs. */
+export function assertAllLanded({ folder }: Store): void {
+  const work = (namesIn(`${folder}/copies`) ?? []).flatMap(
+    (name) => JSON.parse(new Ledger<string>(`${folder}/copies/${name}/notes.jsonl`).get(NOTE) ?? '[]') as string[],
+  );
+  if (work.length === 0) return;
+  throw new BulkheadError(
+    `A reset would lose ${[...new Set(work)].join('; and ')}.`,
+    'Any command, such as `bulkhead run -- true`, lands what it can. To give up the rest, run `bulkhead reset --yes`.',
+    'would-lose',
+  );
+}

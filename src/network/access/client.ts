@@ -1,0 +1,33 @@
+import type { Environment } from '../../base/paths';
+import type { NewEvent } from '../../events/journal/event';
+import type { Allowed, Attempt, Decision } from '../../policy/rules/rules';
+import type { Refusal } from './refusal';
+
+export interface Secret {
+  name: string;
+  /** What the sandbox holds in its place. */
+  placeholder: string;
+  /** Canonical names and `*.` patterns. */
+  hosts: string[];
+  /** Rejects with a `Refusal` when there is none. */
+  value(): Promise<string>;
+}
+
+/** The command behind one connection: what it may do, and where the outcome goes. The supervisor provides it. */
+export interface Client {
+  /** The environment outside that the command was started from. It names the company proxy and extra authorities. */
+  env(): Environment;
+  /** By the rules as they stand. */
+  decide(attempt: Attempt): Decision;
+  /** The same, after waiting for presets to load and perhaps for the user's answer. */
+  judge(attempt: Attempt): Promise<Decision>;
+  secrets(): Secret[];
+  /** The `Authorization` of a private registry, for a request that its preset allows. */
+  registryCredential(decision: Allowed, method: string, target: string): string | undefined;
+  /** An allowed request was answered with a redirect. */
+  redirected(decision: Allowed, location: URL): void;
+  /** Journals something allowed. With `grouped`, repeats in one command are only counted. */
+  record(event: NewEvent, grouped: boolean): void;
+  /** Journals a refusal and tells the command. Gives the explanation for an HTTP answer. */
+  refused(refusal: Refusal, attempt?: Attempt): Promise<string>;
+}

@@ -1,0 +1,62 @@
+import { WEB_PORTS } from '../../policy/rules/rules';
+import type { NetworkRule } from '../../policy/types';
+import type { Command, Workspace } from '../../sandbox/part';
+
+/** How long `once` lasts for a process that has outlived its command. */
+const BACKGROUND_MS = 60_000;
+
+interface TemporaryGrant {
+  rule: NetworkRule;
+  lasts: 'once' | 'session';
+  /** Who has used a `once`. Until then, it waits for the next command that needs it. */
+  holder?: { command?: Command };
+}
+
+/** What the user allowed without saving it. */
+export class Grants {
+  private grants: TemporaryGrant[] = [];
+
+  /** `ended` is called when a grant has ended. */
+  constructor(
+    private readonly workspace: Workspace,
+    private readonly ended: () => void,
+  ) {}
+
+  add(host: string, port: number, lasts: TemporaryGrant['lasts'], holder?: TemporaryGrant['holder']): void {
+    const rule: NetworkRule = { host, inspect: true, private: false, source: 'session' };
+    if (!WEB_PORTS.includes(port)) rule.port = port;
+    this.grants.push({ rule, lasts });
+    if (holder) this.used(rule, holder.command);
+  }
+
+  all(): NetworkRule[] {
+    return this.grants.map(({ rule }) => rule);
+  }
+
+  rulesFor(command: Command | undefined): NetworkRule[] {
+    const held = this.grants.filter(({ holder }) => holder && holder.command === command);
+    return [...held, ...this.grants.filter(({ holder }) => !holder)].map(({ rule }) => rule);
+  }
+
+  used(rule: NetworkRule, command: Command | undefined): void {
+    const grant = this.grants.find((each) => each.rule === rule);
+    if (grant?.lasts !== 'once' || grant.holder) return;
+    grant.holder = { command };
+    if (command && this.workspace.runningCommands().includes(command)) return;
+    setTimeout(() => this.end((each) => each === grant), BACKGROUND_MS).unref();
+  }
+
+  commandEnded(command: Command): void {
+    this.end(({ holder }) => holder?.command === command);
+  }
+
+  clear(): void {
+    this.grants = [];
+  }
+
+  private end(isOver: (grant: TemporaryGrant) => boolean): void {
+    if (!this.grants.some(isOver)) return;
+    this.grants = this.grants.filter((grant) => !isOver(grant));
+    this.ended();
+  }
+}

@@ -1,0 +1,156 @@
+import { BulkheadError } from '../../base/errors';
+import { printable } from '../../base/text';
+import type { Severity } from '../../events/journal/event';
+import type { Refused } from '../../policy/rules/rules';
+
+interface Traits {
+  kind: 'network' | 'secret' | 'limit';
+  status: number;
+  /** Absent where the network failed and the gateway forbade nothing. */
+  severity?: Severity;
+  /** Set when a rule refused. */
+  decision?: Refused;
+}
+
+/** Why the gateway did not carry something. `message` is a clause, as the reason of a decision is. */
+export class Refusal extends BulkheadError {
+  constructor(
+    override readonly code: string,
+    message: string,
+    fix: string,
+    readonly traits: Traits = { kind: 'network', status: 403, severity: 'notice' },
+  ) {
+    super(message, fix, code);
+  }
+}
+
+const SERIOUS: Traits = { kind: 'network', status: 403, severity: 'serious' };
+const MISUSE: Traits = { kind: 'secret', status: 403, severity: 'serious' };
+const FAILURE: Traits = { kind: 'network', status: 502 };
+const BAD_INPUT: Traits = { kind: 'network', status: 400, severity: 'notice' };
+
+const RULE_FIXES: Partial<Record<Refused['code'], string>> = {
+  'bad-name': 'Check the spelling of the name.',
+  'bare-address': 'Use the name of the host.',
+  'host-address': "Connect without the proxy. For a service of the user's machine, ask for its port in ports.host.",
+  'bad-path': 'Send the path without `..` and without encoded separators.',
+  denied: 'Do not look for another way there. Only the user can take that rule out of the policy.',
+};
+
+/** Every refusal, with its next step. */
+export const refusals = {
+  byRule: (decision: Refused): Refusal =>
+    new Refusal(decision.code, decision.reason, RULE_FIXES[decision.code] ?? 'Ask the user to allow it.', {
+      kind: 'network',
+      status: 403,
+      severity: 'notice',
+      decision,
+    }),
+  ruleRemoved: (host: string): Refusal =>
+    new Refusal('rule-removed', `the rule that allowed ${host} has ended`, 'Ask the user to allow it again.'),
+  mismatch: (host: string, what: string, other: string): Refusal =>
+    new Refusal(
+      'name-mismatch',
+      `a connection to ${host} named "${printable(other, 255)}" in its ${what}`,
+      'Open a connection of its own to each host.',
+      SERIOUS,
+    ),
+  noServerName: (host: string): Refusal =>
+    new Refusal(
+      'no-server-name',
+      `TLS to ${host} is not inspected, and the client did not say which server it wants`,
+      'Make the client send the name (SNI).',
+    ),
+  notTls: (host: string): Refusal =>
+    new Refusal('not-tls', `port 443 of ${host} carries TLS only`, 'Use https, or ask the user to allow another port.'),
+  malformed: (what: string, status = 400): Refusal =>
+    new Refusal('malformed', what, 'Send a well-formed request.', { ...BAD_INPUT, status }),
+  distrusted: (host: string): Refusal =>
+    new Refusal(
+      'certificate-distrusted',
+      `a program did not accept the sandbox's certificate for ${host}`,
+      'Point it at $SSL_CERT_FILE. If it pins certificates, ask the user for a rule with "inspect": false.',
+      FAILURE,
+    ),
+  busy: (): Refusal =>
+    new Refusal('too-many-requests', 'the sandbox has too many requests under way', 'Send fewer at a time.', {
+      kind: 'limit',
+      status: 503,
+      severity: 'notice',
+    }),
+
+  privateAddress: (host: string): Refusal =>
+    new Refusal(
+      'private-address',
+      `${host} resolves to a private address`,
+      'If that is expected, ask the user to give its rule "private": true.',
+    ),
+  hostAddress: (host: string): Refusal =>
+    new Refusal(
+      'host-address',
+      `${host} leads to the user's own machine`,
+      'Ask the user to list the port in ports.host, then connect to localhost.',
+    ),
+  forbiddenAddress: (host: string): Refusal =>
+    new Refusal(
+      'forbidden-address',
+      `${host} leads to a link-local, cloud metadata or reserved address`,
+      'No rule can allow that.',
+      SERIOUS,
+    ),
+  hostPort: (port: number): Refusal =>
+    new Refusal('host-port', `the host's port ${port} is not granted`, 'Ask the user to list it in ports.host.'),
+  sshAgent: (why: string): Refusal =>
+    new Refusal('ssh-agent-refused', why, 'With network.sshAgent on, the agent lists keys and signs, and no more.', {
+      ...MISUSE,
+      severity: 'notice',
+    }),
+
+  unreachable: (host: string, cause: string): Refusal =>
+    new Refusal('unreachable', `${host} is allowed, but ${cause}`, 'The fault lies outside the sandbox.', FAILURE),
+  badCertificate: (host: string, cause: string): Refusal =>
+    new Refusal(
+      'bad-certificate',
+      `the certificate of ${host} is not valid (${printable(cause, 200)})`,
+      'If a company authority signed it, ask the user to name that in NODE_EXTRA_CA_CERTS outside the sandbox.',
+      { ...FAILURE, severity: 'notice' },
+    ),
+  proxySetting: (): Refusal =>
+    new Refusal(
+      'company-proxy',
+      "the user's proxy setting is not an http:// or https:// address",
+      'Ask the user to correct HTTPS_PROXY or http.proxy.',
+      FAILURE,
+    ),
+  proxyRefused: (host: string, status: number): Refusal =>
+    new Refusal(
+      'company-proxy',
+      `the company proxy answered ${status} for ${host}`,
+      status === 407
+        ? 'Ask the user to check the password in HTTPS_PROXY.'
+        : "Tell the user: it is that proxy's choice.",
+      FAILURE,
+    ),
+
+  decoy: (host: string, file: string): Refusal =>
+    new Refusal('decoy-sent', `the decoy key in ${file} was about to be sent to ${host}`, 'Tell the user.', MISUSE),
+  strayPlaceholder: (host: string, name: string, why: string): Refusal =>
+    new Refusal(
+      'placeholder-misuse',
+      `the placeholder of ${name} was about to be sent to ${host}, ${why}`,
+      `Send $${name} only to its own hosts, over HTTPS.`,
+      MISUSE,
+    ),
+  foreignCredential: (host: string, where: string, name: string): Refusal =>
+    new Refusal(
+      'foreign-credential',
+      `a request to ${host} carried a credential other than ${name}, in ${printable(where, 80)}`,
+      `Use $${name}. Another account's credential could carry data out.`,
+      MISUSE,
+    ),
+  secretUnavailable: (name: string, why: string, fix: string): Refusal =>
+    new Refusal('secret-unavailable', `the secret ${name} has no value: ${why}`, fix, {
+      ...MISUSE,
+      severity: 'notice',
+    }),
+};

@@ -1,0 +1,146 @@
+import type { Duplex } from 'node:stream';
+import type { Environment } from '../../base/paths';
+import { canonicalHost, splitAuthority } from '../../policy/rules/names';
+import { WEB_PORTS, type Attempt } from '../../policy/rules/rules';
+import type { Authority } from './tls/authority';
+import type { Client } from '../access/client';
+import { connectionFailure, Dialler, systemNetwork, type Network } from './dial';
+import type { Incoming } from './guest';
+import { basicParts, valuesOf, type Header } from './http/headers';
+import type { Decoy } from '../secrets/leaks';
+import { Permits } from '../access/permits';
+import { Refusal, refusals } from '../access/refusal';
+import { Requests, splitUrl } from './http/requests';
+import { Routes } from './routes';
+import { refuseOn, serveHttp1 } from './http/serve-http1';
+import { serveAgent } from '../secrets/ssh-agent';
+import { splice } from './streams';
+import { Tunnel, type TunnelParts } from './tunnels';
+
+export interface GatewayOptions {
+  authority: Authority;
+  /** `exec` is what the client gave as its proxy user name. It serves attribution only. */
+  identify(incoming: Incoming, exec?: string): Promise<Client>;
+  /** What the policy grants on the host itself, right now. */
+  hostAccess(): { ports: number[]; sshAgent: boolean };
+  decoys(): Decoy[];
+  network?: Network;
+}
+
+/** One sandbox's only way out. */
+export class Gateway {
+  private readonly parts: TunnelParts;
+  private readonly toHost = new Set<Incoming>();
+
+  constructor(private readonly options: GatewayOptions) {
+    const { authority, decoys, network = systemNetwork } = options;
+    const dialler = new Dialler(network);
+    const [routes, permits] = [new Routes(dialler), new Permits()];
+    this.parts = { authority, dialler, routes, permits, decoys, requests: new Requests(routes, permits, decoys) };
+  }
+
+  serve(incoming: Incoming): void {
+    if (incoming.kind === 'proxy') return this.serveProxy(incoming);
+    const served = incoming.kind === 'name' ? this.serveName(incoming) : this.serveHost(incoming);
+    served.catch(() => incoming.socket.destroy());
+  }
+
+  /** Call when a rule may have ended. Closes what it allowed. */
+  review(): void {
+    this.parts.permits.review();
+    for (const incoming of this.toHost) if (!this.isGranted(incoming)) incoming.socket.destroy();
+  }
+
+  /** See `Routes.fetchText`. */
+  fetchText(env: Environment, url: URL, headers: Header[]): Promise<{ status: number; body: string }> {
+    return this.parts.routes.fetchText(env, url, headers);
+  }
+
+  close(): void {
+    this.parts.dialler.close();
+  }
+
+  private serveProxy(incoming: Incoming): void {
+    const { socket } = incoming;
+    const identify = (headers: Header[]): Promise<Client> =>
+      this.options.identify(incoming, basicParts(valuesOf(headers, 'proxy-authorization')[0] ?? '')?.[0]);
+    const malformed = async (refusal: Refusal): Promise<string> => (await identify([])).refused(refusal);
+    serveHttp1(socket, {
+      malformed,
+      request: (exchange) => {
+        const destination = splitUrl(exchange.target);
+        if (destination) {
+          void identify(exchange.headers).then((client) => this.parts.requests.serve(client, destination, exchange));
+        } else {
+          const refusal = refusals.malformed('a request to the proxy did not name an http or https URL');
+          void malformed(refusal).then((text) => exchange.refuse(400, text));
+        }
+      },
+      connect: (authority, headers) => {
+        const { host, port = 0 } = splitAuthority(authority) ?? { host: authority };
+        void identify(headers).then((client) => this.serveConnect(client, socket, { host, port }));
+      },
+    });
+  }
+
+  private async serveConnect(client: Client, socket: Duplex, attempt: Attempt): Promise<void> {
+    let established = false;
+    try {
+      await new Tunnel(this.parts, client, socket, attempt).open(() => {
+        established = true;
+        socket.write('HTTP/1.1 200 Connection established\r\n\r\n');
+      });
+    } catch (error) {
+      const refusal = asRefusal(attempt, error);
+      const text = await client.refused(refusal, attempt);
+      if (established) socket.destroy();
+      else refuseOn(socket, refusal.traits.status, text);
+    }
+  }
+
+  private async serveName(incoming: Incoming): Promise<void> {
+    const { socket, host, port } = incoming;
+    const client = await this.options.identify(incoming);
+    const tunnel = new Tunnel(this.parts, client, socket, { host, port });
+    try {
+      await tunnel.open(() => {});
+    } catch (error) {
+      const refusal = asRefusal(incoming, error);
+      const text = await client.refused(refusal, { host, port });
+      const name = canonicalHost(host);
+      if (name && refusal.traits.decision && WEB_PORTS.includes(port)) await tunnel.explain(name, 403, text);
+      else socket.destroy();
+    }
+  }
+
+  private isGranted({ kind, port }: Incoming): boolean {
+    const { ports, sshAgent } = this.options.hostAccess();
+    return kind === 'ssh-agent' ? sshAgent : ports.includes(port);
+  }
+
+  private async serveHost(incoming: Incoming): Promise<void> {
+    const { socket, kind, port } = incoming;
+    this.toHost.add(incoming);
+    socket.once('close', () => this.toHost.delete(incoming));
+    const client = await this.options.identify(incoming);
+    const attempt = kind === 'host' ? { host: 'localhost', port } : undefined;
+    try {
+      if (!this.isGranted(incoming)) {
+        throw attempt ? refusals.hostPort(port) : refusals.sshAgent("the host's SSH agent is not granted");
+      }
+      if (!attempt) return await serveAgent(client, socket);
+      const service = await this.parts.dialler.openLoopback(port);
+      if (socket.destroyed) return void service.destroy();
+      const reason = `the host's port ${port} is listed in ports.host`;
+      client.record({ kind: 'network', verdict: 'allowed', code: 'host-port', reason, ...attempt }, true);
+      splice(socket, service);
+    } catch (error) {
+      await client.refused(asRefusal(attempt ?? { host: "the host's SSH agent", port }, error), attempt);
+      socket.destroy();
+    }
+  }
+}
+
+function asRefusal({ host }: Attempt, error: unknown): Refusal {
+  return error instanceof Refusal ? error : connectionFailure(host, error);
+}

@@ -1,0 +1,188 @@
+import { once } from 'node:events';
+import type { Duplex } from 'node:stream';
+import { printable } from '../../../base/text';
+import { canonicalHost, splitAuthority } from '../../../policy/rules/names';
+import type { Allowed, Attempt } from '../../../policy/rules/rules';
+import { Broker } from '../../secrets/broker';
+import type { Client } from '../../access/client';
+import { connectionFailure } from '../dial';
+import type { Answer, Exchange } from './exchange';
+import { basicParts, endToEnd, valuesOf, without, type Header } from './headers';
+import { isHostOf, LeakCheck, type Decoy } from '../../secrets/leaks';
+import { LIMITS } from '../limits';
+import type { Permits } from '../../access/permits';
+import { Refusal, refusals } from '../../access/refusal';
+import type { Routes } from '../routes';
+import { splice } from '../streams';
+
+const METHOD_OVERRIDES = ['x-http-method-override', 'x-http-method', 'x-method-override'];
+const PATH_OVERRIDES = ['x-original-url', 'x-rewrite-url'];
+
+/** Where a connection leads. `host` is as the sandbox spelt it. */
+export interface Destination {
+  host: string;
+  port: number;
+  tls: boolean;
+}
+
+/** Splits a whole URL without normalising it, so that the path that is judged is the path that is sent. */
+export function splitUrl(target: string): (Destination & { authority: string; path: string }) | undefined {
+  const [, scheme, authority = '', rest = ''] = /^(https?):\/\/([^/?#]*)(.*)$/is.exec(target) ?? [];
+  const parts = splitAuthority(authority);
+  if (!scheme || !parts) return undefined;
+  const tls = scheme.toLowerCase() === 'https';
+  const path = rest.startsWith('/') ? rest : `/${rest}`;
+  return { host: parts.host, port: parts.port ?? (tls ? 443 : 80), tls, authority, path };
+}
+
+/** Judges each HTTP request, and carries the allowed ones to their origin. */
+export class Requests {
+  private readonly broker = new Broker();
+  private underWay = 0;
+
+  constructor(
+    private readonly routes: Routes,
+    private readonly permits: Permits,
+    private readonly decoys: () => Decoy[],
+  ) {}
+
+  serve(client: Client, destination: Destination, exchange: Exchange): void {
+    const { host, port } = destination;
+    const attempt = { host, port, method: exchange.method, path: splitUrl(exchange.target)?.path ?? exchange.target };
+    let failed = false;
+    const fail = (error: unknown): void => {
+      const refusal = error instanceof Refusal ? error : connectionFailure(printable(host, 255), error);
+      // A client that hung up is owed nothing, but what it tried is still journalled.
+      if (failed || (exchange.over.aborted && !refusal.traits.severity)) return;
+      failed = true;
+      void client.refused(refusal, attempt).then((text) => exchange.refuse(refusal.traits.status, text));
+    };
+    if (exchange.over.aborted) return;
+    if (this.underWay >= LIMITS.requests) return fail(refusals.busy());
+    this.underWay++;
+    // A request that its client gave up may still be waiting for the user, a secret or a dial.
+    const over = once(exchange.over, 'abort');
+    void this.carry(client, destination, attempt, exchange, fail)
+      .catch(fail)
+      .then(() => over)
+      .finally(() => this.underWay--);
+  }
+
+  private async carry(
+    client: Client,
+    { tls }: Destination,
+    attempt: Required<Attempt>,
+    exchange: Exchange,
+    fail: (error: unknown) => void,
+  ): Promise<void> {
+    const { method, path } = attempt;
+    const secrets = client.secrets();
+    const name = canonicalHost(attempt.host) ?? printable(attempt.host, 255);
+    // Before the rules, so that a theft is reported as one even when its destination is not allowed.
+    const leaks = new LeakCheck(name, tls, this.decoys(), secrets);
+    leaks.text([attempt.host, path, ...exchange.headers.flat().map(withBasicDecoded)].join('\n'));
+    if (!/^\/[\x21-\x7e\x80-\xff]*$/.test(path) || path.includes('#') || method === 'CONNECT') {
+      throw refusals.malformed("a request's target is not a path");
+    }
+    if (method.length > LIMITS.methodLength) throw refusals.malformed("a request's method is too long");
+
+    const decision = await client.judge(attempt);
+    if (!decision.allowed) throw refusals.byRule(decision);
+    const { host, port } = decision;
+    if (port === 443 && !tls) throw refusals.notTls(host);
+    const authority = agreedAuthority(decision, tls, exchange);
+    refuseDisguises(client, attempt, exchange);
+    if (exchange.over.aborted) return;
+    const release = this.permits.hold(client, attempt, decision, exchange.abort);
+    exchange.over.addEventListener('abort', release);
+
+    const onlyReads = disguisesOf(exchange).every((other) => client.registryCredential(decision, other, path));
+    const registry = tls && onlyReads ? client.registryCredential(decision, method, path) : undefined;
+    const dropped = ['host', 'expect', ...(decision.narrowed || registry ? PATH_OVERRIDES : [])];
+    let headers = without(endToEnd(exchange.headers), dropped);
+    const own = secrets.filter((secret) => isHostOf(secret, host));
+    const sent: string[] = [];
+    if (own.length > 0) {
+      this.broker.refuseForeign(host, path, headers, own);
+      const filled = await this.broker.substitute(headers, tls ? own : []);
+      headers = filled.headers;
+      sent.push(...filled.used);
+    }
+    if (registry) {
+      headers = [...without(headers, ['authorization']), ['Authorization', this.broker.sending(registry)]];
+      sent.push('your registry credential');
+    }
+    const route = this.routes.to(client.env(), decision, tls ? 'tls' : 'http');
+    // Without a tunnel, the company proxy's password is part of the request, which a proxy may quote.
+    const proxyPassword = !tls && route.proxy?.authorization && this.broker.sending(route.proxy.authorization);
+    const scrubbed = own.length > 0 || Boolean(registry) || Boolean(proxyPassword);
+    // An agent inside quotes placeholders to its model, and would do so in every later request.
+    const bodyLeaks = tls && own.length > 0 ? new LeakCheck(host, tls, this.decoys(), []) : leaks;
+
+    const received = await this.routes.upstream(route).send({
+      http2: exchange.http2,
+      method,
+      path,
+      authority,
+      headers: scrubbed ? this.broker.readable(headers) : headers,
+      body: exchange.body,
+      upgrade: exchange.upgrade?.protocol,
+      check: exchange.body && bodyLeaks.stream(),
+      leaving: () => {
+        this.permits.journal(client, attempt, decision);
+        const event = { kind: 'secret', verdict: 'allowed', code: 'secret-used', host, port, method } as const;
+        for (const secret of sent) client.record({ ...event, reason: `${secret} was sent to ${host}` }, true);
+      },
+      bodyFailed: (error) => (error instanceof Refusal ? fail(error) : exchange.abort()),
+      over: exchange.over,
+    });
+    noteRedirect(client, decision, `${tls ? 'https' : 'http'}://${authority}${path}`, received);
+    const answer = scrubbed ? this.broker.scrub(received, own) : received;
+    const bodiless = method === 'HEAD' || answer.status === 204 || answer.status === 304;
+    exchange.respond({ ...answer, headers: endToEnd(answer.headers), body: bodiless ? undefined : answer.body });
+    if (answer.status === 101 && exchange.upgrade) {
+      splice(exchange.upgrade.socket, received.body as Duplex, {
+        filter: scrubbed ? this.broker.scrubber() : undefined,
+      });
+    }
+  }
+}
+
+/** Sites that share an address are told apart by `Host` alone, so it must name the host that was judged. */
+function agreedAuthority({ host, port }: Allowed, tls: boolean, { target, authorities }: Exchange): string {
+  const url = splitUrl(target);
+  if (url && (url.tls !== tls || url.port !== port)) throw refusals.mismatch(host, 'URL', url.authority);
+  let portGiven = false;
+  for (const authority of url ? [url.authority, ...authorities] : authorities) {
+    const named = splitAuthority(authority);
+    if (!named || canonicalHost(named.host) !== host || (named.port ?? port) !== port) {
+      throw refusals.mismatch(host, 'Host header', authority);
+    }
+    // A signature over the header covers the port as the client wrote it.
+    portGiven = named.port !== undefined;
+  }
+  return portGiven || port !== (tls ? 443 : 80) ? `${host}:${port}` : host;
+}
+
+/** A GET can act as another method through a header, and as a two-way pipe through an upgrade. */
+function disguisesOf({ headers, upgrade }: Exchange): string[] {
+  return [...METHOD_OVERRIDES.flatMap((name) => valuesOf(headers, name)), ...(upgrade ? ['POST'] : [])];
+}
+
+function refuseDisguises(client: Client, attempt: Attempt, exchange: Exchange): void {
+  for (const method of disguisesOf(exchange)) {
+    const decision = client.decide({ ...attempt, method });
+    if (decision.allowed) continue;
+    const what = exchange.upgrade ? 'an upgrade counts as POST' : 'a header overrides the method';
+    throw refusals.byRule({ ...decision, reason: `${what}, and ${decision.reason}` });
+  }
+}
+
+function noteRedirect(client: Client, decision: Allowed, url: string, { status, headers }: Answer): void {
+  const [location] = status >= 301 && status <= 308 ? valuesOf(headers, 'location') : [];
+  if (location !== undefined && URL.canParse(location, url)) client.redirected(decision, new URL(location, url));
+}
+
+function withBasicDecoded(text: Header[1]): string {
+  return basicParts(text)?.join(':') ?? text;
+}

@@ -1,0 +1,74 @@
+import { constants, type ClientHttp2Stream } from 'node:http2';
+import { Duplex } from 'node:stream';
+import { FrameDecoder } from '../../base/frames';
+import { LIMITS } from './limits';
+
+// The twins are in guest/sockets/splice.go.
+const FRAME_DATA = 0;
+const FRAME_END = 1;
+const MAX_FRAME = 256 * 1024;
+
+const WRITE_AHEAD = 512 * 1024;
+// A reset may overtake the end of the data, so a finished stream is left for the guest to close.
+const LINGER_MS = 5000;
+
+/** A socket inside the sandbox. Its bytes arrive in frames, because an HTTP/2 server cannot half-close. */
+export class Relay extends Duplex {
+  private peerEnded = false;
+  private halfClosed?: NodeJS.Timeout;
+
+  constructor(private readonly stream: ClientHttp2Stream) {
+    super();
+    const decoder = new FrameDecoder(MAX_FRAME);
+    stream.on('data', (chunk: Buffer) => {
+      try {
+        for (const { type, payload } of decoder.push(chunk)) this.receive(type, payload);
+      } catch (error) {
+        this.destroy(error as Error);
+      }
+    });
+    stream.on('close', () => {
+      if (!this.peerEnded || !this.writableEnded || stream.rstCode) this.destroy();
+    });
+    // A broken connection concerns its two ends alone, and they see it close.
+    this.on('error', () => {});
+  }
+
+  override _read(): void {
+    this.stream.resume();
+  }
+
+  override _write(chunk: Buffer, _encoding: string, done: () => void): void {
+    this.halfClosed?.refresh();
+    if (this.stream.write(chunk) || this.stream.writableLength < WRITE_AHEAD) done();
+    else this.stream.once('drain', done);
+  }
+
+  override _final(done: () => void): void {
+    this.stream.end(done);
+  }
+
+  override _destroy(error: Error | null, done: (error: Error | null) => void): void {
+    clearTimeout(this.halfClosed);
+    const { stream } = this;
+    if (!this.writableFinished) stream.destroy(new Error('the connection was cut'));
+    else if (!stream.destroyed) {
+      const timer = setTimeout(() => stream.close(constants.NGHTTP2_CANCEL), LINGER_MS).unref();
+      stream.once('close', () => clearTimeout(timer)).resume();
+    }
+    done(error);
+  }
+
+  private receive(type: number, payload: Buffer): void {
+    if (this.destroyed) return;
+    if (this.peerEnded || type > FRAME_END) throw new Error('an unexpected frame');
+    if (type === FRAME_DATA) {
+      if (!this.push(payload)) this.stream.pause();
+      return;
+    }
+    this.peerEnded = true;
+    // A program that closed its socket looks the same as one that only finished sending.
+    this.halfClosed = setTimeout(() => this.writableLength > 0 || this.destroy(), LIMITS.halfClosedMs).unref();
+    this.push(null);
+  }
+}

@@ -1,0 +1,80 @@
+import { createHash } from 'node:crypto';
+import { BulkheadError } from '../../base/errors';
+import type { WorkspacePaths } from '../../base/paths';
+import { StateFile } from '../../base/state-file';
+import { approvedRemotes, approveRemotes, readRemotes } from './git-remotes';
+import { loosening } from './loosenings';
+import { parsePolicy } from '../layers/parse';
+import { restrain } from './restrain';
+import type { Layer, PolicyDocument } from '../schema';
+import { approvalFile, authorOf, layerFile, noSuchFile, readPolicyFile } from '../layers/sources';
+import type { Loosening, PolicyChoice } from '../types';
+
+/** A project's file, set against what the user approved. */
+export interface Review {
+  file: string;
+  /** Riskiest first. */
+  pending: Loosening[];
+  /** Stands for exactly this content and this list. `approvePolicy` takes it. */
+  digest: string;
+  /** What the file holds now. */
+  document: PolicyDocument;
+  /** The part of it that is in force. */
+  layer: Layer;
+  /** The git remotes that approval covers, when the file asks for the git preset. */
+  remotes?: string[];
+}
+
+const store = (file: string) => new StateFile<{ policy: PolicyDocument }>(file, 1);
+
+/** The file that speaks for the project. There is none in an untrusted workspace, or beside a file of the user's own. */
+export function projectFileOf(paths: WorkspacePaths, { policyFile, untrusted }: PolicyChoice): string | undefined {
+  if (untrusted || (policyFile !== undefined && authorOf(paths, policyFile) === 'user')) return undefined;
+  return policyFile ?? layerFile(paths, 'project');
+}
+
+/** A file that was never approved answers to the project's usual one, so that naming it drops no restriction. */
+export function approvalFilesOf(paths: WorkspacePaths, file: string): string[] {
+  return [...new Set([approvalFile(paths, file), approvalFile(paths, layerFile(paths, 'project'))])];
+}
+
+function approvedLayer(paths: WorkspacePaths, file: string): Layer {
+  for (const path of approvalFilesOf(paths, file)) {
+    const approved = store(path).read();
+    if (approved) return parsePolicy(JSON.stringify(approved.policy ?? null), path, 'project').layer;
+  }
+  return {};
+}
+
+/** What the project's file asks for. Undefined when no file of the project's counts. */
+export function reviewPolicy(paths: WorkspacePaths, choice: PolicyChoice = {}): Review | undefined {
+  const file = projectFileOf(paths, choice);
+  if (file === undefined) return undefined;
+  const parsed = readPolicyFile(paths, file, 'project');
+  if (!parsed && choice.policyFile !== undefined) throw noSuchFile(file);
+  const user = readPolicyFile(paths, layerFile(paths, 'user'), 'user')?.layer ?? {};
+  const { layer, pending } = restrain(parsed?.layer ?? {}, approvedLayer(paths, file), user);
+  const document = parsed?.document ?? {};
+  const wantsGit = parsed?.layer.network?.presets?.includes('git');
+  const remotes = wantsGit ? [...new Set(readRemotes(paths.root).map(({ url }) => url))] : undefined;
+  for (const url of remotes ?? []) {
+    if (!approvedRemotes(paths)?.includes(url))
+      pending.push(loosening('network.presets', ['low', `Allow fetching from ${url}.`]));
+  }
+  const digest = createHash('sha256').update(JSON.stringify({ file, document, pending })).digest('hex');
+  return { file, pending, digest, document, layer, remotes };
+}
+
+/** Puts in force the content that `reviewPolicy` showed under this digest, and nothing that was written since. */
+export function approvePolicy(paths: WorkspacePaths, choice: PolicyChoice, digest: string): void {
+  const review = reviewPolicy(paths, choice);
+  if (review?.digest !== digest) {
+    throw new BulkheadError(
+      'The policy changed after it was shown, so nothing was approved.',
+      'Review it again.',
+      'stale',
+    );
+  }
+  store(approvalFile(paths, review.file)).write({ policy: review.document });
+  if (review.remotes) approveRemotes(paths, review.remotes);
+}

@@ -1,0 +1,50 @@
+import { statSync } from 'node:fs';
+import { join, resolve } from 'node:path';
+import type { WorkspacePaths } from '../../base/paths';
+import { StateFile } from '../../base/state-file';
+import { readTextFile } from '../text/text-file';
+
+export interface Remote {
+  /** With no credentials. */
+  url: string;
+  /** As git's configuration has it. */
+  written: string;
+}
+
+export const remotesFile = (paths: WorkspacePaths): string => join(paths.state, 'approved-remotes.json');
+const store = (paths: WorkspacePaths) => new StateFile<{ urls: string[] }>(remotesFile(paths), 1);
+
+function readGitConfig(root: string): string | undefined {
+  try {
+    const dotGit = join(root, '.git');
+    const pointer = statSync(dotGit).isFile() ? /^gitdir: (.+)/.exec(readTextFile(dotGit) ?? '')?.[1] : undefined;
+    const folder = resolve(root, pointer ?? '.git');
+    return readTextFile(resolve(folder, readTextFile(join(folder, 'commondir'))?.trim() ?? '.', 'config'));
+  } catch {
+    return undefined;
+  }
+}
+
+/** The repository's HTTP remotes and submodules. The file is read as text: git would follow its includes. */
+export function readRemotes(root: string): Remote[] {
+  const remotes: Remote[] = [];
+  let inRemote = false;
+  for (const line of (readGitConfig(root) ?? '').split('\n').map((each) => each.trim())) {
+    if (line.startsWith('[')) inRemote = /^\[(?:remote|submodule)[ .]/i.test(line);
+    const written = inRemote ? /^url\s*=\s*"?(https?:\/\/[^\s"]+)/i.exec(line)?.[1] : undefined;
+    if (!written || !URL.canParse(written)) continue;
+    const { origin, pathname } = new URL(written);
+    remotes.push({ url: origin + pathname, written });
+  }
+  return remotes;
+}
+
+/** Undefined until the git preset is first approved or used. */
+export function approvedRemotes(paths: WorkspacePaths): string[] | undefined {
+  return store(paths).read()?.urls;
+}
+
+/** By default, the remotes that the repository has now. */
+export function approveRemotes(paths: WorkspacePaths, urls = readRemotes(paths.root).map(({ url }) => url)): void {
+  store(paths).write({ urls: [...new Set(urls)] });
+}

@@ -1,0 +1,104 @@
+import type { PolicyDocument } from '../schema';
+import { TIER_NAMES, type PresetName, type TierName } from '../types';
+
+export const CODE_SOURCES = [
+  { id: 'own', label: 'My own code' },
+  { id: 'dependencies', label: 'New dependencies' },
+  { id: 'agent', label: 'An agent that reads the web and issues' },
+  { id: 'stranger', label: "A stranger's repository" },
+] as const;
+
+export const CONCERNS = [
+  { id: 'accidents', label: 'Deleted files and runaway commands' },
+  { id: 'leaks', label: 'Keys or code leaving my machine' },
+  { id: 'packages', label: 'Malicious install scripts' },
+  { id: 'kernel', label: 'Exploits against the kernel' },
+] as const;
+
+export type CodeSource = (typeof CODE_SOURCES)[number]['id'];
+export type Concern = (typeof CONCERNS)[number]['id'];
+
+export interface Situation {
+  code: CodeSource;
+  concerns: readonly Concern[];
+  /** The tiers that work on this machine. */
+  available: readonly TierName[];
+  /** Those that the project needs. */
+  presets?: readonly PresetName[];
+}
+
+export interface Advice {
+  /** Undefined when no tier works here. */
+  tier?: TierName;
+  /** The tier that would fit, when it is not set up and the advised one is weaker. */
+  better?: { tier: TierName; reason: string };
+  reasons: string[];
+  document: PolicyDocument;
+}
+
+const NEEDS: Record<CodeSource | Concern, [least: TierName, reason: string]> = {
+  own: ['process', 'Your own code needs protection from mistakes, and the lightest boundary gives that.'],
+  dependencies: ['container', "Install scripts are strangers' code, so they get limits on memory and processes too."],
+  agent: ['gvisor', 'Anyone who writes a page or an issue can steer the agent, so keep it away from your kernel.'],
+  stranger: ['microvm', 'The whole repository may be hostile, so give it a kernel of its own.'],
+  accidents: [
+    'process',
+    'On every tier, commands work on a copy, mass deletions wait for you, and undo brings files back.',
+  ],
+  leaks: ['process', 'On every tier, keys stay outside and nothing connects but to the hosts that you allow.'],
+  packages: [
+    'container',
+    'Installed packages stay inside the sandbox, and a hook that one plants waits for your review.',
+  ],
+  kernel: ['gvisor', 'Processes and containers share your kernel. gVisor and a microVM put another in front of it.'],
+};
+
+const ADDS: Record<TierName, string> = {
+  process: 'It needs only bubblewrap.',
+  container: 'It adds enforced limits on memory, processors and processes.',
+  gvisor: "It answers commands' system calls itself, so most kernel bugs are out of reach.",
+  microvm: 'It has a kernel of its own behind hardware virtualisation, and can be on another machine.',
+};
+
+function policyFor(
+  { code, concerns, presets = [] }: Situation,
+  tier: TierName | undefined,
+  reasons: string[],
+): PolicyDocument {
+  const document: PolicyDocument = { version: 1, ...(tier && { tier }), network: { presets: [...presets] } };
+  if (presets.length > 0)
+    reasons.push(`The presets (${presets.join(', ')}) allow downloads, but no publish and no push.`);
+  if (code === 'stranger') {
+    document.network = { ...document.network, unlisted: 'block' };
+    document.files = { hold: ['**'] };
+    reasons.push('Other hosts are blocked without asking, and every changed file waits for your review.');
+  }
+  if (code === 'stranger' || (code !== 'own' && concerns.includes('leaks'))) {
+    document.alerts = { stopOnSerious: true };
+    reasons.push('The sandbox stops at the first serious alert, such as a search for keys.');
+  }
+  if (tier !== 'process' && (code !== 'own' || concerns.includes('accidents'))) {
+    document.limits = { memory: '4g', processes: 2048 };
+    reasons.push('Limits of 4 GB and 2,048 processes keep a runaway command from freezing the machine.');
+  }
+  return document;
+}
+
+/** The lightest working tier that meets the need, else the strongest that works, with a policy to match. */
+export function advise(situation: Situation): Advice {
+  const needs = [situation.code, ...situation.concerns].map((id) => NEEDS[id]);
+  const rank = Math.max(...needs.map(([least]) => TIER_NAMES.indexOf(least)));
+  const ideal = TIER_NAMES[rank] ?? 'microvm';
+  const working = TIER_NAMES.filter((name) => situation.available.includes(name));
+  const enough = working.find((name) => TIER_NAMES.indexOf(name) >= rank);
+  const tier = enough ?? working.at(-1);
+
+  const reasons = needs.map(([, reason]) => reason);
+  if (tier && tier !== ideal) {
+    reasons.push(
+      `The ${ideal} tier is not set up, and ${tier} is the ${enough ? 'next' : 'strongest'} that works here.`,
+    );
+  }
+  const document = policyFor(situation, tier, reasons);
+  return { tier, ...(!enough && { better: { tier: ideal, reason: ADDS[ideal] } }), reasons, document };
+}

@@ -1,0 +1,45 @@
+import { existsSync, realpathSync, statSync } from 'node:fs';
+import type { WorkspacePaths } from '../../base/paths';
+import { writeFileAtomic } from '../../base/state-file';
+import { addItem, setValue } from './edit-text';
+import { approveRemotes } from '../approval/git-remotes';
+import { parsePolicy } from '../layers/parse';
+import { ruleAsWritten, WEB_PORTS, type RuleShape } from '../rules/rules';
+import { assertStaysInProject, layerFile, type EditableLayer } from '../layers/sources';
+import { readTextFile } from '../text/text-file';
+import type { PresetName, TierName } from '../types';
+
+export type NewRule = Pick<RuleShape, 'host'> & Partial<RuleShape>;
+
+/** Rewrites a layer's file, making it if need be. A file that is broken, before or after the change, is left alone. */
+export function editLayer(paths: WorkspacePaths, layer: EditableLayer, change: (text: string) => string): void {
+  const file = layerFile(paths, layer);
+  const author = layer === 'project' ? 'project' : 'user';
+  if (author === 'project') assertStaysInProject(paths, file);
+  const before = readTextFile(file) ?? '';
+  parsePolicy(before, file, author);
+  const after = change(before);
+  if (after === before) return;
+  parsePolicy(after, file, author);
+  // Writing to the real path keeps a link into a dotfiles repository.
+  if (existsSync(file)) writeFileAtomic(realpathSync(file), after, statSync(file).mode & 0o777);
+  else writeFileAtomic(file, after, author === 'project' ? 0o644 : 0o600);
+}
+
+/** Port 80 or 443 is saved as the bare host, which covers both. */
+export function addAllowRule(paths: WorkspacePaths, layer: EditableLayer, rule: NewRule): void {
+  const port = rule.port !== undefined && WEB_PORTS.includes(rule.port) ? undefined : rule.port;
+  const written = ruleAsWritten({ inspect: true, private: false, ...rule, port });
+  editLayer(paths, layer, (text) => addItem(text, ['network', 'allow'], written));
+}
+
+/** Adding `git`, even again, approves the repository's present remotes. */
+export function addPreset(paths: WorkspacePaths, layer: EditableLayer, preset: PresetName): void {
+  editLayer(paths, layer, (text) => addItem(text, ['network', 'presets'], preset));
+  if (preset === 'git') approveRemotes(paths);
+}
+
+/** Undefined takes the choice back. */
+export function setTier(paths: WorkspacePaths, layer: EditableLayer, tier: TierName | undefined): void {
+  editLayer(paths, layer, (text) => setValue(text, ['tier'], tier));
+}

@@ -1,0 +1,45 @@
+import { asBulkheadError, BulkheadError } from '../base/errors';
+import type { WorkspacePaths } from '../base/paths';
+import { GuestClient } from '../guest-link/client';
+import { empty, setupAnswer } from '../guest-link/messages';
+import type { Policy } from '../policy/types';
+import { describeWorkingTiers } from '../tiers';
+import { GUEST_THREADS } from '../tiers/confirm';
+import { identityOf } from '../tiers/identity';
+import type { LaunchRequest, Tier } from '../tiers/tier';
+import type { Sandbox } from './part';
+
+/** Starts a guest and checks that it runs where it should. Nothing is left running after a failure. */
+export async function launchSandbox(tier: Tier, request: LaunchRequest): Promise<Sandbox> {
+  const { signal } = request;
+  const launched = await tier.launch(request).catch(async (error: unknown) => {
+    signal.throwIfAborted();
+    const { message, fix, code } = asBulkheadError(error);
+    throw new BulkheadError(message, `${fix}\n${await describeWorkingTiers(request, tier.name)}`, code);
+  });
+  const guest = new GuestClient(launched.stream);
+  const hangUp = (): void => guest.close();
+  const { home } = identityOf(request.env);
+  try {
+    signal.throwIfAborted();
+    signal.addEventListener('abort', hangUp);
+    guest.on('process-limit', empty, () => request.limitReached('processes'));
+    const setup = setupMessage(tier, request.paths, request.policy, home, launched.guestLimitsProcesses);
+    const facts = await guest.call('/setup', setup, setupAnswer);
+    await launched.confirm(facts);
+    // A first copy on this machine's disk needs no guest, and cutting it short would only make the next one slow.
+    if (launched.localCopy) signal.removeEventListener('abort', hangUp);
+    return { tier: tier.name, guest, launched, facts, home };
+  } catch (error) {
+    const end = guest.alive || signal.aborted ? undefined : await launched.explainEnd();
+    guest.close();
+    await launched.stop();
+    signal.throwIfAborted();
+    throw end ? new BulkheadError(`The ${tier.name} sandbox did not start: ${end.cause}`, end.fix) : error;
+  }
+}
+
+function setupMessage(tier: Tier, paths: WorkspacePaths, { limits }: Policy, home: string, enforce: boolean): object {
+  const processes = limits.processes && { commands: limits.processes, guest: GUEST_THREADS, enforce };
+  return { tier: tier.name, workspace: paths.root, home, processes };
+}

@@ -1,0 +1,171 @@
+import type { Turns } from '../../base/async';
+import { messageOf } from '../../base/errors';
+import { Copy } from '../../files/sync/copy-state';
+import { staleFolders } from '../../files/sync/private-folders';
+import { Gate } from '../../files/sync/gate';
+import { GuestCopy } from '../../files/sync/guest-files';
+import { HostSide } from '../../files/sync/host-side';
+import { HostWatcher } from '../../files/host/watcher';
+import { COPY_LIMITS } from '../../files/limits';
+import { localSeed } from '../../files/sync/local-seed';
+import { Scope } from '../../files/rules/scope';
+import type { Store } from '../../files/store';
+import type { Author, Reporter } from '../../files/types';
+import { empty } from '../../guest-link/messages';
+import type { CopyPlace } from '../../tiers/tier';
+import type { Command, Requester, Sandbox, Workspace } from '../part';
+
+/** Lets an editor's save, which is several calls, finish first. */
+const FLOW_DELAY_MS = 40;
+/** Where only a scan finds the host's edits, it takes at most a tenth of the time. */
+const SCAN_PAUSE = { leastMs: 500, factor: 10 };
+const SYSTEM_PATH = '/usr/local/bin:/usr/bin:/bin';
+
+const BACKGROUND: Author = { id: 'background', line: '(a process left running in the sandbox)' };
+const RECOVERED: Author = { line: '(changes found in the sandbox at its start)' };
+
+export function reporterFor(workspace: Workspace, author: Author, requester?: Requester, command?: Command): Reporter {
+  return {
+    author,
+    tell: (text) => requester?.tell(text),
+    progress: (text) => requester?.progress(text),
+    record: (event) => workspace.record(event, command),
+  };
+}
+
+export function hostSideFor(workspace: Workspace, store: Store, place: CopyPlace): HostSide {
+  const { root } = workspace.paths;
+  const scope = new Scope(root, workspace.policy().files, place.hostTools && process.platform === 'linux');
+  const watcher = new HostWatcher(root, `${store.folder}/cookies`);
+  return new HostSide(new Copy(store, place.storage, scope), watcher, COPY_LIMITS);
+}
+
+/** Drives the gate of one running sandbox: at each barrier, and in between whenever either side stirs. */
+export class Flow {
+  readonly gate: Gate;
+  private readonly watcher: HostWatcher;
+  private readonly stopListening: () => void;
+  private readonly told = new Set<string>();
+  private timer?: NodeJS.Timeout;
+  private guestStirred = false;
+  private state: 'starting' | 'running' | 'ended' = 'starting';
+
+  constructor(
+    private readonly workspace: Workspace,
+    host: HostSide,
+    private readonly turns: Turns,
+    readonly sandbox: Sandbox,
+    { caller }: Requester,
+  ) {
+    const { root } = workspace.paths;
+    const { guest, launched } = sandbox;
+    const { staging } = host.copy.store;
+    const searchPath = `${(launched.hostTools ? caller.env.PATH : launched.imageEnv.PATH) ?? SYSTEM_PATH}:${SYSTEM_PATH}`;
+    this.watcher = host.watcher;
+    this.watcher.onActivity = () => this.stir();
+    this.gate = new Gate({
+      host,
+      remote: new GuestCopy({ guest, root, staging, limits: COPY_LIMITS, searchPath }),
+      quickSeed: () => (launched.localCopy === undefined ? undefined : localSeed(launched.localCopy)),
+      landed: (paths) => staleFolders(root, paths).forEach((offer) => workspace.broadcast('copyOutOffer', offer)),
+    });
+    this.stopListening = guest.on('files', empty, () => {
+      this.guestStirred = true;
+      this.stir();
+    });
+  }
+
+  async start(requester: Requester): Promise<void> {
+    const reporter = reporterFor(this.workspace, RECOVERED, requester);
+    await this.turns.take(() => this.gate.attach(reporter));
+    this.state = 'running';
+    this.tellNotes(reporter);
+    if (this.guestStirred || this.watcher.blind) this.stir();
+  }
+
+  before(command: Command): Promise<void> {
+    return this.whileAlive(() => {
+      this.gate.copy.store.history.close(BACKGROUND);
+      return this.gate.open(this.reporterOf(command));
+    });
+  }
+
+  after(command: Command): Promise<void> {
+    return this.whileAlive(async () => {
+      const reporter = this.reporterOf(command);
+      try {
+        await this.gate.close(reporter, this.workspace.runningCommands().length > 1, command.settled);
+      } finally {
+        this.gate.copy.store.history.close(reporter.author);
+      }
+      this.tellNotes(reporter);
+    });
+  }
+
+  async end(): Promise<void> {
+    const wasRunning = this.state === 'running';
+    this.state = 'ended';
+    this.stopListening();
+    clearTimeout(this.timer);
+    await this.turns.take(async () => {
+      try {
+        if (wasRunning && this.sandbox.guest.alive) await this.gate.detach(reporterFor(this.workspace, BACKGROUND));
+      } finally {
+        this.watcher.close();
+        this.gate.copy.store.history.close(BACKGROUND);
+      }
+    });
+  }
+
+  notes(): string[] {
+    const { blind } = this.watcher;
+    return [
+      ...(blind ? [`Each command scans the project for the host's edits, which is slower: ${blind}.`] : []),
+      ...(this.gate.remote.scanning
+        ? ['Each command scans the copy for its changes, which is slower: the sandbox is out of inotify watches.']
+        : []),
+    ];
+  }
+
+  private tellNotes(reporter: Reporter): void {
+    for (const reason of this.notes().filter((note) => !this.told.has(note))) {
+      this.told.add(reason);
+      reporter.tell(reason);
+      reporter.record({ kind: 'limit', verdict: 'allowed', code: 'watch-limit', severity: 'notice', reason });
+    }
+  }
+
+  private stir(delayMs = FLOW_DELAY_MS): void {
+    if (this.timer || this.state !== 'running') return;
+    this.timer = setTimeout(() => void this.flow(), delayMs).unref();
+  }
+
+  private async flow(): Promise<void> {
+    let tookMs = 0;
+    try {
+      await this.whileAlive(async () => {
+        const [collect, began, command] = [
+          this.guestStirred,
+          performance.now(),
+          this.workspace.runningCommands().at(-1),
+        ];
+        this.timer = undefined;
+        this.guestStirred = false;
+        await this.gate.flow(command ? this.reporterOf(command) : reporterFor(this.workspace, BACKGROUND), collect);
+        tookMs = performance.now() - began;
+      });
+    } catch (error) {
+      this.workspace.log(`Between commands, files could not cross: ${messageOf(error)}`);
+    }
+    if (this.watcher.blind) this.stir(Math.max(SCAN_PAUSE.leastMs, tookMs * SCAN_PAUSE.factor));
+  }
+
+  /** The copy lasts, so what a dead sandbox could not hand over is found at the next start. */
+  private whileAlive(task: () => Promise<void>): Promise<void> {
+    return this.turns.take(() => (this.state === 'running' && this.sandbox.guest.alive ? task() : undefined));
+  }
+
+  private reporterOf(command: Command): Reporter {
+    return reporterFor(this.workspace, { id: command.id, line: command.line }, command, command);
+  }
+}

@@ -1,0 +1,78 @@
+import { join } from 'node:path';
+import { messageOf } from '../base/errors';
+import type { Environment, WorkspacePaths } from '../base/paths';
+import { StateFile } from '../base/state-file';
+import type { TierName } from '../policy/types';
+import { loadTier } from '../tiers';
+import type { TierReport } from '../control/api/core';
+
+/** What a tier needs to find its engine or host again. No secret is among them. */
+const BACKEND_VARIABLES = /^(PATH|HOME|SSH_AUTH_SOCK|DOCKER_(HOST|CONTEXT|CONFIG|CERT_PATH|TLS|TLS_VERIFY))$/;
+
+interface Launches {
+  /** Tiers that may have something running, each with how to reach it. */
+  running: Partial<Record<TierName, Environment>>;
+  /** Tiers that keep a copy somewhere other than this workspace's state folder. */
+  elsewhere: TierName[];
+}
+
+/** What this workspace has launched, kept on disk for whoever must clean up after a crash. */
+export class LaunchRecord {
+  private readonly file: StateFile<Launches>;
+
+  constructor(
+    private readonly paths: WorkspacePaths,
+    private readonly log: (text: string) => void,
+  ) {
+    this.file = new StateFile(join(paths.state, 'launches.json'), 1);
+  }
+
+  /** Returns what to call if the launch fails, since a failed launch leaves nothing of its own behind. */
+  launching(tier: TierName, env: Environment): () => void {
+    const unreaped = this.read().running[tier];
+    const kept = Object.entries(env).filter(([name]) => BACKEND_VARIABLES.test(name));
+    this.update((launches) => (launches.running[tier] = Object.fromEntries(kept)));
+    return () => this.update((launches) => (launches.running[tier] = unreaped));
+  }
+
+  ended(tier: TierName): void {
+    this.update((launches) => delete launches.running[tier]);
+  }
+
+  keepsCopyElsewhere(tier: TierName): void {
+    this.update((launches) => (launches.elsewhere = [...new Set([...launches.elsewhere, tier])]));
+  }
+
+  tiersElsewhere(): TierName[] {
+    return this.read().elsewhere;
+  }
+
+  /** Call it with the workspace's lock held, and no sandbox of this process running. */
+  async reapOrphans(): Promise<void> {
+    for (const [tier, env] of Object.entries(this.read().running) as Array<[TierName, Environment]>) {
+      try {
+        await (await loadTier(tier)).reap(this.paths, env);
+        this.ended(tier);
+      } catch (error) {
+        this.log(`Could not clean up the ${tier} tier, and will try again at the next start: ${messageOf(error)}`);
+      }
+    }
+  }
+
+  private read(): Launches {
+    return this.file.read() ?? { running: {}, elsewhere: [] };
+  }
+
+  private update(change: (launches: Launches) => unknown): void {
+    const launches = this.read();
+    change(launches);
+    this.file.write(launches);
+  }
+}
+
+type Measurements = Partial<Record<TierName, TierReport['measured']>>;
+
+/** Each tier's last start on this machine, for the tier picker. */
+export function measurements({ home }: WorkspacePaths): StateFile<Measurements> {
+  return new StateFile(join(home, 'measurements.json'), 1);
+}

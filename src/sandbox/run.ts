@@ -1,0 +1,288 @@
+import { once } from 'node:events';
+import { isAbsolute } from 'node:path';
+import { settlesWithin } from '../base/async';
+import { asBulkheadError, BulkheadError, NOT_RUN_STATUS } from '../base/errors';
+import type { Frame } from '../base/frames';
+import { isWithin, realFolder } from '../base/paths';
+import { currentUmask } from '../base/programs';
+import { plural } from '../base/text';
+import { Execution, type Exit, type ShellMark } from '../guest-link/exec';
+import { guestFiles } from '../guest-link/messages';
+import type { RunRequest, RunResult, TerminalSize } from '../control/api/core';
+import type { Channel } from '../control/channel';
+import { cancelledBy, Control } from '../control/protocol';
+import { newId, type Commands, type Outcome } from './commands';
+import { baseEnvironment } from './environment';
+import type { Lease, SandboxKeeper } from './keeper';
+import type { Command, Part, Requester, Workspace } from './part';
+import type { PolicyCache } from './policies';
+import { invocationOf, type Invocation } from './shell';
+
+/** As `timeout` reports it. */
+const TIMED_OUT_STATUS = 124;
+const TERM_GRACE_MS = 3000;
+/** A guest that has not killed a command by then is not obeying, and is ended from outside. */
+const KILL_GRACE_MS = 20_000;
+const OWN_UMASK = currentUmask();
+
+export interface RunHost {
+  workspace: Workspace;
+  keeper: SandboxKeeper;
+  commands: Commands;
+  policies: PolicyCache;
+  parts(): Part[];
+}
+
+/** One client's `run`: a process tree in the guest, and the command or the shell's lines that it stands for. */
+export class Run {
+  private readonly execId = newId();
+  private readonly invocation: Invocation;
+  private cwd = '';
+  private execution?: Execution;
+  private command?: Command;
+  private commandId = '';
+  private marking: Promise<unknown> = Promise.resolve();
+  private timer?: NodeJS.Timeout;
+  private timedOut = false;
+  private discardsOutput = false;
+  /** The signal that came before there was a process to give it to. */
+  private cancelledBy?: NodeJS.Signals;
+  private onCancel = (): void => {};
+
+  constructor(
+    private readonly host: RunHost,
+    private readonly channel: Channel,
+    private readonly requester: Requester,
+    private readonly request: RunRequest,
+  ) {
+    this.invocation = invocationOf(request, this.execId);
+    channel.onFrame = (frame) => this.obey(frame);
+    channel.whenDrained(() => this.execution?.resumeOutput());
+    void channel.closed.then(() => (this.execution ? this.kill() : this.cancel('SIGKILL')));
+  }
+
+  /** A client that cancels during a long start is answered at once, while the start goes on for the next one. */
+  perform(): Promise<RunResult> {
+    const cancelled = new Promise<RunResult>((resolve) => (this.onCancel = () => resolve(this.cancelledResult())));
+    return Promise.race([this.leaseAndRun(), cancelled]);
+  }
+
+  private async leaseAndRun(): Promise<RunResult> {
+    const lease = await this.lease();
+    try {
+      if (this.cancelledBy) return this.cancelledResult();
+      this.tellPending();
+      const command = await this.begin(this.line);
+      const outcome = await this.execute(lease, command).catch(async (error: unknown) => ({
+        error: await causeOf(error, lease),
+      }));
+      await this.marking;
+      lease.sandbox.launched.checkLimits?.();
+      if ('error' in outcome) {
+        await this.finish(outcome).catch(() => {});
+        throw outcome.error;
+      }
+      const status = this.timedOut ? TIMED_OUT_STATUS : outcome.status;
+      await this.finish({ status });
+      return { status, commandId: this.commandId, collected: outcome.collected };
+    } catch (error) {
+      throw await causeOf(error, lease);
+    } finally {
+      lease.release();
+    }
+  }
+
+  private get line(): string {
+    return this.request.label ?? this.invocation.line;
+  }
+
+  private async lease(): Promise<Lease> {
+    const { execId, line, request, requester } = this;
+    try {
+      this.cwd = this.checkedFolder();
+      return await this.host.keeper.lease(requester);
+    } catch (error) {
+      this.host.commands.refuse(requester, { execId, line, cwd: request.cwd, origin: request.origin }, error);
+      throw error;
+    }
+  }
+
+  private checkedFolder(): string {
+    const { root } = this.host.workspace.paths;
+    const { cwd } = this.request;
+    const folder = isAbsolute(cwd) ? realFolder(cwd) : cwd;
+    if (isAbsolute(folder) && isWithin(root, folder)) return folder;
+    throw new BulkheadError(
+      `The folder ${cwd} is outside the workspace, ${root}.`,
+      'Run the command from a folder of the workspace. The sandbox does not widen to fit a command.',
+    );
+  }
+
+  private tellPending(): void {
+    const { pending } = this.host.policies.load(this.requester.caller);
+    if (pending.length === 0) return;
+    this.requester.tell(
+      `The project's policy asks for ${plural(pending.length, 'change')} not yet approved, and so not in force. ` +
+        'The user can review that with `bulkhead policy approve`.',
+    );
+  }
+
+  private async begin(line: string): Promise<Command> {
+    const { execId, cwd } = this;
+    this.command = await this.host.commands.begin(this.requester, { execId, cwd, line, origin: this.request.origin });
+    this.commandId = this.command.id;
+    return this.command;
+  }
+
+  private async finish(outcome: Outcome): Promise<void> {
+    const { command } = this;
+    this.command = undefined;
+    clearTimeout(this.timer);
+    if (command) await this.host.commands.finish(command, outcome);
+  }
+
+  private async execute({ sandbox, ending }: Lease, command: Command): Promise<Exit> {
+    if (this.cancelledBy) return this.cancelledResult();
+    const { request, invocation, channel } = this;
+    const policy = this.host.workspace.policy();
+    const env = {
+      ...(request.terminal && { TERM: 'xterm-256color' }),
+      ...baseEnvironment(this.requester.caller, policy, sandbox),
+      ...Object.assign({}, ...this.host.parts().map((part) => part.environment?.(command))),
+      ...invocation.env,
+      ...request.env,
+      PWD: this.cwd,
+    } as Record<string, string>;
+    ending.throwIfAborted();
+    channel.send(Control.started);
+    const execution = new Execution(
+      sandbox.guest,
+      {
+        id: this.execId,
+        choices: invocation.choices,
+        env: Object.entries(env).map(([name, value]) => `${name}=${value}`),
+        cwd: this.cwd,
+        umask: request.umask ?? OWN_UMASK,
+        terminal: request.terminal,
+        oneOutput: request.oneOutput,
+        shell: 'shell' in request.what,
+        files: guestFiles({ ...request.files, ...invocation.files }).files,
+        collect: request.collect,
+      },
+      {
+        output: (which, chunk) => this.discardsOutput || channel.send(Control[which], chunk) || execution.pauseOutput(),
+        inputTaken: (bytes) => channel.send(Control.stdinTaken, String(bytes)),
+        mark: (mark) => (this.marking = this.obeyMark(mark)),
+      },
+    );
+    this.execution = execution;
+    this.startClock(command);
+    ending.addEventListener('abort', () => this.kill());
+
+    const exit = await execution.exited;
+    this.execution = undefined;
+    if (this.command) this.command.settled = exit.settled;
+    ending.throwIfAborted();
+    if (exit.failure && exit.status === NOT_RUN_STATUS) {
+      throw new BulkheadError(
+        `The command could not start: ${exit.failure}.`,
+        'Check its folder and the limits, or run `bulkhead stop` and try again.',
+      );
+    }
+    if (exit.failure) this.requester.tell(exit.failure);
+    this.tellUnserved(exit);
+    return exit;
+  }
+
+  /** A refused connection does not say that `localhost` is not the user's machine. */
+  private tellUnserved({ status, unserved = [] }: Exit | ShellMark): void {
+    if (status === 0 || unserved.length === 0) return;
+    this.requester.tell(
+      `Nothing in the sandbox listens on ${unserved.map((port) => `localhost:${port}`).join(', ')}. ` +
+        "For a service on the user's machine, ask the user to add its port to `ports.host` in the policy.",
+    );
+  }
+
+  private async obeyMark(mark: ShellMark): Promise<boolean> {
+    if (!('shell' in this.request.what)) return true;
+    const { phase, status, line } = mark;
+    this.tellUnserved(mark);
+    try {
+      await this.finish({ status: this.timedOut ? TIMED_OUT_STATUS : status });
+      this.timedOut = false;
+      if (phase === 'end') return true;
+      await this.host.keeper.assertStillFits(this.requester.caller);
+      const command = await this.begin(line || this.invocation.line);
+      // After a plain `sh`'s prompt, the clock would count the time that the user takes to type.
+      if (phase === 'start') this.startClock(command);
+      return true;
+    } catch (error) {
+      const { message, fix } = asBulkheadError(error);
+      this.requester.tell(`${message}\n${fix}`);
+      // Only bash can drop one line and go on.
+      if (phase === 'prompt') this.kill();
+      return false;
+    }
+  }
+
+  private startClock(command: Command): void {
+    const { workspace } = this.host;
+    const { timeoutMs } = workspace.policy().limits;
+    if (!timeoutMs) return;
+    this.timer = setTimeout(
+      () => {
+        this.timedOut = true;
+        const reason = `The command was ended at its time limit of ${plural(timeoutMs / 1000, 'second')} (\`limits.timeout\`).`;
+        workspace.record(
+          { kind: 'limit', verdict: 'blocked', code: 'time-limit', severity: 'notice', reason },
+          command,
+        );
+        this.execution?.signal('SIGTERM');
+        this.timer = setTimeout(() => this.kill(), TERM_GRACE_MS);
+      },
+      Math.min(timeoutMs, 2 ** 31 - 1),
+    );
+  }
+
+  private obey({ type, payload }: Frame): void {
+    const { execution } = this;
+    if (type === Control.signal) {
+      const name = payload.toString() as NodeJS.Signals;
+      if (!execution) this.cancel(name);
+      else if (name === 'SIGKILL') this.kill();
+      else execution.signal(name);
+    } else if (type === Control.resize) {
+      this.request.terminal &&= JSON.parse(payload.toString()) as TerminalSize;
+      if (this.request.terminal) execution?.resize(this.request.terminal);
+    } else if (type === Control.stdin) execution?.write(payload);
+    else if (type === Control.closeOutput) execution?.closeOutput(payload.toString());
+  }
+
+  private cancel(signal: NodeJS.Signals): void {
+    this.cancelledBy ??= signal;
+    // Once a command has begun, its closing barrier still comes before the answer.
+    if (!this.commandId) this.onCancel();
+  }
+
+  private cancelledResult(): RunResult {
+    return cancelledBy(this.cancelledBy ?? 'SIGKILL', this.commandId);
+  }
+
+  private kill(): void {
+    const { execution } = this;
+    if (!execution || this.discardsOutput) return;
+    this.discardsOutput = true;
+    execution.resumeOutput();
+    execution.kill();
+    void settlesWithin(execution.exited, KILL_GRACE_MS).then((obeyed) =>
+      obeyed ? undefined : this.host.workspace.stopSandbox('it did not end a command when told to.'),
+    );
+  }
+}
+
+/** The keeper finds out why a guest was lost, and that is what the user needs to hear. */
+async function causeOf(error: unknown, { sandbox, ending }: Lease): Promise<unknown> {
+  await new Promise(setImmediate);
+  if (!sandbox.guest.alive && !ending.aborted) await once(ending, 'abort');
+  return ending.aborted ? ending.reason : error;
+}
