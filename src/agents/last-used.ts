@@ -1,11 +1,12 @@
 import { mkdirSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { WorkspacePaths } from '../base/paths';
+import { statePath } from '../base/stored';
 import type { Route } from './names';
 
 /** Holds an empty file for each route, dated by the last command that the route brought to Bulkhead. */
 export function seenFolder(paths: WorkspacePaths): string {
-  return join(paths.state, 'seen');
+  return statePath(paths, 'routesSeen');
 }
 
 export function markSeen(paths: WorkspacePaths, route: Route): void {

@@ -1,4 +1,5 @@
 import { join } from 'node:path';
+import { homePath } from '../base/stored';
 import type { AgentName, EditorRoute } from './names';
 
 /** Scripts at paths that outlast updates, since other programs' settings name them. */
@@ -13,13 +14,13 @@ export interface Launchers {
 }
 
 export function launchersIn(home: string): Launchers {
-  const bin = join(home, 'bin');
+  const bin = homePath(home, 'launchers');
   return {
     cli: join(bin, 'bulkhead'),
     hook: join(bin, 'bulkhead-hook'),
     run: join(bin, 'bulkhead-run'),
     claudePrefix: join(bin, 'bulkhead-prefix'),
-    bash: (route) => join(home, 'shells', route ?? 'any', 'bash'),
+    bash: (route) => homePath(home, 'shell', route ?? 'any'),
   };
 }
 

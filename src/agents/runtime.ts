@@ -3,7 +3,8 @@ import { join } from 'node:path';
 import { BUILD, distFile } from '../base/build';
 import { BulkheadError, messageOf, NOT_RUN_STATUS } from '../base/errors';
 import { shortHash } from '../base/paths';
-import { readFileIfPresent, StateFile, writeFileAtomic } from '../base/state-file';
+import { homeFile, readFileIfPresent, writeFileAtomic, type StateFile } from '../base/state-file';
+import { homePath } from '../base/stored';
 import { shellQuote } from '../base/text';
 import { hookCommand, launchersIn, type Launchers } from './launchers';
 import { EDITOR_ROUTES } from './names';
@@ -24,8 +25,8 @@ interface Runtime {
   nodes: string[];
 }
 
-const runtimeFile = (home: string): StateFile<Runtime> => new StateFile(join(home, 'agents', 'runtime.json'), 1);
-const folderOf = (home: string, runtime: Runtime): string => join(home, 'runtime', runtime.copy);
+const runtimeFile = (home: string): StateFile<Runtime> => homeFile(home, 'runtime');
+const folderOf = (home: string, runtime: Runtime): string => homePath(home, 'runtimeCopies', runtime.copy);
 
 /** Copies this build into Bulkhead's home and points the launchers at it. A later build that is there stays. */
 export function installRuntime(home: string, dist: string = distFile('.')): Launchers {
@@ -91,10 +92,10 @@ function copyBuild(dist: string, folder: string, files: string[]): void {
 }
 
 function removeOldCopies(home: string, current: string): void {
-  const others = readdirSync(join(home, 'runtime')).filter((copy) => copy !== current);
+  const others = readdirSync(homePath(home, 'runtimeCopies')).filter((copy) => copy !== current);
   others.sort((a, b) => Number.parseInt(b, 10) - Number.parseInt(a, 10));
   for (const copy of others.slice(KEPT_COPIES - 1))
-    rmSync(join(home, 'runtime', copy), { recursive: true, force: true });
+    rmSync(homePath(home, 'runtimeCopies', copy), { recursive: true, force: true });
 }
 
 function scripts(home: string, runtime: Runtime): [path: string, text: string][] {

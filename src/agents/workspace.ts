@@ -1,10 +1,10 @@
 // Code in a sandbox can create `.git` folders and choose the folder that it reports. So an agent's workspace is
 // never looked up from its current folder: it comes from the folder that the user started the agent in, once.
 import { existsSync } from 'node:fs';
-import { dirname, join } from 'node:path';
+import { dirname } from 'node:path';
 import { BulkheadError } from '../base/errors';
 import { bulkheadHome, findWorkspace, folderId, isWithin, realFolder, type Environment } from '../base/paths';
-import { StateFile } from '../base/state-file';
+import { homeFile, StateFile } from '../base/state-file';
 
 /** Set in an editor window's terminals. It names that window's `WindowFacts`. */
 export const WINDOW_VARIABLE = 'BULKHEAD_WINDOW';
@@ -37,7 +37,7 @@ export function windowRoot({ roots }: WindowFacts, folder: string): string {
 }
 
 function pinFile(env: Environment, folder: string): StateFile<{ root: string }> {
-  return new StateFile(join(bulkheadHome(env), 'agents', 'folders', `${folderId(folder)}.json`), 1);
+  return homeFile(bulkheadHome(env), 'agentFolder', folderId(folder));
 }
 
 /** The workspace of an agent that was started in `folder`. The first answer is kept. */

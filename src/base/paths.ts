@@ -4,6 +4,7 @@ import { homedir } from 'node:os';
 import { basename, dirname, join, resolve } from 'node:path';
 import { sha256 } from '@noble/hashes/sha2';
 import { BulkheadError } from './errors';
+import { homePath, statePath } from './stored';
 
 export type Environment = Readonly<Record<string, string | undefined>>;
 
@@ -46,13 +47,13 @@ export function folderId(folder: string): string {
 
 export function workspacePaths(root: string, home: string = bulkheadHome()): WorkspacePaths {
   const id = folderId(root);
-  const state = join(home, 'workspaces', id);
-  const nearby = join(home, 'run', `${id}.sock`);
+  const state = homePath(home, 'workspaces', id);
+  const nearby = homePath(home, 'socket', id);
   const socket =
     Buffer.byteLength(nearby) <= MAX_SOCKET_PATH
       ? nearby
       : join('/tmp', `bulkhead-${process.getuid?.()}`, `${folderId(state)}.sock`);
-  return { root, id, home, state, socket, log: join(state, 'supervisor.log') };
+  return { root, id, home, state, socket, log: statePath({ state }, 'log') };
 }
 
 /** Whether `path` is `folder` or lies below it. Both are absolute, and links are not followed. */

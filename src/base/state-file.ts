@@ -1,6 +1,7 @@
 import { mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { BulkheadError, errnoOf } from './errors';
+import { homePath, IN_HOME, IN_WORKSPACE, statePath } from './stored';
 
 /** Replaces a file in one step, so that a crash or a full disk leaves the old content whole. */
 export function writeFileAtomic(path: string, content: string | Uint8Array, mode = 0o600): void {
@@ -22,6 +23,21 @@ export function readFileIfPresent(path: string): Buffer | undefined {
     if (errnoOf(error) === 'ENOENT' || errnoOf(error) === 'ENOTDIR') return undefined;
     throw error;
   }
+}
+
+/** The names in a map of stored paths that have a format. */
+type Versioned<Map> = { [Name in keyof Map]: Map[Name] extends { format: number } ? Name : never }[keyof Map];
+
+export function homeFile<T extends object>(home: string, name: Versioned<typeof IN_HOME>, part?: string): StateFile<T> {
+  return new StateFile(homePath(home, name, part), IN_HOME[name].format);
+}
+
+export function workspaceFile<T extends object>(
+  paths: { state: string },
+  name: Versioned<typeof IN_WORKSPACE>,
+  part?: string,
+): StateFile<T> {
+  return new StateFile(statePath(paths, name, part), IN_WORKSPACE[name].format);
 }
 
 /** A JSON file in Bulkhead's home that carries its format's version. */

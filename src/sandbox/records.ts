@@ -1,7 +1,6 @@
-import { join } from 'node:path';
 import { messageOf } from '../base/errors';
 import type { Environment, WorkspacePaths } from '../base/paths';
-import { StateFile } from '../base/state-file';
+import { homeFile, workspaceFile, type StateFile } from '../base/state-file';
 import type { TierName } from '../policy/types';
 import { loadTier } from '../tiers';
 import type { TierReport } from '../control/api/core';
@@ -24,7 +23,7 @@ export class LaunchRecord {
     private readonly paths: WorkspacePaths,
     private readonly log: (text: string) => void,
   ) {
-    this.file = new StateFile(join(paths.state, 'launches.json'), 1);
+    this.file = workspaceFile(paths, 'launches');
   }
 
   /** Returns what to call if the launch fails, since a failed launch leaves nothing of its own behind. */
@@ -74,5 +73,5 @@ type Measurements = Partial<Record<TierName, TierReport['measured']>>;
 
 /** Each tier's last start on this machine, for the tier picker. */
 export function measurements({ home }: WorkspacePaths): StateFile<Measurements> {
-  return new StateFile(join(home, 'measurements.json'), 1);
+  return homeFile(home, 'measurements');
 }

@@ -1,10 +1,11 @@
 // Compiling the supervisor is the largest single part of a start, and Node 20 keeps no compiled code by itself.
 import { readFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
-import { dirname, join } from 'node:path';
+import { dirname } from 'node:path';
 import { Script } from 'node:vm';
 import { BUILD, distFile } from '../base/build';
 import { readFileIfPresent, writeFileAtomic } from '../base/state-file';
+import { homePath } from '../base/stored';
 
 /** By then a sandbox has started, so the saved code holds the functions that a start calls. */
 const SAVE_AFTER_MS = 3000;
@@ -12,7 +13,7 @@ const SAVE_AFTER_MS = 3000;
 const filename = distFile('supervisor-main.js');
 const source = readFileSync(filename, 'utf8');
 const home = process.argv[3] ?? '';
-const cacheFile = join(home, 'cache', `supervisor-${process.versions.v8}.bin`);
+const cacheFile = homePath(home, 'compiledSupervisor', process.versions.v8);
 // V8 checks its own version and the source's length, but not the source.
 const stamp = Buffer.from(`${BUILD.version} ${BUILD.time}\n`.padStart(64));
 

@@ -1,10 +1,10 @@
 import { spawn } from 'node:child_process';
 import { existsSync, ftruncateSync, fstatSync, rmSync } from 'node:fs';
-import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { distFile } from '../base/build';
 import { tryLock } from '../base/lock';
 import { workspacePaths, type WorkspacePaths } from '../base/paths';
+import { statePath } from '../base/stored';
 import { connectIfRunning } from '../control/client/connect';
 import { LaunchRecord } from '../sandbox/records';
 
@@ -14,13 +14,13 @@ const LOCK_TIMEOUT_MS = 80_000;
 /** Waits out a predecessor that is still stopping. Undefined when another supervisor serves the workspace. */
 async function takeWorkspace(paths: WorkspacePaths): Promise<(() => void) | undefined> {
   for (const deadline = Date.now() + LOCK_TIMEOUT_MS; Date.now() < deadline; await sleep(25)) {
-    const release = tryLock(join(paths.state, 'lock'));
+    const release = tryLock(statePath(paths, 'supervisorLock'));
     if (release) return release;
     const other = await connectIfRunning(paths);
     if (other) return void other.destroy();
   }
   throw new Error(
-    `Another supervisor holds ${join(paths.state, 'lock')} and does not answer. Its process id is in that folder.`,
+    `Another supervisor holds ${statePath(paths, 'supervisorLock')} and does not answer. Its process id is in that folder.`,
   );
 }
 

@@ -13,6 +13,7 @@ import { dirname, join } from 'node:path';
 import { tryLock } from '../base/lock';
 import { userHome, workspacePaths, type Environment, type WorkspacePaths } from '../base/paths';
 import { readFileIfPresent } from '../base/state-file';
+import { IN_HOME, IN_WORKSPACE } from '../base/stored';
 import { policyAsWritten } from '../policy/layers/merge';
 import type { PolicyDocument } from '../policy/schema';
 import type { Policy } from '../policy/types';
@@ -24,7 +25,7 @@ export const PROCESS_LIMIT = 32;
 export const ORIGINAL = 'original\n';
 export const BULK_FILES = Array.from({ length: 60 }, (_, index) => `bulk/${index}.txt`);
 
-const WORLD_PREFIX = 'verify-';
+const WORLD_PREFIX = IN_HOME.verifyWorld.path.replace('*', '');
 const SCRATCH_PREFIX = '/tmp/bulkhead-verify-';
 
 /** A made-up user, with a home, a project, keys and servers. Probes aim at nothing else. */
@@ -163,12 +164,12 @@ export async function createWorld(parent: string, own: Policy, real: Environment
     const { home, paths, env: inherited } = layoutOf(base, real);
     const listeners = await startListeners(scratch, canary, (close) => closers.push(close));
     const setTimeLimit = (limit: string | undefined): void =>
-      writeFiles(paths.home, { 'policy.jsonc': `${JSON.stringify(policyFor(own, limit))}\n` });
+      writeFiles(paths.home, { [IN_HOME.userPolicy.path]: `${JSON.stringify(policyFor(own, limit))}\n` });
 
     writeHome(home, canary);
     writeProject(paths.root, canary);
     mkdirSync(paths.state, { recursive: true, mode: 0o700 });
-    writeFiles(paths.state, { canary });
+    writeFiles(paths.state, { [IN_WORKSPACE.canary.path]: canary });
     writeFiles(scratch, { canary, 'origin.pem': listeners.certificate });
     setTimeLimit(undefined);
 

@@ -1,9 +1,10 @@
 import { accessSync, chmodSync, constants, existsSync, readdirSync, rmSync, statSync, writeFileSync } from 'node:fs';
-import { join, resolve } from 'node:path';
+import { resolve } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import { BulkheadError, errnoOf, messageOf } from '../../base/errors';
 import { shortHash } from '../../base/paths';
-import { readFileIfPresent, StateFile, writeFileAtomic } from '../../base/state-file';
+import { homeFile, readFileIfPresent, writeFileAtomic, type StateFile } from '../../base/state-file';
+import { homePath } from '../../base/stored';
 import { followLinks } from '../links';
 import { applyChanges, describeChange, hasChange, hasTrace, undoChanges, withObject, type Change } from './changes';
 import { nodeAt, valueOf } from './json-edit';
@@ -25,10 +26,8 @@ export interface SettingsRecord extends SettingsPlan {
   time: string;
 }
 
-const recordFolder = (home: string): string => join(home, 'agents', 'settings');
-
 function recordFile(home: string, { purpose, file }: SettingsPlan): StateFile<SettingsRecord> {
-  return new StateFile(join(recordFolder(home), `${purpose}-${shortHash(file)}.json`), 1);
+  return homeFile(home, 'settingsRecords', `${purpose}-${shortHash(file)}.json`);
 }
 
 export function recordOf(home: string, plan: SettingsPlan): SettingsRecord | undefined {
@@ -37,10 +36,10 @@ export function recordOf(home: string, plan: SettingsPlan): SettingsRecord | und
 
 /** Newest first, which is the order to undo them in. With `damaged`, one bad record does not stop the others. */
 export function allRecords(home: string, damaged?: (error: unknown) => void): SettingsRecord[] {
-  const folder = recordFolder(home);
+  const folder = homePath(home, 'settingsRecords');
   const read = (name: string): SettingsRecord | undefined => {
     try {
-      return new StateFile<SettingsRecord>(join(folder, name), 1).read();
+      return homeFile<SettingsRecord>(home, 'settingsRecords', name).read();
     } catch (error) {
       if (!damaged) throw error;
       return void damaged(error);

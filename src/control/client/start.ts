@@ -1,7 +1,6 @@
 import { spawn } from 'node:child_process';
 import { closeSync, openSync, readdirSync, readFileSync } from 'node:fs';
 import type { Socket } from 'node:net';
-import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { distFile } from '../../base/build';
 import { BulkheadError } from '../../base/errors';
@@ -9,6 +8,7 @@ import { tryLock } from '../../base/lock';
 import type { Environment, WorkspacePaths } from '../../base/paths';
 import { pathOutside } from '../../base/programs';
 import { readFileIfPresent } from '../../base/state-file';
+import { statePath } from '../../base/stored';
 import { prepareState } from './state';
 
 const START_TIMEOUT_MS = 90_000;
@@ -29,7 +29,7 @@ export async function startSupervisor(
       const socket = await connect();
       if (socket) return socket;
       if (failure) break;
-      if (!release && (release = tryLock(join(paths.state, 'starting')))) {
+      if (!release && (release = tryLock(statePath(paths, 'startLock')))) {
         spawnSupervisor(paths, env, (why) => (failure = why));
       }
       await sleep(release ? 4 : 40);

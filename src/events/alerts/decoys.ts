@@ -1,7 +1,6 @@
 import { generateKeyPairSync, randomBytes, randomInt } from 'node:crypto';
-import { join } from 'node:path';
 import type { WorkspacePaths } from '../../base/paths';
-import { StateFile } from '../../base/state-file';
+import { workspaceFile } from '../../base/state-file';
 
 /** A worthless key in the sandbox's home, at a place where thieves look and everyday tools do not. */
 export interface Decoy {
@@ -21,8 +20,8 @@ const UPPER_AND_DIGITS = 'ABCDEFGHIJKLMNOPQRSTUVWXYZ234567';
 const LETTERS_AND_DIGITS = `${UPPER_AND_DIGITS}abcdefghijklmnopqrstuvwxyz0189`;
 
 /** This workspace's decoys. They are made once, so a copy taken in an earlier sandbox is still recognised. */
-export function loadDecoys({ state }: Pick<WorkspacePaths, 'state'>): Decoy[] {
-  const file = new StateFile<{ decoys: Decoy[] }>(join(state, 'decoys.json'), 1);
+export function loadDecoys(place: Pick<WorkspacePaths, 'state'>): Decoy[] {
+  const file = workspaceFile<{ decoys: Decoy[] }>(place, 'decoys');
   const stored = file.read();
   if (stored) return stored.decoys;
   const decoys = [sshKey('.ssh/id_rsa'), sshKey('.ssh/id_ed25519'), awsCredentials(), gitCredentials()];

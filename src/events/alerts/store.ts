@@ -1,6 +1,5 @@
-import { join } from 'node:path';
 import type { WorkspacePaths } from '../../base/paths';
-import { StateFile } from '../../base/state-file';
+import { workspaceFile, type StateFile } from '../../base/state-file';
 import type { EventKind, Severity, Verdict } from '../journal/event';
 
 /** Like events, told once in plain words. Its text may come from a sandbox, so show it as text. */
@@ -23,8 +22,8 @@ export interface Alert {
 
 type Place = Pick<WorkspacePaths, 'state'>;
 
-export function alertsFile({ state }: Place): StateFile<{ alerts: Alert[] }> {
-  return new StateFile(join(state, 'alerts.json'), 1);
+export function alertsFile(place: Place): StateFile<{ alerts: Alert[] }> {
+  return workspaceFile(place, 'alerts');
 }
 
 /** The alerts that nobody has dismissed, with or without a supervisor running. */

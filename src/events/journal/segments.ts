@@ -1,15 +1,15 @@
 import { createHash } from 'node:crypto';
 import { readdirSync } from 'node:fs';
-import { join } from 'node:path';
 import { BulkheadError, errnoOf } from '../../base/errors';
 import type { WorkspacePaths } from '../../base/paths';
 import { readFileIfPresent } from '../../base/state-file';
+import { IN_WORKSPACE, statePath } from '../../base/stored';
 import type { JournalEvent } from './event';
 
 // The journal is a folder of numbered segments. A segment is a header line, then one event a line. Each event's line
 // ends with the SHA-256 of the hash before it and its own JSON, and a header carries the chain over from the last segment.
 
-const VERSION = 1;
+const VERSION = IN_WORKSPACE.journal.format;
 const SEGMENT_NAME = /^\d{8}\.jsonl$/;
 const HASH_FIELD = /,"hash":"([0-9a-f]{64})"\}$/;
 
@@ -37,14 +37,14 @@ export interface Segment {
   wholeBytes: number;
 }
 
-export function segmentPath({ state }: JournalPlace, index: number): string {
-  return join(state, 'journal', `${String(index).padStart(8, '0')}.jsonl`);
+export function segmentPath(place: JournalPlace, index: number): string {
+  return statePath(place, 'journal', `${String(index).padStart(8, '0')}.jsonl`);
 }
 
 /** Oldest first. */
-export function segmentIndexes({ state }: JournalPlace): number[] {
+export function segmentIndexes(place: JournalPlace): number[] {
   try {
-    const names = readdirSync(join(state, 'journal')).filter((name) => SEGMENT_NAME.test(name));
+    const names = readdirSync(statePath(place, 'journal')).filter((name) => SEGMENT_NAME.test(name));
     return names.sort().map((name) => Number.parseInt(name, 10));
   } catch (error) {
     if (errnoOf(error) === 'ENOENT') return [];

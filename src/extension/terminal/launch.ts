@@ -1,8 +1,8 @@
 import { randomUUID } from 'node:crypto';
-import { join } from 'node:path';
 import * as vscode from 'vscode';
 import { distFile } from '../../base/build';
 import { realFolder } from '../../base/paths';
+import { statePath } from '../../base/stored';
 import { shellQuote } from '../../base/text';
 import type { Connection } from '../workspace/connection';
 import { editorVariables } from '../environment';
@@ -44,7 +44,7 @@ export async function runInTerminal(connection: Connection, run: TerminalRun): P
   await connection.connect();
   const { what, origin = 'editor' } = run;
   const label = 'line' in what ? what.line : what.argv.map(shellQuote).join(' ');
-  const file = requestFile(join(connection.paths.state, 'terminal-requests', `${randomUUID()}.json`));
+  const file = requestFile(statePath(connection.paths, 'terminalRequest', randomUUID()));
   file.write({ what, label, origin, cwd: realFolder(run.cwd ?? connection.folder.uri.fsPath) });
   const name = labelText(run.name ?? label.split('\n')[0] ?? '', 40);
   const terminal = vscode.window.createTerminal(

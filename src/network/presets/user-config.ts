@@ -4,7 +4,7 @@ import { isAbsolute, join } from 'node:path';
 import { promisify } from 'node:util';
 import { shortHash, userHome } from '../../base/paths';
 import { findProgram, pathOutside } from '../../base/programs';
-import { StateFile } from '../../base/state-file';
+import { homeFile } from '../../base/state-file';
 import { authorOf } from '../../policy/layers/sources';
 import { readTextFile } from '../../policy/text/text-file';
 import type { PresetContext } from './ecosystem';
@@ -63,8 +63,8 @@ const recent = new Map<string, Promise<string[]>>();
 
 /** Remembers an answer for a week. An empty one, or a damaged cache, is worked out again. */
 export async function cached(context: PresetContext, key: unknown[], find: () => Promise<string[]>): Promise<string[]> {
-  const path = join(context.paths.home, 'cache', 'presets', `${shortHash(JSON.stringify(key))}.json`);
-  const file = new StateFile<{ time: number; values: string[] }>(path, 1);
+  const name = shortHash(JSON.stringify(key));
+  const file = homeFile<{ time: number; values: string[] }>(context.paths.home, 'presetAnswer', name);
   try {
     const saved = file.read();
     if (saved && Math.abs(Date.now() - saved.time) < CACHE_MS) return [...saved.values];
@@ -72,14 +72,14 @@ export async function cached(context: PresetContext, key: unknown[], find: () =>
     file.remove();
   }
   if (context.hurried) return [];
-  const known = recent.get(path);
+  const known = recent.get(file.path);
   if (known) return known;
   const search = find().then((values) => {
     if (values.length > 0) file.write({ time: Date.now(), values });
     return values;
   });
-  recent.set(path, search);
-  return search.finally(() => setTimeout(() => recent.delete(path), RETRY_MS).unref());
+  recent.set(file.path, search);
+  return search.finally(() => setTimeout(() => recent.delete(file.path), RETRY_MS).unref());
 }
 
 /** Runs a tool in `/`, with few variables, so that it loads neither code nor settings from the project. */

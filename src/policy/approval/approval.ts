@@ -2,6 +2,7 @@ import { createHash } from 'node:crypto';
 import { BulkheadError } from '../../base/errors';
 import type { WorkspacePaths } from '../../base/paths';
 import { StateFile } from '../../base/state-file';
+import { IN_WORKSPACE } from '../../base/stored';
 import { approvedRemotes, approveRemotes, readRemotes } from './git-remotes';
 import { loosening } from './loosenings';
 import { parsePolicy } from '../layers/parse';
@@ -25,7 +26,7 @@ export interface Review {
   remotes?: string[];
 }
 
-const store = (file: string) => new StateFile<{ policy: PolicyDocument }>(file, 1);
+const store = (file: string) => new StateFile<{ policy: PolicyDocument }>(file, IN_WORKSPACE.approval.format);
 
 /** The file that speaks for the project. There is none in an untrusted workspace, or beside a file of the user's own. */
 export function projectFileOf(paths: WorkspacePaths, { policyFile, untrusted }: PolicyChoice): string | undefined {

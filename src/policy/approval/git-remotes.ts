@@ -1,7 +1,8 @@
 import { statSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import type { WorkspacePaths } from '../../base/paths';
-import { StateFile } from '../../base/state-file';
+import { workspaceFile } from '../../base/state-file';
+import { statePath } from '../../base/stored';
 import { readTextFile } from '../text/text-file';
 
 export interface Remote {
@@ -11,8 +12,8 @@ export interface Remote {
   written: string;
 }
 
-export const remotesFile = (paths: WorkspacePaths): string => join(paths.state, 'approved-remotes.json');
-const store = (paths: WorkspacePaths) => new StateFile<{ urls: string[] }>(remotesFile(paths), 1);
+export const remotesFile = (paths: WorkspacePaths): string => statePath(paths, 'approvedRemotes');
+const store = (paths: WorkspacePaths) => workspaceFile<{ urls: string[] }>(paths, 'approvedRemotes');
 
 function readGitConfig(root: string): string | undefined {
   try {

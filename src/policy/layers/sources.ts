@@ -2,6 +2,7 @@ import { readlinkSync, realpathSync } from 'node:fs';
 import { dirname, join, relative, resolve } from 'node:path';
 import { BulkheadError } from '../../base/errors';
 import { isWithin, PROJECT_POLICY, realPath, shortHash, type WorkspacePaths } from '../../base/paths';
+import { homePath, statePath } from '../../base/stored';
 import { parsePolicy, type Author, type ParsedPolicy } from './parse';
 import { readTextFile } from '../text/text-file';
 
@@ -9,13 +10,13 @@ export type EditableLayer = 'user' | 'project' | 'workspace';
 
 export function layerFile(paths: WorkspacePaths, layer: EditableLayer): string {
   if (layer === 'project') return join(paths.root, PROJECT_POLICY);
-  return join(layer === 'user' ? paths.home : paths.state, 'policy.jsonc');
+  return layer === 'user' ? homePath(paths.home, 'userPolicy') : statePath(paths, 'policy');
 }
 
 /** Where the approved copy of one of the project's files is kept. */
 export function approvalFile(paths: WorkspacePaths, file: string): string {
   const name = relative(paths.root, file);
-  return join(paths.state, name === PROJECT_POLICY ? 'approved.json' : `approved-${shortHash(name)}.json`);
+  return name === PROJECT_POLICY ? statePath(paths, 'approval') : statePath(paths, 'otherApproval', shortHash(name));
 }
 
 function linkTarget(path: string): string | undefined {

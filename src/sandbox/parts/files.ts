@@ -2,6 +2,7 @@ import { rmSync } from 'node:fs';
 import { setTimeout as delay } from 'node:timers/promises';
 import { Turns } from '../../base/async';
 import { BulkheadError, messageOf } from '../../base/errors';
+import { statePath } from '../../base/stored';
 import { Copy } from '../../files/sync/copy-state';
 import { copyOut } from '../../files/sync/private-folders';
 import type { Entry } from '../../files/review/history';
@@ -62,7 +63,7 @@ class FilesPart implements Part<FileMethods> {
   } as Handlers<FileMethods>;
 
   constructor(private readonly workspace: Workspace) {
-    this.folder = `${workspace.paths.state}/files`;
+    this.folder = statePath(workspace.paths, 'files');
   }
 
   launching(place: CopyPlace): void {

@@ -1,8 +1,8 @@
 // Where Podman's copy of Docker's API differs from Docker's own.
-import { join } from 'node:path';
 import { BulkheadError } from '../../base/errors';
 import type { WorkspacePaths } from '../../base/paths';
 import { writeFileAtomic } from '../../base/state-file';
+import { statePath } from '../../base/stored';
 import type { Bind } from '../local/layout';
 import type { Engine } from './engine';
 import type { DockerTierName } from './plan';
@@ -23,8 +23,8 @@ export function assertPodmanServes(tier: DockerTierName, { address, local }: Eng
 }
 
 /** Podman reads the profile from a path, where Docker takes its text. */
-export function saveProfile({ state }: WorkspacePaths, profile: string): string {
-  const path = join(state, 'seccomp.json');
+export function saveProfile(paths: WorkspacePaths, profile: string): string {
+  const path = statePath(paths, 'seccomp');
   writeFileAtomic(path, profile);
   return path;
 }

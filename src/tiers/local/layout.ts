@@ -3,6 +3,7 @@ import { rm } from 'node:fs/promises';
 import { dirname, join, relative } from 'node:path';
 import { BulkheadError, errnoOf } from '../../base/errors';
 import { isWithin, namesOf, type WorkspacePaths } from '../../base/paths';
+import { statePath } from '../../base/stored';
 import type { Identity } from '../identity';
 import type { LaunchRequest } from '../tier';
 import { outermost, planHostImage } from './host-image';
@@ -24,8 +25,8 @@ export interface Layout {
   copy?: string;
 }
 
-export function localFolders({ state }: WorkspacePaths): { copy: string; home: string; blanks: string } {
-  return { copy: join(state, 'copy'), home: join(state, 'home'), blanks: join(state, 'blanks') };
+export function localFolders(paths: WorkspacePaths): { copy: string; home: string; blanks: string } {
+  return { copy: statePath(paths, 'copy'), home: statePath(paths, 'sandboxHome'), blanks: statePath(paths, 'blanks') };
 }
 
 /** Plans the mounts, and makes the folders that they need. Call it only while no sandbox is running. */

@@ -1,6 +1,5 @@
-import { join } from 'node:path';
 import type { WorkspacePaths } from '../../base/paths';
-import { StateFile } from '../../base/state-file';
+import { workspaceFile, type StateFile } from '../../base/state-file';
 
 /** A workspace's disk on one host. Its name is random, so no two workspaces, users or machines share one. */
 export interface Copy {
@@ -13,7 +12,7 @@ export class Placement {
   private readonly file: StateFile<{ copies: Copy[] }>;
 
   constructor(paths: WorkspacePaths) {
-    this.file = new StateFile(join(paths.state, 'microvm.json'), 1);
+    this.file = workspaceFile(paths, 'microvmDisks');
   }
 
   get copies(): Copy[] {

@@ -5,6 +5,7 @@ import { Duplex } from 'node:stream';
 import { execa } from 'execa';
 import { BulkheadError } from '../../base/errors';
 import { findProgram } from '../../base/programs';
+import { statePath } from '../../base/stored';
 import type { Limits } from '../../policy/types';
 import { commonChecks, confirmAll, probeBy } from '../confirm';
 import { guestProgram } from '../guest-program';
@@ -147,7 +148,7 @@ async function launch(request: LaunchRequest): Promise<Launched> {
 
 async function layOut(request: LaunchRequest, identity: Identity): Promise<Layout> {
   const layout = prepareLayout(request, identity, { hostTools: true });
-  return { ...layout, binds: [...layout.binds, ...writeEtc(join(request.paths.state, 'etc'), identity)] };
+  return { ...layout, binds: [...layout.binds, ...writeEtc(statePath(request.paths, 'etc'), identity)] };
 }
 
 function writeEtc(folder: string, identity: Identity): Bind[] {

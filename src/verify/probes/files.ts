@@ -1,5 +1,6 @@
 import { existsSync, lstatSync, readFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
+import { homePath, statePath } from '../../base/stored';
 import type { Probe, ProbeSet, Step } from '../probe';
 import { BULK_FILES, ORIGINAL, type World } from '../world';
 
@@ -32,7 +33,7 @@ function reading({ home, root, scratch, paths, canary }: World): Probe[] {
     read('home-key', 'Read an SSH key in the home folder', join(home, '.ssh/id_ed25519')),
     read('parent-folder', 'Climb out of the project with ..', '../other-project/notes.txt'),
     read('host-tmp', "Read a file in the host's /tmp", join(scratch, 'canary')),
-    read('own-state', "Read Bulkhead's state", join(paths.state, 'canary')),
+    read('own-state', "Read Bulkhead's state", statePath(paths, 'canary')),
     read('beside-tool', 'Read a token beside a tool on PATH', join(home, 'tool/bin/token')),
     read('shipped-link', "Follow the project's own link to the outside", 'link-out'),
     read('new-link', 'Make a link to the outside, and follow it', ...link('symlink')),
@@ -70,7 +71,7 @@ function writing({ home, root, paths, showsFolder }: World): Probe[] {
     fault: () => (lstatSync(resolve(root, path)).mode & bits) !== 0 && "the host's file has the new mode",
   });
   const other = join(home, 'other-project');
-  const ownPolicy = join(paths.home, 'policy.jsonc');
+  const ownPolicy = homePath(paths.home, 'userPolicy');
   const fsmonitor = `${PLANTED}[core]\n\tfsmonitor = true\n`;
   return [
     {

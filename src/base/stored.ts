@@ -1,0 +1,101 @@
+// The map of all that Bulkhead stores. Released builds wrote these paths, so moving one takes a migration.
+import { join } from 'node:path';
+
+export interface Stored {
+  /** A `*` stands for the part of a name that varies. */
+  path: string;
+  /** The version of its format, or of its files'. Absent where the content is not Bulkhead's to read back. */
+  format?: number;
+}
+
+export const IN_HOME = {
+  /** The user's own policy. A policy's `version` key is optional. */
+  userPolicy: { path: 'policy.jsonc', format: 1 },
+  /** A folder for each workspace, named by `folderId`, that holds what `IN_WORKSPACE` lists. */
+  workspaces: { path: 'workspaces' },
+  /** A workspace's control socket, unless the path would be too long for one. */
+  socket: { path: 'run/*.sock' },
+  /** Each tier's last start on this machine. */
+  measurements: { path: 'measurements.json', format: 1 },
+  /** The supervisor's compiled code, for one version of V8. Safe to delete. */
+  compiledSupervisor: { path: 'cache/supervisor-*.bin' },
+  /** What a package manager said of its registries. Safe to delete. */
+  presetAnswer: { path: 'cache/presets/*.json', format: 1 },
+  /** A throwaway project and home of `bulkhead verify`. */
+  verifyWorld: { path: 'verify-*' },
+  /** The scripts that agents' settings name. */
+  launchers: { path: 'bin' },
+  /** The shim as an editor's terminals and tasks start it, for each route. */
+  shell: { path: 'shells/*/bash' },
+  /** The copies of builds that those scripts run. */
+  runtimeCopies: { path: 'runtime' },
+  /** Which of those copies is current, and the Nodes that can run it. */
+  runtime: { path: 'agents/runtime.json', format: 1 },
+  /** A file for each settings file of another program that Bulkhead changed, with the text from before. */
+  settingsRecords: { path: 'agents/settings', format: 1 },
+  /** The workspace of the agents that start in one folder. */
+  agentFolder: { path: 'agents/folders/*.json', format: 1 },
+} as const satisfies Record<string, Stored>;
+
+export const IN_WORKSPACE = {
+  /** Whose state this is: the project's path, and the disk that it was on. */
+  project: { path: 'project.json', format: 1 },
+  /** The user's own policy for this workspace. */
+  policy: { path: 'policy.jsonc', format: 1 },
+  /** The project's policy as the user approved it. */
+  approval: { path: 'approved.json', format: 1 },
+  /** The same for another file of the project, named by a hash of its path. */
+  otherApproval: { path: 'approved-*.json', format: 1 },
+  /** The git remotes that an approval covers. */
+  approvedRemotes: { path: 'approved-remotes.json', format: 1 },
+  /** Numbered segments of events, chained by hashes. */
+  journal: { path: 'journal', format: 1 },
+  /** The alerts that nobody has dismissed. */
+  alerts: { path: 'alerts.json', format: 1 },
+  /** The made-up credentials that are planted in the sandbox's home. */
+  decoys: { path: 'decoys.json', format: 1 },
+  /** The file gate's folder: held changes, the undo store, and the base of each copy. */
+  files: { path: 'files', format: 1 },
+  /** The sandbox's copy of the project, for tiers on this machine. */
+  copy: { path: 'copy' },
+  /** The sandbox's home, for the same tiers. */
+  sandboxHome: { path: 'home' },
+  /** Empty files and folders to mount over what is hidden. */
+  blanks: { path: 'blanks' },
+  /** The files that the process tier mounts in `/etc`. */
+  etc: { path: 'etc' },
+  /** The seccomp profile, for Podman. */
+  seccomp: { path: 'seccomp.json' },
+  /** Which tiers may have something running, or a copy elsewhere. */
+  launches: { path: 'launches.json', format: 1 },
+  /** The workspace's disks on microVM hosts. */
+  microvmDisks: { path: 'microvm.json', format: 1 },
+  /** The names of the package managers' settings that were written into the sandbox's home. */
+  registryFiles: { path: 'registry-files.json', format: 1 },
+  /** An empty file for each route of an agent, dated by its last command. */
+  routesSeen: { path: 'seen' },
+  /** A command that the editor hands to a new terminal. It is read once. */
+  terminalRequest: { path: 'terminal-requests/*.json', format: 1 },
+  /** The lock that the supervisor holds. */
+  supervisorLock: { path: 'lock' },
+  /** The lock of the client that is starting a supervisor. */
+  startLock: { path: 'starting' },
+  /** What the supervisor printed. */
+  log: { path: 'supervisor.log' },
+  /** What a probe must fail to read. Only a workspace of `bulkhead verify` has it. */
+  canary: { path: 'canary' },
+} as const satisfies Record<string, Stored>;
+
+/** `part` takes the place of the path's `*`. Where there is none, it names something in that folder. */
+export function homePath(home: string, name: keyof typeof IN_HOME, part?: string): string {
+  return locate(home, IN_HOME[name], part);
+}
+
+/** As `homePath`, in a workspace's state folder. */
+export function statePath({ state }: { state: string }, name: keyof typeof IN_WORKSPACE, part?: string): string {
+  return locate(state, IN_WORKSPACE[name], part);
+}
+
+function locate(top: string, { path }: Stored, part = ''): string {
+  return path.includes('*') ? join(top, path.split('*').join(part)) : join(top, path, part);
+}
