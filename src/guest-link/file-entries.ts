@@ -1,6 +1,6 @@
 import { encodeFrame } from '../base/frames';
-import { folderVersion, linkVersion, type Version } from '../files/sync/decide';
 import { decodeName, encodeName, isPlainPath } from '../files/names';
+import { folderVersion, linkVersion, type Version } from '../files/version';
 
 /** The guest's twin of this format is `guest/files/entry.go`. A file's entry is followed by its data and an end. */
 export const FRAME = { entry: 1, data: 2, end: 3, done: 4 } as const;

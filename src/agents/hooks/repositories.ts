@@ -3,10 +3,11 @@ import { join, relative } from 'node:path';
 import { BulkheadError, messageOf } from '../../base/errors';
 import { findProgram, pathOutside } from '../../base/programs';
 import { readSettings } from '../../files/git/config';
-import { findLayout, readRegular, type Layout } from '../../files/git/layout';
-import { powerfulPaths } from '../../files/git/executed-paths';
+import { findLayout, type Layout } from '../../files/git/layout';
+import { executedPaths } from '../../files/git/executed-paths';
 import { gitIn, type Git } from '../../files/git/run';
 import { ancestorsOf, below, decodeName } from '../../files/names';
+import { readRegular } from '../../files/host/tree';
 
 const MAX_BYTES = 1024 * 1024;
 
@@ -48,7 +49,7 @@ export async function powersOf(
   try {
     const [settings, index] = await Promise.all([readSettings(git), git(['ls-files', '--stage', '-z'])]);
     const links = [...decodeName(index).matchAll(/(?:^|\0)120000 [^\t]*\t([^\0]*)/g)];
-    return { runs: powerfulPaths(layout, settings), links: links.map(([, name = '']) => join(root, folder, name)) };
+    return { runs: executedPaths(layout, settings), links: links.map(([, name = '']) => join(root, folder, name)) };
   } catch (error) {
     throw new BulkheadError(
       `Bulkhead cannot tell which files git runs in ${join(root, folder)}: ${messageOf(error)}`,

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
-import type { Version } from '../sync/decide';
 import { hashFile } from '../host/tree';
 import { decodeName, encodeName } from '../names';
+import type { Version } from '../version';
 import type { HashName } from './index-file';
 import { missingAmong } from './objects';
 import { GitError, lines, type Git } from './run';

@@ -17,7 +17,7 @@ export function includedFiles(settings: Setting[]): string[] {
 }
 
 /** The paths whose content a repository's hooks and settings, the user's too, run or read as configuration. */
-export function powerfulPaths({ commonDir, workTree = commonDir }: Layout, settings: Setting[]): string[] {
+export function executedPaths({ commonDir, workTree = commonDir }: Layout, settings: Setting[]): string[] {
   const paths = new Set([...includedFiles(settings), ...settings.map(({ file }) => file)]);
   for (const folder of [`${commonDir}/hooks`, `${commonDir}/info`]) {
     paths.add(folder);

@@ -1,7 +1,7 @@
 import { copyFileSync, mkdirSync, rmSync } from 'node:fs';
 import { realPath, shortHash, userHome } from '../../base/paths';
-import { entryAt, walk, type HostEntry } from '../host/tree';
 import type { Staging } from '../host/staging';
+import { entryAt, readRegular, walk, type HostEntry } from '../host/tree';
 import {
   configOf,
   hashNameIn,
@@ -12,9 +12,9 @@ import {
   type Config,
   type Setting,
 } from './config';
+import { includedFiles, executedPaths } from './executed-paths';
 import { parseIndex, PartialIndexError, type HashName, type Index } from './index-file';
-import { fileIn, readRegular, type Layout } from './layout';
-import { includedFiles, powerfulPaths } from './executed-paths';
+import { fileIn, type Layout } from './layout';
 import { GitError, gitIn, type Git } from './run';
 import { assembleState, isStateFile, TOP_FILES, type RepoState } from './state';
 
@@ -94,8 +94,8 @@ export class HostRepo {
     return { index: this.parsed.index, indexTime: entry.mtime };
   }
 
-  async powerfulPaths(): Promise<string[]> {
-    return powerfulPaths(this.layout, await this.readSettings());
+  async executedPaths(): Promise<string[]> {
+    return executedPaths(this.layout, await this.readSettings());
   }
 
   /** The file in which a new value of this key takes effect. */

@@ -1,8 +1,8 @@
 import { basename, dirname, resolve } from 'node:path';
 import { isWithin, realPath } from '../../base/paths';
-import { hasGitShape } from '../rules/guards';
-import { chunksOf, entryAt, HostTree, lookAt } from '../host/tree';
+import { HostTree, lookAt, readRegular } from '../host/tree';
 import { native } from '../names';
+import { hasGitShape } from '../rules/guards';
 
 /** Where a repository is on the host. Inside, each is one plain folder, so no path outside the project is needed there. */
 export interface Layout {
@@ -18,18 +18,6 @@ const OWN_TO_WORKTREE =
 
 export function fileIn(layout: Layout, name: string): string {
   return `${OWN_TO_WORKTREE.test(name) ? layout.gitDir : layout.commonDir}/${name}`;
-}
-
-/** Undefined for anything but a regular file that can be read. */
-export function readRegular(absolute: string, maxBytes = Infinity): Buffer | undefined {
-  const entry = entryAt(absolute);
-  try {
-    return entry?.kind === 'file' && entry.size <= maxBytes
-      ? Buffer.concat([...chunksOf(absolute, entry.size)])
-      : undefined;
-  } catch {
-    return undefined;
-  }
 }
 
 /** Read from the host's files alone, which a sandbox cannot change without review. */

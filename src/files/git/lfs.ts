@@ -2,11 +2,11 @@
 import { constants, mkdirSync, renameSync } from 'node:fs';
 import { copyFile } from 'node:fs/promises';
 import { dirname } from 'node:path';
-import { versionOf } from '../sync/decide';
+import { removeFile } from '../host/staging';
 import { entryAt } from '../host/tree';
 import { COPY_LIMITS } from '../limits';
-import type { Edit, RemoteCopy } from '../sync/sandbox-files';
-import { removeFile } from '../host/staging';
+import type { Edit, SandboxFiles } from '../sync/sandbox-files';
+import { versionOf } from '../version';
 import type { Config } from './config';
 import { readBlobs } from './content';
 import type { HostRepo } from './host-repo';
@@ -67,7 +67,7 @@ export function usesLargeFiles(config: Config): boolean {
 export async function fetchLargeFiles(
   host: HostRepo,
   git: Git,
-  remote: RemoteCopy,
+  sandboxFiles: SandboxFiles,
   inside: string,
   changes: KeyChange[],
 ): Promise<void> {
@@ -75,7 +75,7 @@ export async function fetchLargeFiles(
   for (const oid of await pointedTo(git, changes, ['--not', '--all'])) {
     const target = `${host.layout.commonDir}/${pathOf(oid)}`;
     if (entryAt(target)) continue;
-    const reports = await remote.fetch(`${inside}/${pathOf(oid)}`);
+    const reports = await sandboxFiles.fetch(`${inside}/${pathOf(oid)}`);
     try {
       for (const { version, staged, error } of reports) {
         if (error) throw error as Error;

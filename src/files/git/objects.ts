@@ -1,12 +1,12 @@
 import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { resolve } from 'node:path';
-import { versionOf } from '../sync/decide';
-import { entryAt, walk } from '../host/tree';
-import type { Edit } from '../sync/sandbox-files';
 import { removeFile } from '../host/staging';
+import { entryAt, readRegular, walk } from '../host/tree';
+import type { Edit } from '../sync/sandbox-files';
+import { versionOf } from '../version';
 import type { HostRepo } from './host-repo';
 import { entriesOf, MODE, SKIP_WORKTREE } from './index-file';
-import { fileIn, readRegular } from './layout';
+import { fileIn } from './layout';
 import { gitIn, lines, linesOf, type Git } from './run';
 import { isOid, kindOf, nameIn, type KeyChange } from './state';
 

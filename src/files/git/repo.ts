@@ -1,20 +1,20 @@
 import { rmSync } from 'node:fs';
 import { shortHash } from '../../base/paths';
 import { printable } from '../../base/text';
-import type { Copy } from '../sync/copy-state';
-import type { Hold } from '../review/holds';
+import { removeFile } from '../host/staging';
 import type { HostEntry } from '../host/tree';
 import type { HostWatcher } from '../host/watcher';
 import { Ledger } from '../ledger';
 import { below, nameOf, parentOf } from '../names';
-import type { RemoteCopy, Reported, Writer } from '../sync/sandbox-files';
-import { removeFile } from '../host/staging';
+import type { Hold } from '../review/holds';
+import type { CopyState } from '../sync/copy-state';
+import type { SandboxFiles, Reported, Writer } from '../sync/sandbox-files';
 import type { Reporter } from '../types';
-import { Crossing, reviewPathOf, type GitHold } from './crossing';
 import { HostRepo } from './host-repo';
 import { bringIn, type InboundResult } from './inbound';
 import { findLayout } from './layout';
 import { Quarantine } from './objects';
+import { Outbound, reviewPathOf, type GitHold } from './outbound';
 import { GitError, gitIn, linesOf } from './run';
 import { isShadowed, REBASE_FOLDERS, REPO_MARKER, SEQUENCER, Shadow } from './shadow';
 import { changesBetween, DAMAGED_HEAD, headOf, nameIn, type KeyChange, type RepoState } from './state';
@@ -38,12 +38,12 @@ export class Repo {
   private readonly folder: string;
   private located?: HostRepo;
   private readonly watched = new Set<string>();
-  private crossing?: Crossing;
+  private outbound?: Outbound;
   private complaint?: string;
   private races = 0;
 
   constructor(
-    readonly copy: Copy,
+    readonly copy: CopyState,
     /** Its git folder inside, relative to the workspace. */
     readonly path: string,
     private readonly watcher: () => HostWatcher | undefined,
@@ -125,7 +125,7 @@ export class Repo {
       stale.delete(folder);
     });
     this.unwatch(stale);
-    this.copy.guards.setAliases(`${this.path}'s configuration`, await host.powerfulPaths());
+    this.copy.guards.setAliases(`${this.path}'s configuration`, await host.executedPaths());
     return files;
   }
 
@@ -161,8 +161,8 @@ export class Repo {
   }
 
   /** The first half of the way out, before files land. */
-  async prepare(remote: RemoteCopy | undefined, reporter: Reporter, held: Hold[]): Promise<void> {
-    this.crossing = undefined;
+  async prepare(sandboxFiles: SandboxFiles | undefined, reporter: Reporter, held: Hold[]): Promise<void> {
+    this.outbound = undefined;
     this.justLost = false;
     if (this.stage === 'wanted') {
       if (this.complaint && this.shadow.versions.has('HEAD'))
@@ -192,25 +192,25 @@ export class Repo {
       if (changesBetween(this.base.all, guest.keys).length === 0) return this.setHolds([], reporter, held);
       const host = this.host ?? (await this.create(guest));
       if (!host) return;
-      const crossing = new Crossing(this, host, await host.state(), guest);
-      await crossing.prepare(remote);
-      this.crossing = crossing;
+      const outbound = new Outbound(this, host, await host.state(), guest);
+      await outbound.prepare(sandboxFiles);
+      this.outbound = outbound;
     });
   }
 
   async removedByCheckout(): Promise<string[]> {
-    return (await this.crossing?.removedByCheckout()) ?? [];
+    return (await this.outbound?.removedByCheckout()) ?? [];
   }
 
   /** The second half, after files have landed, since content that the host has by then needs no review. */
   async sendOut(reporter: Reporter, held: Hold[], approved: ReadonlySet<string>): Promise<void> {
-    for (let left = ATTEMPTS; this.crossing;) {
-      const { crossing } = this;
-      this.crossing = undefined;
+    for (let left = ATTEMPTS; this.outbound;) {
+      const { outbound } = this;
+      this.outbound = undefined;
       let again = false;
       await this.attempt(reporter, held, async () => {
         try {
-          this.setHolds(await crossing.finish(reporter, approved), reporter, held);
+          this.setHolds(await outbound.finish(reporter, approved), reporter, held);
         } catch (error) {
           again = error instanceof GitBusy && --left > 0 && !error.message.endsWith('exists on the host');
           if (!again) throw error;

@@ -1,21 +1,21 @@
 import { printable } from '../../base/text';
-import type { Copy } from '../sync/copy-state';
-import { looksSame } from '../sync/decide';
-import { hasGitShape, isShapeName } from '../rules/guards';
-import type { Hold } from '../review/holds';
-import { HostTree, type HostEntry } from '../host/tree';
-import type { HostWatcher } from '../host/watcher';
-import type { Step } from '../host/landing';
-import { ancestorsOf, below, decodeName, isAtOrBelow, nameOf, native, parentOf } from '../names';
-import { PRIVATE } from '../rules/patterns';
-import type { Pending } from '../sync/plan';
-import type { RemoteCopy, Reported, Writer } from '../sync/sandbox-files';
-import type { Reporter } from '../types';
 import type { Described } from '../../guest-link/file-entries';
+import type { Step } from '../host/landing';
+import { HostTree, readRegular, type HostEntry } from '../host/tree';
+import type { HostWatcher } from '../host/watcher';
+import { ancestorsOf, below, decodeName, isAtOrBelow, nameOf, native, parentOf } from '../names';
+import type { Hold } from '../review/holds';
+import { hasGitShape, isShapeName } from '../rules/guards';
+import { PRIVATE } from '../rules/patterns';
+import type { CopyState } from '../sync/copy-state';
+import type { Pending } from '../sync/plan';
+import type { SandboxFiles, Reported, Writer } from '../sync/sandbox-files';
+import type { Reporter } from '../types';
+import { looksSame } from '../version';
 import { blobId, inHistory } from './content';
 import { HostRepo } from './host-repo';
 import { entriesOf, MODE } from './index-file';
-import { findLayout, readRegular } from './layout';
+import { findLayout } from './layout';
 import { Repo } from './repo';
 import { GitError, gitIn } from './run';
 import { isShadowed } from './shadow';
@@ -31,7 +31,7 @@ export class Repos {
   private readonly repos = new Map<string, Repo>();
   private watcher?: HostWatcher;
 
-  constructor(private readonly copy: Copy) {
+  constructor(private readonly copy: CopyState) {
     for (const key of copy.notes.all.keys()) if (key.startsWith('repo:')) this.add(key.slice('repo:'.length));
   }
 
@@ -145,12 +145,12 @@ export class Repos {
     }
   }
 
-  async prepare(remote: RemoteCopy | undefined, reporter: Reporter, held: Hold[]): Promise<void> {
-    for (const repo of [...this.repos.values()]) if (repo.guestDirty) await repo.prepare(remote, reporter, held);
+  async prepare(sandboxFiles: SandboxFiles | undefined, reporter: Reporter, held: Hold[]): Promise<void> {
+    for (const repo of [...this.repos.values()]) if (repo.guestDirty) await repo.prepare(sandboxFiles, reporter, held);
   }
 
   async sendOut(
-    remote: RemoteCopy | undefined,
+    sandboxFiles: SandboxFiles | undefined,
     reporter: Reporter,
     held: Hold[],
     approved: ReadonlySet<string> = new Set(),
@@ -163,7 +163,7 @@ export class Repos {
     }
     for (const repo of [...this.repos.values()]) {
       // A new repository's folder has only just landed.
-      if (repo.guestDirty && repo.stage === 'made' && !repo.host) await repo.prepare(remote, reporter, held);
+      if (repo.guestDirty && repo.stage === 'made' && !repo.host) await repo.prepare(sandboxFiles, reporter, held);
       await repo.sendOut(reporter, held, approved);
     }
   }

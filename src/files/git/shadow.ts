@@ -1,11 +1,11 @@
 import { mkdirSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { shortHash } from '../../base/paths';
-import type { Version } from '../sync/decide';
-import { Ledger } from '../ledger';
 import { removeFile } from '../host/staging';
+import { readRegular } from '../host/tree';
+import { Ledger } from '../ledger';
+import type { Version } from '../version';
 import { configOf, hashNameIn, isOn, otherRefFormat, readSettings, type Config, type Setting } from './config';
 import { parseIndex, PartialIndexError, type Index } from './index-file';
-import { readRegular } from './layout';
 import { GitError, type Git } from './run';
 import { assembleState, CONFIG_FILES, isStateFile, type RepoFiles, type RepoState } from './state';
 

@@ -1,5 +1,5 @@
-import type { Version } from '../sync/decide';
 import { decodeName } from '../names';
+import type { Version } from '../version';
 import { crosses, type Config } from './config';
 import type { HashName, Index } from './index-file';
 

@@ -2,9 +2,9 @@ import { linkSync, lstatSync, mkdirSync, renameSync, symlinkSync, utimesSync, wr
 import { dirname } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
 import { errnoOf } from '../../base/errors';
+import { removeFile } from '../host/staging';
 import { HostTree, seconds } from '../host/tree';
 import { encodeName, isAtOrBelow, native } from '../names';
-import { removeFile } from '../host/staging';
 import type { HostRepo } from './host-repo';
 import { entriesOf, MODE, renderIndex, STAT_BYTES } from './index-file';
 import { fileIn, type Layout } from './layout';

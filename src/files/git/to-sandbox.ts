@@ -1,6 +1,6 @@
-import { folderVersion, linkVersion, type Version } from '../sync/decide';
 import { encodeName } from '../names';
 import type { Edit } from '../sync/sandbox-files';
+import { folderVersion, linkVersion, type Version } from '../version';
 import { localSettings, renderConfig } from './config';
 import { renderIndex } from './index-file';
 import { REPO_MARKER, type Shadow } from './shadow';

@@ -15,12 +15,12 @@ import {
 import { copyFile } from 'node:fs/promises';
 import { errnoOf, isDiskFull } from '../../base/errors';
 import { readFileIfPresent } from '../../base/state-file';
-import { folderVersion, same, versionOf, type Version } from '../sync/decide';
-import { keptAs, type Entry, type History } from '../review/history';
-import { entryAt, HostTree, lookAt, seconds, UNTOUCHABLE, type HostEntry } from './tree';
-import { ancestorsOf, below, byPath, native, parentOf, SCRATCH } from '../names';
 import { overdue, pause } from '../../base/time-slices';
+import { ancestorsOf, below, byPath, native, parentOf, SCRATCH } from '../names';
+import { folderVersion, same, versionOf, type Version } from '../version';
 import { removeFile } from './staging';
+import { entryAt, HostTree, lookAt, seconds, UNTOUCHABLE, type HostEntry } from './tree';
+import { keptAs, type UndoLog } from './undo-log';
 
 const FORMAT = 1;
 const PREVIEWS = 200;
@@ -56,11 +56,11 @@ interface Intent extends Step {
 export class Landing {
   constructor(
     private readonly root: string,
-    private readonly history: History,
+    private readonly logs: { get(id: string): UndoLog },
     private readonly journal: string,
   ) {}
 
-  async land(steps: Step[], entry: Entry): Promise<Map<string, Outcome>> {
+  async land(steps: Step[], entry: UndoLog): Promise<Map<string, Outcome>> {
     this.recover();
     const tree = new HostTree(this.root);
     const removals = steps.filter((step) => !step.after).sort(byPath);
@@ -108,7 +108,7 @@ export class Landing {
     if (text === undefined) return [];
     const journal = parseJournal(text);
     if (journal) {
-      const [entry, tree] = [this.history.get(journal.entry), new HostTree(this.root)];
+      const [entry, tree] = [this.logs.get(journal.entry), new HostTree(this.root)];
       for (const intent of journal.intents) this.mend(intent, entry, tree);
       entry.save();
       for (const intent of journal.intents) this.clearScratch(intent, entry, tree);
@@ -117,7 +117,7 @@ export class Landing {
     return journal?.intents ?? [];
   }
 
-  private async take(intent: Intent, entry: Entry, tree: HostTree): Promise<Outcome> {
+  private async take(intent: Intent, entry: UndoLog, tree: HostTree): Promise<Outcome> {
     const { path, before, after } = intent;
     if (after && !this.makeParents(path, entry, tree)) return { result: 'changed' };
     if (!isStill(before, tree.look(path), true)) return { result: 'changed' };
@@ -173,7 +173,7 @@ export class Landing {
   }
 
   /** Leaves a path whole, wherever its step stopped. `abandoned` says that the step is known not to have finished. */
-  private mend(intent: Intent, entry: Entry, tree: HostTree, abandoned = false): void {
+  private mend(intent: Intent, entry: UndoLog, tree: HostTree, abandoned = false): void {
     const { path, before, after } = intent;
     tree.forget();
     if (!tree.isFolder(parentOf(path)) && after) return;
@@ -202,17 +202,17 @@ export class Landing {
     }
   }
 
-  private clearScratch(intent: Intent, entry: Entry, tree: HostTree): void {
+  private clearScratch(intent: Intent, entry: UndoLog, tree: HostTree): void {
     if (!intent.far || !tree.isFolder(parentOf(intent.path))) return;
     rmSync(native(this.placesOf(intent, entry).scratch), { recursive: true, force: true });
   }
 
-  private placesOf({ path, kept, far }: Intent, entry: Entry): { kept: string; parked: string; scratch: string } {
+  private placesOf({ path, kept, far }: Intent, entry: UndoLog): { kept: string; parked: string; scratch: string } {
     const scratch = `${this.root}/${below(parentOf(path), SCRATCH)}`;
     return { kept: `${entry.folder}/${kept}`, parked: far ? `${scratch}/${kept}` : `${entry.folder}/${kept}`, scratch };
   }
 
-  private makeParents(path: string, entry: Entry, tree: HostTree): boolean {
+  private makeParents(path: string, entry: UndoLog, tree: HostTree): boolean {
     const parent = parentOf(path);
     if (tree.isFolder(parent)) return true;
     if (!this.makeParents(parent, entry, tree) || !create(tree.absolute(parent), folderVersion(0o755))) return false;

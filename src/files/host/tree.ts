@@ -11,9 +11,9 @@ import {
   type Stats,
 } from 'node:fs';
 import { errnoOf } from '../../base/errors';
-import { folderVersion, linkVersion, type Version } from '../sync/decide';
-import { decodeName, nameOf, native, parentOf } from '../names';
 import { overdue, pause } from '../../base/time-slices';
+import { decodeName, nameOf, native, parentOf } from '../names';
+import { folderVersion, linkVersion, type Version } from '../version';
 
 export const CHUNK_BYTES = 128 * 1024;
 const UNREAD = '?';
@@ -102,6 +102,18 @@ export function* chunksOf(absolute: string, size: number): Generator<Buffer> {
     }
   } finally {
     closeSync(fd);
+  }
+}
+
+/** Undefined for anything but a regular file that can be read. */
+export function readRegular(absolute: string, maxBytes = Infinity): Buffer | undefined {
+  const entry = entryAt(absolute);
+  try {
+    return entry?.kind === 'file' && entry.size <= maxBytes
+      ? Buffer.concat([...chunksOf(absolute, entry.size)])
+      : undefined;
+  } catch {
+    return undefined;
   }
 }
 

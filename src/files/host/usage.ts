@@ -1,5 +1,5 @@
-import { walk } from './tree';
 import { overdue, pause } from '../../base/time-slices';
+import { walk } from './tree';
 
 /** The size of all the files below a folder. No link is followed. */
 export async function bytesIn(folder: string): Promise<number> {

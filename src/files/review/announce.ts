@@ -1,6 +1,6 @@
 import { plural, printable } from '../../base/text';
-import type { Hold } from './holds';
 import type { Reporter } from '../types';
+import type { Hold } from './holds';
 
 const LISTED = 10;
 const RECORDED = 50;

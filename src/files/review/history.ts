@@ -1,12 +1,12 @@
 import { randomBytes } from 'node:crypto';
 import { mkdirSync, rmSync } from 'node:fs';
-import { changeKind, same, versionOf, type Version } from '../sync/decide';
-import type { KeyChange } from '../git/state';
-import { entryAt, namesIn } from '../host/tree';
-import { Ledger } from '../ledger';
 import { removeFile } from '../host/staging';
-import type { Author, ChangeKind } from '../types';
+import { entryAt, namesIn } from '../host/tree';
+import type { FileRecord, UndoLog } from '../host/undo-log';
 import { bytesIn } from '../host/usage';
+import { Ledger } from '../ledger';
+import type { Author, ChangeKind } from '../types';
+import { changeKind, same } from '../version';
 
 const DAY_MS = 24 * 60 * 60 * 1000;
 
@@ -26,19 +26,16 @@ export interface Heading {
   undoes?: string;
 }
 
-/** `kept` names the file in the entry's folder that has the content. */
-export interface FileRecord {
-  path: string;
-  before?: Version & { kept?: string };
-  after?: Version & { kept?: string };
-}
-
-export interface GitRecord extends KeyChange {
+/** One ref, index entry or setting of a repository. Only git reads the key and its values. */
+export interface GitRecord {
   repo: string;
+  key: string;
+  from?: string;
+  to?: string;
 }
 
 /** What one command did to the host, with all that it replaced. */
-export class Entry {
+export class UndoEntry implements UndoLog {
   private readonly ledger: Ledger<Heading | FileRecord | GitRecord>;
 
   constructor(
@@ -107,7 +104,7 @@ export class Entry {
     this.ledger.set(`file:${record.path}`, undoneByItself ? undefined : { ...record, before });
   }
 
-  recordGit(repo: string, changes: KeyChange[]): void {
+  recordGit(repo: string, changes: Omit<GitRecord, 'repo'>[]): void {
     for (const { key, from, to } of changes) {
       const name = `git:${repo}\0${key}`;
       const earlier = this.ledger.get(name) as GitRecord | undefined;
@@ -121,19 +118,15 @@ export class Entry {
   }
 }
 
-export function keptAs(version: Version | undefined, kept: string | undefined): FileRecord['before'] {
-  return version && { ...versionOf(version), kept: version.kind === 'file' ? kept : undefined };
-}
-
 /** The undo store: a folder for each command that changed something. Ids sort by time. */
 export class History {
-  private readonly open = new Map<string, Entry>();
+  private readonly open = new Map<string, UndoEntry>();
   private lastId = 0;
 
   constructor(readonly folder: string) {}
 
   /** The same entry for all that one command lands. */
-  entryFor(author: Author): Entry {
+  entryFor(author: Author): UndoEntry {
     const known = this.openEntry(author);
     if (known) return known;
     this.lastId = Math.max(Date.now(), this.lastId + 1);
@@ -146,7 +139,7 @@ export class History {
     return entry;
   }
 
-  openEntry(author: Author): Entry | undefined {
+  openEntry(author: Author): UndoEntry | undefined {
     return author.id === undefined ? undefined : this.open.get(author.id);
   }
 
@@ -155,12 +148,12 @@ export class History {
     if (author.id !== undefined) this.open.delete(author.id);
   }
 
-  get(id: string): Entry {
-    return [...this.open.values()].find((entry) => entry.id === id) ?? new Entry(id, `${this.folder}/${id}`);
+  get(id: string): UndoEntry {
+    return [...this.open.values()].find((entry) => entry.id === id) ?? new UndoEntry(id, `${this.folder}/${id}`);
   }
 
   /** Newest first, and only those that changed something. */
-  *entries(): Generator<Entry> {
+  *entries(): Generator<UndoEntry> {
     for (const id of this.ids().reverse()) {
       const entry = this.get(id);
       if (entry.heading && !entry.isEmpty) yield entry;

@@ -1,19 +1,12 @@
 import { mkdirSync, renameSync } from 'node:fs';
 import { shortHash } from '../../base/paths';
-import type { Version } from '../sync/decide';
+import { removeFile } from '../host/staging';
 import { namesIn } from '../host/tree';
 import { Ledger } from '../ledger';
 import { ancestorsOf, byPath } from '../names';
-import { removeFile } from '../host/staging';
+import type { Objection } from '../rules/objection';
 import type { ChangeKind, Comparison } from '../types';
-
-export type HoldCode =
-  'held-config' | 'held-policy' | 'held-link' | 'held-conflict' | 'held-git' | 'mass-deletion' | 'file-refused';
-
-export interface Objection {
-  code: HoldCode;
-  reason: string;
-}
+import type { Version } from '../version';
 
 /** A change that waits for the user. */
 export interface Hold extends Objection {

@@ -1,8 +1,8 @@
 import { isUtf8 } from 'node:buffer';
 import { formatBytes } from '../../base/text';
-import type { Version } from '../sync/decide';
-import { readRegular } from '../git/layout';
+import { readRegular } from '../host/tree';
 import type { Comparison } from '../types';
+import type { Version } from '../version';
 
 const MAX_TEXT_BYTES = 2 * 1024 ** 2;
 

@@ -1,7 +1,7 @@
 import { BulkheadError, errnoOf, isDiskFull } from '../../base/errors';
 import { plural, printable } from '../../base/text';
-import { digestOf, type Hold } from './holds';
 import { Ledger } from '../ledger';
+import { digestOf, type Hold } from './holds';
 
 interface Sighting {
   digest: string;
@@ -12,7 +12,7 @@ interface Sighting {
 }
 
 /** The holds that the user was shown and has not answered, so that what is applied is what was reviewed. */
-export class Seen {
+export class ShownHolds {
   private readonly ledger: Ledger<Sighting>;
 
   constructor(file: string) {

@@ -1,22 +1,25 @@
 import { BulkheadError } from '../../base/errors';
 import { plural, printable } from '../../base/text';
-import { same } from '../sync/decide';
-import { HostRepo } from '../git/host-repo';
-import { findLayout } from '../git/layout';
-import { lines } from '../git/run';
-import { kindOf, type KeyChange } from '../git/state';
-import { changeHost } from '../git/to-host';
-import type { Entry, FileRecord, GitRecord } from './history';
-import { entryAt, hashFile, HostTree, isRead } from '../host/tree';
 import type { Step } from '../host/landing';
-import { objectionTo } from '../sync/outward';
-import { compareSides } from './preview';
 import { removeFile } from '../host/staging';
-import type { Store } from '../store';
+import { entryAt, hashFile, HostTree, isRead } from '../host/tree';
+import type { FileRecord } from '../host/undo-log';
+import { objectionTo } from '../rules/objection';
 import type { Comparison, Reporter, Undone } from '../types';
+import { same } from '../version';
+import type { GitRecord, UndoEntry } from './history';
+import { compareSides } from './preview';
+import type { Store } from './store';
+
+/** What undo needs of git. It works on the host's repository alone, so it needs no copy. */
+export interface RepoUndo {
+  /** Takes back one repository's records, and writes what it did into `own`. */
+  revert(store: Store, repo: string, records: GitRecord[], own: UndoEntry): Promise<'restored' | 'kept' | 'nothing'>;
+  compare(records: GitRecord[]): Comparison;
+}
 
 /** By its own id or its command's. With none: the newest that is neither undone nor an undo. */
-export function findEntry(store: Store, id?: string): Entry {
+export function findEntry(store: Store, id?: string): UndoEntry {
   for (const entry of store.history.entries()) {
     const { commandId, undone, undoes } = entry.heading!;
     if (id === undefined ? !undone && !undoes : entry.id === id || commandId === id) return entry;
@@ -27,7 +30,7 @@ export function findEntry(store: Store, id?: string): Entry {
 }
 
 /** Puts back what a command replaced, wherever the host still has what the command left. That is a new entry. */
-export async function undo(store: Store, id: string | undefined, reporter: Reporter): Promise<Undone> {
+export async function undo(store: Store, repos: RepoUndo, id: string | undefined, reporter: Reporter): Promise<Undone> {
   store.landing.recover();
   const entry = findEntry(store, id);
   const { command, commandId, undoes } = entry.heading!;
@@ -56,7 +59,7 @@ export async function undo(store: Store, id: string | undefined, reporter: Repor
     (outcome.result === 'landed' ? restored : kept).add(path);
   }
   for (const repo of new Set(entry.git().map((record) => record.repo))) {
-    const undone = await undoGit(
+    const undone = await repos.revert(
       store,
       repo,
       entry.git().filter((record) => record.repo === repo),
@@ -66,7 +69,7 @@ export async function undo(store: Store, id: string | undefined, reporter: Repor
   }
 
   for (const [other, undone] of [[entry, true], ...(undoes ? [[store.history.get(undoes), false]] : [])] as [
-    Entry,
+    UndoEntry,
     boolean,
   ][]) {
     if (!other.heading) continue;
@@ -89,7 +92,7 @@ export async function undo(store: Store, id: string | undefined, reporter: Repor
 
 async function stepBack(
   store: Store,
-  entry: Entry,
+  entry: UndoEntry,
   { path, before, after }: FileRecord,
   tree: HostTree,
 ): Promise<Step | 'edited' | undefined> {
@@ -109,45 +112,13 @@ async function stepBack(
   return { path, before: present, after: wanted, staged: content ? store.staging.copyOf(content) : undefined };
 }
 
-/** A repository goes back as a whole, and only if none of the refs that the command moved has moved since. */
-async function undoGit(
-  store: Store,
-  repo: string,
-  records: GitRecord[],
-  own: Entry,
-): Promise<'restored' | 'kept' | 'nothing'> {
-  const layout = findLayout(store.root, repo);
-  if (!layout) return 'kept';
-  const host = new HostRepo(store.root, layout, store.staging);
-  const state = await host.state();
-  const due = records.filter(({ key, from }) => state.keys.get(key) !== from);
-  const moved = due.filter(({ key, to }) => state.keys.get(key) !== to);
-  if (moved.some(({ key }) => key === 'ref:HEAD' || key.startsWith('ref:refs/heads/'))) return 'kept';
-  const changes = due
-    .filter(({ key, to }) => state.keys.get(key) === to)
-    .map(({ key, from, to }): KeyChange => ({ key, from: to, to: from }));
-  if (changes.length === 0) return moved.length > 0 ? 'kept' : 'nothing';
-  own.recordGit(repo, changes);
-  own.save();
-  await changeHost(host, state, changes, 'bulkhead: undo');
-  return 'restored';
-}
-
-export async function compareInHistory(store: Store, id: string, path: string): Promise<Comparison> {
+export async function compareInHistory(store: Store, repos: RepoUndo, id: string, path: string): Promise<Comparison> {
   const entry = findEntry(store, id);
   const record = entry.file(path);
   const git = entry.git().filter(({ repo }) => repo === path);
   if (!record && git.length === 0)
     throw new BulkheadError(`That command did not change ${printable(path)}.`, 'Run `bulkhead history`.');
-  if (!record) {
-    const side = (pick: 'from' | 'to'): string =>
-      lines(
-        git
-          .filter((each) => each[pick] !== undefined)
-          .map((each) => `${each.key} ${kindOf(each.key) === 'file' ? pick : each[pick]}`),
-      );
-    return { before: side('from'), after: side('to') };
-  }
+  if (!record) return repos.compare(git);
   const { before, after } = record;
   const tree = new HostTree(store.root);
   const present = after && !after.kept && isRead(after) ? tree.entry(path) : undefined;

@@ -1,11 +1,11 @@
 import { isAbsolute, relative, resolve } from 'node:path';
 import { isWithin } from '../../base/paths';
-import type { Copy } from '../sync/copy-state';
-import type { Version } from '../sync/decide';
-import type { Objection } from '../review/holds';
 import { HostTree, lookAt } from '../host/tree';
 import { ancestorsOf, below, isAtOrBelow, nameOf, parentOf } from '../names';
+import type { Version } from '../version';
+import type { Objection } from './objection';
 import { createClassifier, foldPath, type Match } from './patterns';
+import type { Scope } from './scope';
 
 const builtIn = createClassifier();
 const MAX_LINK_HOPS = 40;
@@ -34,11 +34,14 @@ export class Guards {
   /** For each source, such as a link, the folded paths that it gives a held file's power. */
   private readonly aliases = new Map<string, string[]>();
 
-  constructor(private readonly copy: Copy) {}
+  constructor(
+    private readonly root: string,
+    private readonly scope: Scope,
+  ) {}
 
   /** `targets` are absolute. With `.vscode` a link to `config/editor`, that folder is as sensitive as `.vscode`. */
   setAliases(source: string, targets: string[]): void {
-    const { root } = this.copy.store;
+    const { root } = this;
     const inside = targets.filter((target) => target !== root && isWithin(root, target));
     if (inside.length === 0) this.aliases.delete(source);
     else
@@ -50,15 +53,15 @@ export class Guards {
 
   /** Call for each link that the host has. */
   noteLink(path: string, target: string): void {
-    const { root } = this.copy.store;
-    if (!this.copy.scope.classifier.heldAsLink(path)?.builtIn && !this.aliasOf(path, true)) return;
+    const { root } = this;
+    if (!this.scope.classifier.heldAsLink(path)?.builtIn && !this.aliasOf(path, true)) return;
     const direct = resolve(root, parentOf(path), target);
     const final = follow(path, target, new HostTree(root));
     this.setAliases(path, final === undefined ? [direct] : [direct, resolve(root, final)]);
   }
 
   toName(path: string, isLink: boolean): Objection | undefined {
-    const { classifier, trackedFolders } = this.copy.scope;
+    const { classifier, trackedFolders } = this.scope;
     const match = isLink ? classifier.heldAsLink(path) : classifier.held(path);
     if (match) return objectionFor(match);
     const source = this.aliasOf(path, isLink);
@@ -68,7 +71,7 @@ export class Guards {
   }
 
   toLink(path: string, target: string, tree: HostTree): Objection | undefined {
-    if (this.copy.scope.classifier.hidden(path)) {
+    if (this.scope.classifier.hidden(path)) {
       return {
         code: 'held-link',
         reason: `it is a link to ${target}, where a secret saved under this name would not be hidden`,
@@ -77,7 +80,7 @@ export class Guards {
     const final = follow(path, target, tree);
     if (final === undefined)
       return { code: 'held-link', reason: `it is a link to ${target}, which may lead out of the project` };
-    if (!this.copy.scope.classifier.hidden(final) && !isInGitFolder(final)) return undefined;
+    if (!this.scope.classifier.hidden(final) && !isInGitFolder(final)) return undefined;
     return {
       code: 'held-link',
       reason: `it is a link to ${final}, which the sandbox may not read or write on the host`,

@@ -1,9 +1,8 @@
 import { isDeepStrictEqual } from 'node:util';
 import { parse } from 'smol-toml';
-import { readRegular } from '../git/layout';
-import type { Objection } from '../review/holds';
-import type { HostTree } from '../host/tree';
+import { readRegular, type HostTree } from '../host/tree';
 import { nameOf } from '../names';
+import type { Objection } from './objection';
 import { foldPath } from './patterns';
 
 /** Manifests change every day, so only the tables in which prek finds git hooks are held. */

@@ -1,17 +1,17 @@
 import { randomUUID } from 'node:crypto';
 import { rmSync } from 'node:fs';
 import { shortHash } from '../../base/paths';
-import { Base } from './base';
 import { Repos } from '../git/repos';
-import { Guards } from '../rules/guards';
-import type { Hold } from '../review/holds';
 import { Ledger } from '../ledger';
+import type { Hold } from '../review/holds';
+import type { Store } from '../review/store';
+import { Guards } from '../rules/guards';
 import type { Match } from '../rules/patterns';
 import type { Scope } from '../rules/scope';
-import type { Store } from '../store';
+import { Base } from './base';
 
 /** What the host knows about one lasting copy. It needs no running sandbox. */
-export class Copy {
+export class CopyState {
   readonly folder: string;
   readonly base: Base;
   /** Small facts, by name. */
@@ -25,12 +25,13 @@ export class Copy {
     readonly store: Store,
     readonly storage: string,
     readonly scope: Scope,
+    private readonly Git: typeof Repos,
   ) {
     this.folder = `${store.folder}/copies/${shortHash(storage)}`;
     this.base = new Base(`${this.folder}/base.jsonl`);
     this.notes = new Ledger(`${this.folder}/notes.jsonl`);
-    this.guards = new Guards(this);
-    this.repos = new Repos(this);
+    this.guards = new Guards(store.root, scope);
+    this.repos = new this.Git(this);
   }
 
   /** The copy's own storage has this too. Where it does not, the base describes some other copy. */
@@ -44,7 +45,7 @@ export class Copy {
     this.base.clear();
     rmSync(this.folder, { recursive: true, force: true });
     this.notes.set('marker', randomUUID());
-    this.repos = new Repos(this);
+    this.repos = new this.Git(this);
   }
 
   /** A hold that another copy made stays up for review, and does not stop this one. */

@@ -1,9 +1,10 @@
-import type { Copy } from './copy-state';
-import { isMassDeletion, MASS_DELETION, SMALLEST_MASS_DELETION } from './decide';
 import type { HostTree } from '../host/tree';
-import type { Outgoing } from './plan';
 import type { Author } from '../types';
+import type { CopyState } from './copy-state';
+import type { Outgoing } from './plan';
 
+export const MASS_DELETION = 50;
+const SMALLEST_MASS_DELETION = 10;
 /** With more files than this, what git ignores cannot bring a project near "half of it". */
 const SMALL_PROJECT = 5000;
 
@@ -14,7 +15,7 @@ export function lossesIn(outgoing: Outgoing[]): Outgoing[] {
 
 /** Whether deletions are too many to be taken on trust. Output, moves, and the command's own files do not count. */
 export async function areTooMany(
-  copy: Copy,
+  copy: CopyState,
   losses: Outgoing[],
   outgoing: Outgoing[],
   author: Author,
@@ -43,7 +44,11 @@ export async function areTooMany(
   return lost >= SMALLEST_MASS_DELETION && isMassDeletion(lost, await projectFiles(copy));
 }
 
-async function projectFiles(copy: Copy): Promise<number> {
+function isMassDeletion(deleted: number, projectFiles: number): boolean {
+  return deleted >= MASS_DELETION || (deleted >= SMALLEST_MASS_DELETION && deleted * 2 >= projectFiles);
+}
+
+async function projectFiles(copy: CopyState): Promise<number> {
   const files: string[] = [];
   for (const [path, { kind }] of copy.base.all) {
     if (kind !== 'folder' && copy.scope.placeOf(path) === 'synced' && files.push(path) > SMALL_PROJECT)

@@ -1,28 +1,29 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import { BulkheadError, errnoOf, isDiskFull } from '../../base/errors';
 import { plural, printable } from '../../base/text';
-import { announceHolds, remindOfHolds } from '../review/announce';
-import type { Copy } from './copy-state';
-import { looksSame, MASS_DELETION, type Version } from './decide';
-import type { Hold } from '../review/holds';
-import type { HostScanner } from '../host/scanner';
-import type { HostSide } from './host-side';
-import { describeFailures, pushAll, Secrets, type Push } from './inward';
+import type { Described } from '../../guest-link/file-entries';
 import { diskFull } from '../limits';
 import { ancestorsOf } from '../names';
+import { announceHolds, remindOfHolds } from '../review/announce';
+import type { Hold } from '../review/holds';
+import type { Reporter } from '../types';
+import { looksSame, type Version } from '../version';
+import type { CopyState } from './copy-state';
+import { MASS_DELETION } from './deletions';
+import type { HostScanner } from './host-scanner';
+import type { HostSide } from './host-side';
+import { describeFailures, pushAll, HiddenFiles, type Push } from './inward';
 import { sendOut } from './outward';
 import { Pending, Planner, type Phase } from './plan';
-import { CHANGED_INSIDE, type RemoteCopy, type Reported, type Writer } from './sandbox-files';
-import type { Reporter } from '../types';
+import { CHANGED_INSIDE, type SandboxFiles, type Reported, type Writer } from './sandbox-files';
 import { noteUnlanded, NOT_HANDED_OVER } from './unlanded';
-import type { Described } from '../../guest-link/file-entries';
 
 /** Long enough for another command's `rm -rf` to show itself. */
 const DELETION_PAUSE_MS = 30;
 
 export interface GateOptions {
   host: HostSide;
-  remote: RemoteCopy;
+  sandboxFiles: SandboxFiles;
   /** A quicker way to fill an emptied copy, where there is one. */
   quickSeed?(): Writer | undefined;
   landed?(paths: string[], reporter: Reporter): void;
@@ -30,10 +31,10 @@ export interface GateOptions {
 
 /** Keeps one running sandbox's copy and the project in step. Its methods must not overlap. */
 export class Gate {
-  readonly copy: Copy;
-  readonly remote: RemoteCopy;
+  readonly copy: CopyState;
+  readonly sandboxFiles: SandboxFiles;
   private readonly scanner: HostScanner;
-  private readonly secrets: Secrets;
+  private readonly hidden: HiddenFiles;
   private readonly pending = new Pending();
   /** Paths to fetch whether they changed or not. The host may lack the sandbox's version, so nothing replaces it. */
   private readonly again = new Set<string>();
@@ -47,22 +48,22 @@ export class Gate {
 
   constructor(private readonly options: GateOptions) {
     ({ copy: this.copy, scanner: this.scanner } = options.host);
-    this.remote = options.remote;
-    this.secrets = new Secrets(this.copy);
+    this.sandboxFiles = options.sandboxFiles;
+    this.hidden = new HiddenFiles(this.copy);
   }
 
   /** Makes the copy, or catches up with what either side did while no sandbox ran. */
   async attach(reporter: Reporter): Promise<void> {
-    const { copy, remote } = this;
+    const { copy, sandboxFiles } = this;
     const { host } = this.options;
     host.recover();
     await host.survey();
     const skip = copy.scope.skipRules();
-    const opening = remote.open(copy.marker, skip);
+    const opening = sandboxFiles.open(copy.marker, skip);
     await Promise.allSettled([opening, host.catchUp()]);
     const listing = await opening;
     if (listing && (listing.length > 0 || copy.holds().length > 0)) return this.resume(listing, reporter);
-    if (listing) await remote.open('', skip);
+    if (listing) await sandboxFiles.open('', skip);
     await this.seed(reporter);
   }
 
@@ -128,7 +129,7 @@ export class Gate {
   }
 
   private async seed(reporter: Reporter): Promise<void> {
-    const { copy, remote } = this;
+    const { copy, sandboxFiles } = this;
     copy.repos.close();
     copy.renew();
     copy.hostChanged.clear();
@@ -137,10 +138,10 @@ export class Gate {
     await this.scanner.scanAll((path, entry) => found.push({ path, entry }));
     const pushes: Push[] = [];
     for (const push of found) {
-      const hidden = copy.secrecyOf(push.path) && (await this.secrets.hides(push.path, push.entry, reporter));
-      if (!hidden && !copy.repos.owner(push.path)) pushes.push(push);
+      const staysOut = copy.secrecyOf(push.path) && (await this.hidden.hides(push.path, push.entry, reporter));
+      if (!staysOut && !copy.repos.owner(push.path)) pushes.push(push);
     }
-    const write = this.options.quickSeed?.() ?? remote.seed.bind(remote);
+    const write = this.options.quickSeed?.() ?? sandboxFiles.seed.bind(sandboxFiles);
     const { failures } = await pushAll(copy, pushes, write, reporter, true);
     if (failures.length > 0) {
       throw new BulkheadError(
@@ -152,7 +153,7 @@ export class Gate {
     copy.notes.set('rules', JSON.stringify(copy.scope.rules.hide));
     noteUnlanded(copy, [NOT_HANDED_OVER]);
     copy.save();
-    await remote.adopt(copy.marker, copy.scope.skipRules());
+    await sandboxFiles.adopt(copy.marker, copy.scope.skipRules());
   }
 
   private async resume(listing: Described[], reporter: Reporter): Promise<void> {
@@ -207,7 +208,7 @@ export class Gate {
   private async collect(live: boolean, reporter: Reporter, checkFollowed = false): Promise<boolean> {
     const again = live ? [] : [...this.again, ...(checkFollowed ? this.scanner.followed : [])];
     this.reportLost = true;
-    const reports = await this.remote.collect(live, again);
+    const reports = await this.sandboxFiles.collect(live, again);
     this.reportLost = false;
     for (const path of again) this.again.delete(path);
     try {
@@ -255,32 +256,32 @@ export class Gate {
   private readonly write: Writer = async (edits, onProgress) =>
     edits.some(({ path, locked }) => locked && this.again.has(path))
       ? edits.map(() => ({ failure: CHANGED_INSIDE }))
-      : this.remote.write(edits, onProgress);
+      : this.sandboxFiles.write(edits, onProgress);
 
   /** True when a push met a change that has not been collected. */
   private async round(phase: Phase, reporter: Reporter, held: Hold[] = []): Promise<boolean> {
-    const { copy, remote, pending, write } = this;
+    const { copy, sandboxFiles, pending, write } = this;
     if (this.interrupted) this.options.host.recover();
     await (this.interrupted ? this.scanner.scanAll() : this.scanner.refresh());
     const crossesGit = phase !== 'live' && copy.repos.needAttention(phase === 'closing');
     if (copy.hostChanged.size === 0 && (phase === 'opening' || pending.size === 0) && !crossesGit) return false;
     this.interrupted = true;
     try {
-      if (crossesGit) this.secrets.reconsider();
+      if (crossesGit) this.hidden.reconsider();
       // The guest counts a change that could not cross as collected, and would let the host's edit replace it.
       const postponed = [...this.again].filter((path) => copy.hostChanged.delete(path));
-      const { pushes, outgoing, unwritable } = await new Planner(copy, pending, this.secrets, phase, reporter).run();
+      const { pushes, outgoing, unwritable } = await new Planner(copy, pending, this.hidden, phase, reporter).run();
       for (const path of postponed) copy.hostChanged.add(path);
       for (const path of unwritable) this.strand(path, 'the host cannot write a file there', reporter);
       const { raced, failures } = await pushAll(copy, pushes, write, reporter);
       if (failures.length > 0 && phase === 'opening') reporter.tell(describeFailures(failures));
       if (outgoing.length > 0) await copy.repos.updateGuards();
-      if (phase === 'closing') await copy.repos.prepare(remote, reporter, held);
+      if (phase === 'closing') await copy.repos.prepare(sandboxFiles, reporter, held);
       const closing = phase === 'closing';
       const deleting = this.deleting && closing;
       const landed = await sendOut({ copy, pending, author: reporter.author, closing, deleting, held }, outgoing);
       if (landed.length > 0) this.options.landed?.(landed, reporter);
-      if (phase === 'closing') await copy.repos.sendOut(remote, reporter, held);
+      if (phase === 'closing') await copy.repos.sendOut(sandboxFiles, reporter, held);
       const gitRaced = phase !== 'live' && !(await copy.repos.sendIn(write, reporter));
       copy.save();
       this.interrupted = false;

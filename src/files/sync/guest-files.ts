@@ -8,9 +8,10 @@ import type { GuestClient } from '../../guest-link/client';
 import { CHUNK_BYTES, chunksOf } from '../host/tree';
 import type { CopyLimits } from '../limits';
 import { overdue, pause } from '../../base/time-slices';
-import type { Edit, EditResult, RemoteCopy, Reported, SkipRules } from './sandbox-files';
+import type { Edit, EditResult, Reported, SandboxFiles } from './sandbox-files';
 import { removeFile, type Intake, type Staging } from '../host/staging';
 import { decodeEntry, encodeEntry, FLAG, FRAME, type Described } from '../../guest-link/file-entries';
+import type { SkipRules } from '../rules/scope';
 
 const MAX_FRAME_BYTES = 16 * 1024 ** 2;
 const SILENCE_MS = 300_000;
@@ -25,7 +26,7 @@ const summary = z.object({
 });
 type Summary = z.infer<typeof summary>;
 
-export interface GuestCopyOptions {
+export interface GuestFilesOptions {
   guest: Pick<GuestClient, 'open' | 'parse' | 'violation' | 'alive'>;
   root: string;
   staging: Staging;
@@ -35,11 +36,11 @@ export interface GuestCopyOptions {
 }
 
 /** The copy, reached over the guest's stream. */
-export class GuestCopy implements RemoteCopy {
+export class GuestFiles implements SandboxFiles {
   scanning = false;
   private unconfirmed = false;
 
-  constructor(private readonly options: GuestCopyOptions) {}
+  constructor(private readonly options: GuestFilesOptions) {}
 
   async open(marker: string, skip: SkipRules): Promise<Described[] | undefined> {
     const { entries, fresh } = await this.receive('/files/open', this.openParams(marker, skip), [], false);
@@ -209,7 +210,7 @@ export class GuestCopy implements RemoteCopy {
   }
 }
 
-function framesIn(decoder: FrameDecoder, chunk: Buffer, guest: GuestCopyOptions['guest']): Frame[] {
+function framesIn(decoder: FrameDecoder, chunk: Buffer, guest: GuestFilesOptions['guest']): Frame[] {
   try {
     return decoder.push(chunk);
   } catch {

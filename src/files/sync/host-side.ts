@@ -1,8 +1,8 @@
-import type { Copy } from './copy-state';
-import { HostScanner } from '../host/scanner';
 import { entryAt } from '../host/tree';
 import type { HostWatcher } from '../host/watcher';
 import type { CopyLimits } from '../limits';
+import type { CopyState } from './copy-state';
+import { HostScanner } from './host-scanner';
 
 /** The half of the gate that needs no guest, so it can catch up with the project while a sandbox launches. */
 export class HostSide {
@@ -11,7 +11,7 @@ export class HostSide {
   private caughtUp?: Promise<void>;
 
   constructor(
-    readonly copy: Copy,
+    readonly copy: CopyState,
     readonly watcher: HostWatcher,
     limits: CopyLimits,
   ) {

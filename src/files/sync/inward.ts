@@ -1,10 +1,10 @@
 import { printable } from '../../base/text';
-import type { Copy } from './copy-state';
-import { versionOf } from './decide';
 import type { HostEntry } from '../host/tree';
 import { byPath } from '../names';
-import { CHANGED_INSIDE, UNREADABLE_OUTSIDE, type Edit, type Writer } from './sandbox-files';
 import type { Reporter } from '../types';
+import { versionOf } from '../version';
+import type { CopyState } from './copy-state';
+import { CHANGED_INSIDE, UNREADABLE_OUTSIDE, type Edit, type Writer } from './sandbox-files';
 
 const PROGRESS_FROM = 2000;
 
@@ -22,10 +22,10 @@ export interface PushResult {
 }
 
 /** Decides which secrets stay outside, and warns of those that git has already. */
-export class Secrets {
+export class HiddenFiles {
   private readonly keptOut = new Set<string>();
 
-  constructor(private readonly copy: Copy) {}
+  constructor(private readonly copy: CopyState) {}
 
   /** Git may have come to track what was kept out. */
   reconsider(): void {
@@ -53,7 +53,7 @@ export class Secrets {
 
 /** Sends the host's versions in, and makes each that arrived the base. */
 export async function pushAll(
-  copy: Copy,
+  copy: CopyState,
   pushes: Push[],
   write: Writer,
   reporter: Reporter,

@@ -1,22 +1,22 @@
-import { errnoOf, isDiskFull, messageOf } from '../../base/errors';
+import { errnoOf, isDiskFull } from '../../base/errors';
 import { plural } from '../../base/text';
-import type { Copy } from './copy-state';
-import { changeKind } from './decide';
-import { areTooMany, lossesIn } from './deletions';
-import { readRegular } from '../git/layout';
-import { Shapes } from '../rules/guards';
-import type { Hold, Objection } from '../review/holds';
-import { HostTree, type HostEntry } from '../host/tree';
-import type { Outcome, Step } from '../host/landing';
-import { diskFull } from '../limits';
-import { isManifest, MAX_MANIFEST_BYTES, objectionToManifest } from '../rules/manifests';
-import { ancestorsOf } from '../names';
 import { overdue, pause } from '../../base/time-slices';
-import type { Outgoing, Pending } from './plan';
+import type { Step } from '../host/landing';
+import { HostTree, readRegular, type HostEntry } from '../host/tree';
+import { diskFull } from '../limits';
+import { ancestorsOf } from '../names';
+import type { Hold } from '../review/holds';
+import { Shapes } from '../rules/guards';
+import { isManifest, MAX_MANIFEST_BYTES, objectionToManifest } from '../rules/manifests';
+import { objectionTo, type Objection } from '../rules/objection';
 import type { Author } from '../types';
+import { changeKind } from '../version';
+import type { CopyState } from './copy-state';
+import { areTooMany, lossesIn } from './deletions';
+import type { Outgoing, Pending } from './plan';
 
 export interface OutwardContext {
-  copy: Copy;
+  copy: CopyState;
   pending: Pending;
   author: Author;
   /** The command has ended, so nothing may stay pending. */
@@ -76,25 +76,11 @@ export async function sendOut(context: OutwardContext, outgoing: Outgoing[]): Pr
   return landed;
 }
 
-export function settleLanded(copy: Copy, { path, before }: Step, entry: HostEntry | undefined): void {
+export function settleLanded(copy: CopyState, { path, before }: Step, entry: HostEntry | undefined): void {
   const own = !before || copy.base.get(path)?.own || undefined;
   copy.base.set(path, entry && { ...entry, own });
   copy.release(path);
   if (entry?.kind === 'link') copy.guards.noteLink(path, entry.id);
-}
-
-export function objectionTo(outcome: Exclude<Outcome, { result: 'landed' }>): Objection {
-  switch (outcome.result) {
-    case 'failed':
-      return {
-        code: 'file-refused',
-        reason: `the host could not write it (${errnoOf(outcome.error) ?? messageOf(outcome.error)})`,
-      };
-    case 'not-empty':
-      return { code: 'held-conflict', reason: 'it would replace a folder that still has files on the host' };
-    case 'changed':
-      return { code: 'held-conflict', reason: 'the host has something else at this name or above it, which stays' };
-  }
 }
 
 async function judge(context: OutwardContext, outgoing: Outgoing[]): Promise<void> {
@@ -143,7 +129,7 @@ function objectionToContent({ path, after, staged }: Step, tree: HostTree): Obje
 }
 
 /** A folder goes with what is in it, and nothing lands below something that is held in a folder's place. */
-function followFolders(copy: Copy, outgoing: Outgoing[]): void {
+function followFolders(copy: CopyState, outgoing: Outgoing[]): void {
   const byPath = new Map(outgoing.map((change) => [change.path, change]));
   for (const { path, after, objection } of [
     ...outgoing,

@@ -1,16 +1,17 @@
 import { utimesSync } from 'node:fs';
-import type { BaseEntry } from './base';
-import type { Copy } from './copy-state';
-import { decide, removes, same, versionOf, type Version } from './decide';
-import type { Objection } from '../review/holds';
-import { HostTree, isRead, isRelinked, seconds, UNTOUCHABLE, type HostEntry } from '../host/tree';
-import type { Push, Secrets } from './inward';
-import type { Step } from '../host/landing';
-import { ancestorsOf, native } from '../names';
 import { overdue, pause } from '../../base/time-slices';
-import type { Reported } from './sandbox-files';
+import type { Step } from '../host/landing';
 import { removeFile } from '../host/staging';
+import { HostTree, isRead, isRelinked, seconds, UNTOUCHABLE, type HostEntry } from '../host/tree';
+import { ancestorsOf, native } from '../names';
+import type { Objection } from '../rules/objection';
 import type { Reporter } from '../types';
+import { same, versionOf, type Version } from '../version';
+import type { BaseEntry } from './base';
+import type { CopyState } from './copy-state';
+import { decide, removes } from './decide';
+import type { Push, HiddenFiles } from './inward';
+import type { Reported } from './sandbox-files';
 
 /** Before a command only the host's edits cross. While it runs the sandbox's do too, but for deletions. */
 export type Phase = 'opening' | 'live' | 'closing';
@@ -47,9 +48,9 @@ export class Planner {
   private readonly waiting = new Set<string>();
 
   constructor(
-    private readonly copy: Copy,
+    private readonly copy: CopyState,
     private readonly pending: Pending,
-    private readonly secrets: Secrets,
+    private readonly hidden: HiddenFiles,
     private readonly phase: Phase,
     private readonly reporter: Reporter,
   ) {
@@ -80,7 +81,7 @@ export class Planner {
     if (!follows) return this.copy.base.set(path, undefined);
     const host = this.tree.look(path);
     if (host === UNTOUCHABLE) return;
-    const entry = host && !(await this.secrets.hides(path, host, this.reporter)) ? host : undefined;
+    const entry = host && !(await this.hidden.hides(path, host, this.reporter)) ? host : undefined;
     if (entry?.kind === 'file' && base && (await this.wasSent(path, entry, base))) {
       this.copy.base.set(path, { ...base, stamp: entry.stamp });
     } else if (entry?.kind === 'file' || !same(entry, base)) {
@@ -137,7 +138,7 @@ export class Planner {
   ): Promise<void> {
     const { copy } = this;
     const own = base?.own ?? (reported && !base ? true : undefined);
-    if (host && (await this.secrets.hides(path, host, this.reporter))) {
+    if (host && (await this.hidden.hides(path, host, this.reporter))) {
       if (guest && !own && host.kind !== 'folder') return void this.plan.pushes.push({ path, force: true });
       if (differs) return copy.release(path);
     } else if (

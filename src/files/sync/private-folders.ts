@@ -1,17 +1,17 @@
 import { BulkheadError, errnoOf, isDiskFull } from '../../base/errors';
 import { printable } from '../../base/text';
-import type { Copy } from './copy-state';
-import { same } from './decide';
-import { isInGitFolder } from '../rules/guards';
-import { HostTree, walk } from '../host/tree';
 import type { Step } from '../host/landing';
+import { removeFile } from '../host/staging';
+import { HostTree, walk } from '../host/tree';
 import { diskFull } from '../limits';
 import { below, isAtOrBelow, isPlainPath, nameOf, parentOf } from '../names';
-import { objectionTo } from './outward';
+import { isInGitFolder } from '../rules/guards';
+import { objectionTo } from '../rules/objection';
 import { PRIVATE } from '../rules/patterns';
-import type { RemoteCopy, Reported } from './sandbox-files';
-import { removeFile } from '../host/staging';
 import type { Author } from '../types';
+import { same } from '../version';
+import type { CopyState } from './copy-state';
+import type { SandboxFiles, Reported } from './sandbox-files';
 
 /** The private folders that a changed lock file leaves out of date on the host. */
 export function staleFolders(root: string, landed: string[]): { folder: string; lockFile: string }[] {
@@ -27,7 +27,12 @@ export function staleFolders(root: string, landed: string[]): { folder: string; 
 }
 
 /** Makes the host's private folder equal the sandbox's, as one change that can be undone. Returns how many files it has. */
-export async function copyOut(copy: Copy, remote: RemoteCopy, folder: string, author: Author): Promise<number> {
+export async function copyOut(
+  copy: CopyState,
+  sandboxFiles: SandboxFiles,
+  folder: string,
+  author: Author,
+): Promise<number> {
   const match = isPlainPath(folder) ? copy.scope.classifier.private(folder, () => true) : undefined;
   if (!match || copy.scope.placeOf(folder) === 'synced') {
     throw new BulkheadError(
@@ -41,7 +46,7 @@ export async function copyOut(copy: Copy, remote: RemoteCopy, folder: string, au
       'Run the install on this machine instead.',
     );
   }
-  const reports = await remote.fetch(folder);
+  const reports = await sandboxFiles.fetch(folder);
   try {
     if (reports.some(({ error }) => error)) throw diskFull();
     if (reports[0]?.path !== folder || reports[0].version?.kind !== 'folder') {
@@ -59,7 +64,12 @@ export async function copyOut(copy: Copy, remote: RemoteCopy, folder: string, au
   }
 }
 
-async function replaceFolder(copy: Copy, folder: string, wanted: Map<string, Reported>, author: Author): Promise<void> {
+async function replaceFolder(
+  copy: CopyState,
+  folder: string,
+  wanted: Map<string, Reported>,
+  author: Author,
+): Promise<void> {
   const { store } = copy;
   const tree = new HostTree(store.root);
   const steps: Step[] = [];

@@ -1,16 +1,6 @@
-import type { Version } from './decide';
 import type { Described } from '../../guest-link/file-entries';
-
-/** What the guest need not watch. The host judges every path again, so these only save work. */
-export interface SkipRules {
-  /** For each name, the siblings of which one must exist, if any are given. */
-  names: Record<string, string[]>;
-  /** In RE2's syntax. */
-  patterns: string[];
-  except: string[];
-  /** Below a `.git`, where a branch may have any name, only this pattern applies, to the rest of the path. */
-  git: string;
-}
+import type { SkipRules } from '../rules/scope';
+import type { Version } from '../version';
 
 /** A change in the sandbox. A file's content is in `staged`, or `error` says why it could not be kept. */
 export interface Reported extends Described {
@@ -41,7 +31,7 @@ export interface EditResult {
 export type Writer = (edits: Edit[], onProgress?: (done: number) => void) => Promise<EditResult[]>;
 
 /** The sandbox's copy of the project. Whatever comes from it is untrusted. */
-export interface RemoteCopy {
+export interface SandboxFiles {
   /** Whether the guest has run out of watches. */
   readonly scanning: boolean;
   /** Lists the copy. One that lacks the marker is emptied, and gives undefined. */

@@ -1,9 +1,9 @@
 import { BulkheadError } from '../../base/errors';
 import { plural } from '../../base/text';
-import type { Copy } from './copy-state';
 import { namesIn } from '../host/tree';
 import { Ledger } from '../ledger';
-import type { Store } from '../store';
+import type { Store } from '../review/store';
+import type { CopyState } from './copy-state';
 
 const NOTE = 'unlanded';
 
@@ -11,7 +11,7 @@ const NOTE = 'unlanded';
 export const NOT_HANDED_OVER = 'whatever the sandbox had not handed over when it was cut off';
 
 /** Writes down, in words, the work that only this copy has. A reset reads it, since it needs no sandbox. */
-export function noteUnlanded(copy: Copy, work: string[]): void {
+export function noteUnlanded(copy: CopyState, work: string[]): void {
   copy.notes.set(NOTE, work.length > 0 ? JSON.stringify(work) : undefined);
 }
 

@@ -1,19 +1,20 @@
 import type { Turns } from '../../base/async';
 import { messageOf } from '../../base/errors';
-import { Copy } from '../../files/sync/copy-state';
+import { CopyState } from '../../files/sync/copy-state';
 import { staleFolders } from '../../files/sync/private-folders';
 import { Gate } from '../../files/sync/gate';
-import { GuestCopy } from '../../files/sync/guest-files';
+import { GuestFiles } from '../../files/sync/guest-files';
 import { HostSide } from '../../files/sync/host-side';
 import { HostWatcher } from '../../files/host/watcher';
 import { COPY_LIMITS } from '../../files/limits';
 import { localSeed } from '../../files/sync/local-seed';
 import { Scope } from '../../files/rules/scope';
-import type { Store } from '../../files/store';
+import type { Store } from '../../files/review/store';
 import type { Author, Reporter } from '../../files/types';
 import { empty } from '../../guest-link/messages';
 import type { CopyPlace } from '../../tiers/tier';
 import type { Command, Requester, Sandbox, Workspace } from '../part';
+import { Repos } from '../../files/git/repos';
 
 /** Lets an editor's save, which is several calls, finish first. */
 const FLOW_DELAY_MS = 40;
@@ -37,7 +38,7 @@ export function hostSideFor(workspace: Workspace, store: Store, place: CopyPlace
   const { root } = workspace.paths;
   const scope = new Scope(root, workspace.policy().files, place.hostTools && process.platform === 'linux');
   const watcher = new HostWatcher(root, `${store.folder}/cookies`);
-  return new HostSide(new Copy(store, place.storage, scope), watcher, COPY_LIMITS);
+  return new HostSide(new CopyState(store, place.storage, scope, Repos), watcher, COPY_LIMITS);
 }
 
 /** Drives the gate of one running sandbox: at each barrier, and in between whenever either side stirs. */
@@ -65,7 +66,7 @@ export class Flow {
     this.watcher.onActivity = () => this.stir();
     this.gate = new Gate({
       host,
-      remote: new GuestCopy({ guest, root, staging, limits: COPY_LIMITS, searchPath }),
+      sandboxFiles: new GuestFiles({ guest, root, staging, limits: COPY_LIMITS, searchPath }),
       quickSeed: () => (launched.localCopy === undefined ? undefined : localSeed(launched.localCopy)),
       landed: (paths) => staleFolders(root, paths).forEach((offer) => workspace.broadcast('copyOutOffer', offer)),
     });
@@ -121,7 +122,7 @@ export class Flow {
     const { blind } = this.watcher;
     return [
       ...(blind ? [`Each command scans the project for the host's edits, which is slower: ${blind}.`] : []),
-      ...(this.gate.remote.scanning
+      ...(this.gate.sandboxFiles.scanning
         ? ['Each command scans the copy for its changes, which is slower: the sandbox is out of inotify watches.']
         : []),
     ];

@@ -3,14 +3,14 @@ import { setTimeout as delay } from 'node:timers/promises';
 import { Turns } from '../../base/async';
 import { BulkheadError, messageOf } from '../../base/errors';
 import { statePath } from '../../base/stored';
-import { Copy } from '../../files/sync/copy-state';
+import { CopyState } from '../../files/sync/copy-state';
 import { copyOut } from '../../files/sync/private-folders';
-import type { Entry } from '../../files/review/history';
+import type { UndoEntry } from '../../files/review/history';
 import type { HostSide } from '../../files/sync/host-side';
 import { digestOf, type Hold } from '../../files/review/holds';
-import { applyHolds, compareHeld, discardHolds, listHeld, type ReviewContext } from '../../files/review/review';
+import { compareHeld, listHeld } from '../../files/review/held-changes';
 import { Scope } from '../../files/rules/scope';
-import { Store } from '../../files/store';
+import { Store } from '../../files/review/store';
 import { compareInHistory, undo } from '../../files/review/undo';
 import { assertAllLanded, assertFewHolds } from '../../files/sync/unlanded';
 import { bytesIn } from '../../files/host/usage';
@@ -21,6 +21,9 @@ import type { FileMethods, HeldChange, HistoryEntry } from '../../control/api/fi
 import type { Handlers, Part, Requester, Sandbox, Command, Workspace } from '../part';
 import { LaunchRecord } from '../records';
 import { Flow, hostSideFor, reporterFor } from './files-flow';
+import { applyHolds, discardHolds, type ReviewContext } from '../../files/sync/apply-discard';
+import { gitUndo } from '../../files/git/undo';
+import { Repos } from '../../files/git/repos';
 
 /** Lets the tier's last request leave before the scan takes the thread. */
 const TIER_HEAD_START_MS = 5;
@@ -45,7 +48,7 @@ class FilesPart implements Part<FileMethods> {
     'files.held': () => this.held(),
     'files.review': ({ paths }) => listHeld(this.store, paths).map(describeHold),
     'files.compare': ({ path, id, version }) =>
-      id === undefined ? compareHeld(this.store, path, version) : compareInHistory(this.store, id, path),
+      id === undefined ? compareHeld(this.store, path, version) : compareInHistory(this.store, gitUndo, id, path),
     'files.apply': ({ paths, versions }, requester) =>
       this.review('bulkhead apply', requester, (context) => applyHolds(context, paths, versions)),
     'files.discard': ({ paths }, requester) =>
@@ -56,7 +59,7 @@ class FilesPart implements Part<FileMethods> {
       return entries;
     },
     'files.undo': ({ id }, requester) =>
-      this.turns.take(() => undo(this.store, id, reporterFor(this.workspace, { line: '' }, requester))),
+      this.turns.take(() => undo(this.store, gitUndo, id, reporterFor(this.workspace, { line: '' }, requester))),
     'files.copyOut': ({ folder }, requester) => this.copyOut(folder, requester),
     'files.usage': (_none: undefined, requester: Requester) => this.usage(requester),
     'files.reset': ({ history, mayLose }, requester) => this.reset(requester, history, mayLose),
@@ -148,10 +151,11 @@ class FilesPart implements Part<FileMethods> {
       this.dropEarly();
       const gate = this.flow?.sandbox.guest.alive ? this.flow.gate : undefined;
       const copies = new Map<string, ReturnType<ReviewContext['copyFor']>>();
-      if (this.flow) copies.set(this.flow.gate.copy.storage, { copy: this.flow.gate.copy, remote: gate?.remote });
+      if (this.flow)
+        copies.set(this.flow.gate.copy.storage, { copy: this.flow.gate.copy, sandboxFiles: gate?.sandboxFiles });
       const copyFor: ReviewContext['copyFor'] = (storage) => {
         const known = copies.get(storage) ?? {
-          copy: new Copy(store, storage, new Scope(workspace.paths.root, workspace.policy().files, false)),
+          copy: new CopyState(store, storage, new Scope(workspace.paths.root, workspace.policy().files, false), Repos),
         };
         copies.set(storage, known);
         return known;
@@ -171,8 +175,8 @@ class FilesPart implements Part<FileMethods> {
     return this.turns.take(async () => {
       if (!this.flow)
         throw new BulkheadError('In direct mode the sandbox has no copy.', 'Its files are in the project already.');
-      const { copy, remote } = this.flow.gate;
-      return { files: await copyOut(copy, remote, folder, { line: `bulkhead copy-out ${folder}` }) };
+      const { copy, sandboxFiles } = this.flow.gate;
+      return { files: await copyOut(copy, sandboxFiles, folder, { line: `bulkhead copy-out ${folder}` }) };
     });
   }
 
@@ -215,7 +219,7 @@ function describeHold(hold: Hold): HeldChange {
   return { path, change, reason, command, version: digestOf(hold) };
 }
 
-function summarise(entry: Entry): HistoryEntry {
+function summarise(entry: UndoEntry): HistoryEntry {
   const { command, commandId, time, undone = false } = entry.heading!;
   const changes = entry.changes();
   return { id: entry.id, commandId, command, time, undone, changes: changes.slice(0, LISTED), total: changes.length };

@@ -1,9 +1,9 @@
 import { tmpdir } from 'node:os';
 import { describe, expect, test, vi } from 'vitest';
-import { same } from '../../../src/files/sync/decide';
 import type { Author } from '../../../src/files/types';
-import { FolderCopy, fs, snapshot } from './folder-copy';
+import { FolderFiles, fs, snapshot } from './folder-files';
 import { put, QUICK_TMP, Rig, sh } from './rig';
+import { same } from '../../../src/files/version';
 
 /** From the call numbered `at`, a killed process does nothing more, and a full disk takes no more bytes. */
 const fault = vi.hoisted(() => ({ kind: 'none', at: 0, calls: 0 }));
@@ -142,13 +142,13 @@ test("a change that found no room on a full disk is not replaced by the host's n
   onTestFinished,
 }) => {
   let full = true;
-  class Cramped extends FolderCopy {
+  class Cramped extends FolderFiles {
     override async collect(live: boolean, again: Iterable<string>) {
       const reports = await super.collect(live, again);
       return full ? reports.map(({ path, version }) => ({ path, version, error: { code: 'ENOSPC' } })) : reports;
     }
   }
-  const rig: Rig = new Rig({ remote: ({ staging }) => new Cramped(rig.guest, staging) });
+  const rig: Rig = new Rig({ sandboxFiles: ({ staging }) => new Cramped(rig.guest, staging) });
   onTestFinished(() => rig.dispose());
   put(rig.host, { file: 'base' });
   await rig.start();

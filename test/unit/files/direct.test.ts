@@ -1,7 +1,7 @@
 import { relative } from 'node:path';
 import { afterAll, expect, test } from 'vitest';
 import { planDirectMounts } from '../../../src/files/rules/direct';
-import { fs } from './folder-copy';
+import { fs } from './folder-files';
 import { put, QUICK_TMP } from './rig';
 
 const root = fs.mkdtempSync(`${QUICK_TMP}/bh-direct-`);

@@ -2,10 +2,10 @@ import { afterEach, describe, expect, test, vi } from 'vitest';
 import { copyOut } from '../../../src/files/sync/private-folders';
 import { RETENTION } from '../../../src/files/review/history';
 import { entryAt } from '../../../src/files/host/tree';
-import { discardHolds } from '../../../src/files/review/review';
 import { numbered } from '../../support/gate';
-import { fs } from './folder-copy';
+import { fs } from './folder-files';
 import { put, Rig, sh, type RigOptions } from './rig';
+import { discardHolds } from '../../../src/files/sync/apply-discard';
 
 let rig: Rig;
 afterEach(() => {
@@ -264,7 +264,7 @@ describe('review', () => {
   test('copy-out leaves a repository that the host has in the folder', async () => {
     await start({ '.tox/src/tool/.git/HEAD': 'mine', '.tox/old': '' });
     await rig.run('mkdir .tox; touch .tox/new');
-    await copyOut(rig.gate.copy, rig.gate.remote, '.tox', { line: 'copy-out' });
+    await copyOut(rig.gate.copy, rig.gate.sandboxFiles, '.tox', { line: 'copy-out' });
     expect([sh(rig.host, 'ls .tox'), onHost('.tox/src/tool/.git/HEAD')]).toEqual(['new\nsrc', 'mine']);
   });
 });

@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import { afterEach, describe, expect, test, vi } from 'vitest';
 import { parseIndex, renderIndex } from '../../../src/files/git/index-file';
 import { userSettings } from '../../../src/sandbox/parts/git-settings';
-import { fs } from './folder-copy';
+import { fs } from './folder-files';
 import { put, Rig, sh } from './rig';
 
 let rig: Rig;

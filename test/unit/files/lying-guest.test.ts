@@ -3,12 +3,12 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { BulkheadError } from '../../../src/base/errors';
 import { encodeFrame } from '../../../src/base/frames';
-import { same } from '../../../src/files/sync/decide';
-import { GuestCopy, type GuestCopyOptions } from '../../../src/files/sync/guest-files';
+import { GuestFiles, type GuestFilesOptions } from '../../../src/files/sync/guest-files';
 import { createClassifier } from '../../../src/files/rules/patterns';
 import { FRAME } from '../../../src/guest-link/file-entries';
-import { fs, snapshot } from './folder-copy';
+import { fs, snapshot } from './folder-files';
 import { put, Rig } from './rig';
+import { same } from '../../../src/files/version';
 
 const KIND = { absent: 0, file: 1, folder: 2, link: 3, device: 4, unknown: 9 };
 const LIMITS = { files: 500, bytes: 1024 ** 2 };
@@ -50,9 +50,9 @@ async function liar() {
     },
     parse: (bytes: Buffer) => JSON.parse(bytes.toString()),
     violation: (detail: string) => (violations.push(detail), new BulkheadError(detail, '')),
-  } as unknown as GuestCopyOptions['guest'];
+  } as unknown as GuestFilesOptions['guest'];
   const rig: Rig = new Rig({
-    remote: ({ root, staging }) => new GuestCopy({ guest, root, staging, limits: LIMITS, searchPath: '' }),
+    sandboxFiles: ({ root, staging }) => new GuestFiles({ guest, root, staging, limits: LIMITS, searchPath: '' }),
   });
   put(rig.folder, {
     'outside/key': 'private',

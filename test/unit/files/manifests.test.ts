@@ -1,5 +1,5 @@
 import { afterEach, describe, expect, test } from 'vitest';
-import { fs } from './folder-copy';
+import { fs } from './folder-files';
 import { put, Rig, sh } from './rig';
 
 let rig: Rig;

@@ -1,10 +1,11 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { BulkheadError } from '../../../src/base/errors';
-import { decide, linkVersion, same } from '../../../src/files/sync/decide';
+import { decide } from '../../../src/files/sync/decide';
 import { ancestorsOf, isAtOrBelow } from '../../../src/files/names';
-import { fs, snapshot } from './folder-copy';
+import { fs, snapshot } from './folder-files';
 import { put, Rig } from './rig';
+import { linkVersion, same } from '../../../src/files/version';
 
 const RUNS = Number(process.env.BULKHEAD_TEST_MODEL_RUNS ?? 100);
 const PATHS = ['a', 'b', 'a/x', 'a/y', 'a/x/deep', 'b/x', '.envrc', 'a/.vscode/tasks.json'];

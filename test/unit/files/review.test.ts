@@ -1,8 +1,9 @@
 import { afterEach, beforeEach, expect, test } from 'vitest';
 import { digestOf } from '../../../src/files/review/holds';
-import { applyHolds, compareHeld, listHeld } from '../../../src/files/review/review';
-import { fs } from './folder-copy';
+import { compareHeld, listHeld } from '../../../src/files/review/held-changes';
+import { fs } from './folder-files';
 import { put, Rig } from './rig';
+import { applyHolds } from '../../../src/files/sync/apply-discard';
 
 let rig: Rig;
 beforeEach(async () => {

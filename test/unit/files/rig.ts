@@ -1,20 +1,22 @@
 import { execFileSync } from 'node:child_process';
 import { tmpdir } from 'node:os';
 import { dirname } from 'node:path';
-import { Copy } from '../../../src/files/sync/copy-state';
+import { CopyState } from '../../../src/files/sync/copy-state';
 import { Gate } from '../../../src/files/sync/gate';
 import { HostSide } from '../../../src/files/sync/host-side';
 import { HostWatcher } from '../../../src/files/host/watcher';
 import { COPY_LIMITS, type CopyLimits } from '../../../src/files/limits';
-import type { RemoteCopy } from '../../../src/files/sync/sandbox-files';
-import { applyHolds, discardHolds } from '../../../src/files/review/review';
+import type { SandboxFiles } from '../../../src/files/sync/sandbox-files';
 import { Scope } from '../../../src/files/rules/scope';
-import { Store } from '../../../src/files/store';
+import { Store } from '../../../src/files/review/store';
 import type { Reporter } from '../../../src/files/types';
 import { undo } from '../../../src/files/review/undo';
 import type { NewEvent } from '../../../src/events/journal/event';
 import type { Policy } from '../../../src/policy/types';
-import { FolderCopy, fs } from './folder-copy';
+import { FolderFiles, fs } from './folder-files';
+import { applyHolds, discardHolds } from '../../../src/files/sync/apply-discard';
+import { gitUndo } from '../../../src/files/git/undo';
+import { Repos } from '../../../src/files/git/repos';
 
 /** Memory, where there is such a folder, keeps thousands of small writes quick. */
 export const QUICK_TMP = fs.existsSync('/dev/shm') ? '/dev/shm' : tmpdir();
@@ -33,7 +35,7 @@ export interface RigOptions {
   rules?: Partial<Policy['files']>;
   /** Where Bulkhead's own files go. By default, beside the project. */
   stateIn?: string;
-  remote?(store: Store): RemoteCopy;
+  sandboxFiles?(store: Store): SandboxFiles;
   limits?: CopyLimits;
 }
 
@@ -68,16 +70,16 @@ export class Rig {
 
   /** Also a restart: nothing in memory survives it. `duringLaunch` comes after the host's side has caught up. */
   async start(duringLaunch?: () => void): Promise<this> {
-    const { rules, remote, limits = COPY_LIMITS } = this.options;
+    const { rules, sandboxFiles, limits = COPY_LIMITS } = this.options;
     this.watcher?.close();
     this.watcher = new HostWatcher(this.host, `${this.state}/cookies`);
     this.store = new Store(this.host, this.state, { holdsChanged() {}, entryChanged() {} });
     const scope = new Scope(this.host, { mode: 'gated', hide: [], hold: [], private: [], read: [], ...rules }, true);
-    const host = new HostSide(new Copy(this.store, 'test', scope), this.watcher, limits);
+    const host = new HostSide(new CopyState(this.store, 'test', scope, Repos), this.watcher, limits);
     if (duringLaunch) await host.catchUp().then(duringLaunch);
     this.gate = new Gate({
       host,
-      remote: remote?.(this.store) ?? new FolderCopy(this.guest, this.store.staging),
+      sandboxFiles: sandboxFiles?.(this.store) ?? new FolderFiles(this.guest, this.store.staging),
     });
     await this.gate.attach(this.reporter());
     return this;
@@ -116,7 +118,7 @@ export class Rig {
   }
 
   undo(id?: string) {
-    return undo(this.store, id, this.reporter());
+    return undo(this.store, gitUndo, id, this.reporter());
   }
 
   dispose(): void {

@@ -1,8 +1,8 @@
 import { afterEach, describe, expect, test, vi } from 'vitest';
 import { BulkheadError } from '../../../src/base/errors';
-import { compareHeld } from '../../../src/files/review/review';
+import { compareHeld } from '../../../src/files/review/held-changes';
 import { assertAllLanded } from '../../../src/files/sync/unlanded';
-import { FolderCopy, fs, UNREADABLE } from './folder-copy';
+import { FolderFiles, fs, UNREADABLE } from './folder-files';
 import { put, Rig, sh } from './rig';
 
 let rig: Rig;
@@ -42,10 +42,10 @@ describe("a host's edit does not replace", () => {
 
   test('a branch that found no room on its way out', async () => {
     await start();
-    const { remote } = rig.gate;
-    const collect = remote.collect.bind(remote);
+    const { sandboxFiles } = rig.gate;
+    const collect = sandboxFiles.collect.bind(sandboxFiles);
     const full = vi
-      .spyOn(remote, 'collect')
+      .spyOn(sandboxFiles, 'collect')
       .mockImplementation(async (live, again) =>
         (await collect(live, again)).map(({ path }) => ({ path, error: { code: 'ENOSPC' } })),
       );
@@ -62,8 +62,8 @@ test('a sandbox whose changes are too large still starts, so that a command can 
   await start();
   put(rig.guest, { huge: '', file: 'guest\n' });
   put(rig.host, { file: 'host\n' });
-  const { collect } = FolderCopy.prototype;
-  vi.spyOn(FolderCopy.prototype, 'collect').mockImplementation(async function (this: FolderCopy, live, again) {
+  const { collect } = FolderFiles.prototype;
+  vi.spyOn(FolderFiles.prototype, 'collect').mockImplementation(async function (this: FolderFiles, live, again) {
     if (fs.existsSync(`${rig.guest}/huge`)) throw new BulkheadError('too large', '', 'too-large');
     return collect.call(this, live, again);
   });

@@ -1,13 +1,13 @@
 import { statSync } from 'node:fs';
 import { BulkheadError } from '../../base/errors';
-import type { Copy } from '../sync/copy-state';
-import { same } from '../sync/decide';
-import { hasGitShape } from '../rules/guards';
-import { HostTree, lookAt, namesIn, UNTOUCHABLE, type Found, type HostEntry } from './tree';
-import type { HostWatcher } from './watcher';
+import { overdue, pause } from '../../base/time-slices';
+import { HostTree, lookAt, namesIn, UNTOUCHABLE, type Found, type HostEntry } from '../host/tree';
+import type { HostWatcher } from '../host/watcher';
 import { tooLarge, type CopyLimits } from '../limits';
 import { below, nameOf, parentOf } from '../names';
-import { overdue, pause } from '../../base/time-slices';
+import { hasGitShape } from '../rules/guards';
+import { same } from '../version';
+import type { CopyState } from './copy-state';
 
 /** Keeps `copy.hostChanged` up to date: by events where they can be trusted, and by a scan where not. */
 export class HostScanner {
@@ -25,7 +25,7 @@ export class HostScanner {
   private rootId = '';
 
   constructor(
-    private readonly copy: Copy,
+    private readonly copy: CopyState,
     private readonly watcher: HostWatcher,
     private readonly limits: CopyLimits,
   ) {}

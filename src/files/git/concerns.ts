@@ -1,10 +1,10 @@
 import { printable } from '../../base/text';
-import type { Copy } from '../sync/copy-state';
-import { GIT_SHAPED, holdsPackages, Shapes } from '../rules/guards';
 import { HostTree, lookAt, namesIn } from '../host/tree';
-import { isManifest, objectionToManifest } from '../rules/manifests';
 import { below, decodeName, isPlainPath, nameOf } from '../names';
+import { GIT_SHAPED, holdsPackages, Shapes } from '../rules/guards';
+import { isManifest, objectionToManifest } from '../rules/manifests';
 import { foldPath } from '../rules/patterns';
+import type { CopyState } from '../sync/copy-state';
 import { isOn } from './config';
 import { blobId, inHistory, readBlobs, type TreeChange } from './content';
 import type { HostRepo } from './host-repo';
@@ -28,7 +28,7 @@ export interface Concern {
 }
 
 export interface Inspection {
-  copy: Copy;
+  copy: CopyState;
   host: HostRepo;
   /** Sees the sandbox's objects too. */
   git: Git;

@@ -1,10 +1,10 @@
 import { execFileSync } from 'node:child_process';
 import { createHash } from 'node:crypto';
 import { createRequire } from 'node:module';
-import { folderVersion, linkVersion, same, type Version } from '../../../src/files/sync/decide';
 import { ancestorsOf, isAtOrBelow, parentOf } from '../../../src/files/names';
-import { CHANGED_INSIDE, type Edit, type RemoteCopy, type Reported } from '../../../src/files/sync/sandbox-files';
+import { CHANGED_INSIDE, type Edit, type SandboxFiles, type Reported } from '../../../src/files/sync/sandbox-files';
 import type { Staging } from '../../../src/files/host/staging';
+import { folderVersion, linkVersion, same, type Version } from '../../../src/files/version';
 
 /** The real module, even in a test that makes the gate's own calls fail. */
 export const fs = createRequire(__filename)('node:fs') as typeof import('node:fs');
@@ -30,7 +30,7 @@ export function snapshot(root: string, skip = SKIPPED, prefix = '', into = new M
 }
 
 /** An honest guest on a plain folder. It finds changes by reading everything. */
-export class FolderCopy implements RemoteCopy {
+export class FolderFiles implements SandboxFiles {
   readonly scanning = false;
   private known = new Map<string, Version>();
 

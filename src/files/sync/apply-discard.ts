@@ -1,47 +1,24 @@
 import { BulkheadError } from '../../base/errors';
 import { plural, printable } from '../../base/text';
-import { announceHolds } from './announce';
-import type { Copy } from '../sync/copy-state';
-import { same } from '../sync/decide';
-import { digestOf, type Hold } from './holds';
-import { HostTree, walk, type HostEntry } from '../host/tree';
 import type { Step } from '../host/landing';
-import { ancestorsOf, isAtOrBelow } from '../names';
-import { objectionTo, settleLanded } from '../sync/outward';
-import { compareSides } from './preview';
-import type { RemoteCopy } from '../sync/sandbox-files';
 import { removeFile } from '../host/staging';
-import type { Store } from '../store';
-import type { Comparison, Reporter } from '../types';
+import { HostTree, walk, type HostEntry } from '../host/tree';
+import { announceHolds } from '../review/announce';
+import { selectHeld } from '../review/held-changes';
+import type { Hold } from '../review/holds';
+import type { Store } from '../review/store';
+import { objectionTo } from '../rules/objection';
+import type { Reporter } from '../types';
+import { same } from '../version';
+import type { CopyState } from './copy-state';
+import { settleLanded } from './outward';
+import type { SandboxFiles } from './sandbox-files';
 
 export interface ReviewContext {
   store: Store;
   reporter: Reporter;
   /** The copy of that name, with its sandbox if that is running. */
-  copyFor(storage: string): { copy: Copy; remote?: RemoteCopy };
-}
-
-/** The holds at or below the paths, which the user is about to see. */
-export function listHeld(store: Store, paths?: string[]): Hold[] {
-  const all = store.holds.list();
-  const listed = all.filter(({ path }) => paths?.some((each) => isAtOrBelow(each, path)) ?? true);
-  store.seen.noteList(listed, listed.length === all.length);
-  return listed;
-}
-
-export function compareHeld(store: Store, path: string, digest?: string): Comparison {
-  const hold = store.holds.all.get(path);
-  if (!hold) throw nothingHeld(path);
-  if (digest !== undefined && digest !== digestOf(hold))
-    throw new BulkheadError(`The sandbox has changed ${printable(path)} again.`, 'Open its diff again.', 'stale');
-  store.seen.noteDiff(hold);
-  if (hold.git) return { before: hold.git.before, after: hold.git.after };
-  const tree = new HostTree(store.root);
-  const [present, { version }] = [tree.entry(path), hold];
-  return compareSides(
-    present && { version: present, content: tree.absolute(path) },
-    version && { version, content: store.holds.contentOf(version) },
-  );
+  copyFor(storage: string): { copy: CopyState; sandboxFiles?: SandboxFiles };
 }
 
 /** Lands held changes over whatever the host has, which goes to the history. Returns their paths. */
@@ -51,8 +28,8 @@ export async function applyHolds(
   versions: Record<string, string> = {},
 ): Promise<string[]> {
   const { store, reporter } = context;
-  const { shown, all } = select(store, paths);
-  store.seen.assertReviewed(shown, paths, versions);
+  const { shown, all } = selectHeld(store, paths);
+  store.shownHolds.assertReviewed(shown, paths, versions);
 
   for (const hold of all) if (hold.git?.lost && hold.change === 'deleted') await applyLoss(context, hold);
   const refusals = await landFiles(
@@ -67,10 +44,10 @@ export async function applyHolds(
     if (repo) repo.guestDirty = true;
   }
   for (const storage of new Set(all.map((hold) => hold.storage))) {
-    const { copy, remote } = context.copyFor(storage);
+    const { copy, sandboxFiles } = context.copyFor(storage);
     const held: Hold[] = [];
-    await copy.repos.prepare(remote, reporter, held);
-    await copy.repos.sendOut(remote, reporter, held, approved);
+    await copy.repos.prepare(sandboxFiles, reporter, held);
+    await copy.repos.sendOut(sandboxFiles, reporter, held, approved);
     copy.save();
     announceHolds(held, reporter);
   }
@@ -79,7 +56,7 @@ export async function applyHolds(
     if (left?.git) refusals.push(`${printable(path)}: ${left.reason}`);
   }
   const applied = shown.filter(({ path }) => !store.holds.all.has(path));
-  store.seen.noteAnswers(applied, store.holds.all.size > 0);
+  store.shownHolds.noteAnswers(applied, store.holds.all.size > 0);
   record(applied, 'files-applied', 'applied', reporter);
   if (refusals.length > 0) {
     throw new BulkheadError(
@@ -92,9 +69,9 @@ export async function applyHolds(
 
 /** Drops held changes. The sandbox gets the host's version at its next barrier. Returns their paths. */
 export async function discardHolds(context: ReviewContext, paths?: string[]): Promise<string[]> {
-  const { shown, all } = select(context.store, paths);
+  const { shown, all } = selectHeld(context.store, paths);
   await discardAll(context, all);
-  context.store.seen.noteAnswers(shown, context.store.holds.all.size > 0);
+  context.store.shownHolds.noteAnswers(shown, context.store.holds.all.size > 0);
   record(shown, 'files-discarded', 'discarded', context.reporter);
   return shown.map(({ path }) => path);
 }
@@ -164,7 +141,7 @@ async function replacesEdit(
 
 /** With the sandbox's version as the base, the host's counts as the newer one and goes in by itself. */
 async function discardAll({ store, copyFor }: ReviewContext, holds: Hold[]): Promise<void> {
-  const copies = new Set<Copy>();
+  const copies = new Set<CopyState>();
   for (const hold of holds) {
     const { path, version, git } = hold;
     const { copy } = copyFor(hold.storage);
@@ -180,30 +157,6 @@ async function discardAll({ store, copyFor }: ReviewContext, holds: Hold[]): Pro
   for (const copy of copies) copy.save();
 }
 
-/** The holds at or below the paths, and the folders that are held only for their sake. */
-function select(store: Store, paths: string[] | undefined): { shown: Hold[]; all: Hold[] } {
-  const holds = [...store.holds.all.values()];
-  const named = new Set(paths);
-  // A repository's hooks and configuration are reviewed apart from its commits.
-  const isChosen = ({ path, git }: Hold): boolean =>
-    !paths ||
-    named.has(path) ||
-    named.has('') ||
-    [...ancestorsOf(path)].some((above) => named.has(above) && !(git?.repo === above && store.holds.all.has(above)));
-  for (const path of named)
-    if (!store.holds.all.has(path) && !holds.some((hold) => isAtOrBelow(path, hold.path))) throw nothingHeld(path);
-  const listed = store.holds.list();
-  const shown = listed.filter(isChosen);
-  const parentsOf = (some: Hold[]): Set<string> => new Set(some.flatMap(({ path }) => [...ancestorsOf(path)]));
-  const [needed, stillNeeded] = [parentsOf(shown), parentsOf(listed.filter((hold) => !isChosen(hold)))];
-  return {
-    shown,
-    all: holds.filter(
-      (hold) => isChosen(hold) || (hold.folder && needed.has(hold.path) && !stillNeeded.has(hold.path)),
-    ),
-  };
-}
-
 function record(holds: Hold[], code: string, verb: string, reporter: Reporter): void {
   if (holds.length === 0) return;
   const reason = `The user ${verb} ${plural(holds.length, 'held change')}.`;
@@ -214,12 +167,4 @@ function record(holds: Hold[], code: string, verb: string, reporter: Reporter): 
     reason,
     path: holds[0]!.path,
   });
-}
-
-function nothingHeld(path: string): BulkheadError {
-  return new BulkheadError(
-    `Nothing is held at ${printable(path || '.')}.`,
-    'Run `bulkhead changes` to see what is.',
-    'not-held',
-  );
 }

@@ -1,15 +1,16 @@
 import { shortHash } from '../../base/paths';
 import { plural, printable } from '../../base/text';
-import { changeKind, threeWay } from '../sync/decide';
-import type { Hold } from '../review/holds';
 import { below } from '../names';
+import type { Hold } from '../review/holds';
 import { textOfBytes } from '../review/preview';
-import type { RemoteCopy } from '../sync/sandbox-files';
+import { threeWay } from '../sync/decide';
+import type { SandboxFiles } from '../sync/sandbox-files';
 import type { Reporter } from '../types';
+import { changeKind } from '../version';
+import { checkIndex, concernsOf, type Concern } from './concerns';
 import { isHarmless, isPartial } from './config';
 import { changesInNewCommits, deletedBetween, type TreeChange } from './content';
 import type { HostRepo } from './host-repo';
-import { checkIndex, concernsOf, type Concern } from './inspect';
 import { fetchLargeFiles, usesLargeFiles } from './lfs';
 import { excluding, missingAmong, objectsNamed, Quarantine, typesOf } from './objects';
 import type { Repo } from './repo';
@@ -41,7 +42,7 @@ export function reviewPathOf(repo: string, key: string): string {
 }
 
 /** What the sandbox did to one repository since the base, on its way to the host. */
-export class Crossing {
+export class Outbound {
   /** Refs, stashes and index entries. */
   private readonly transaction: KeyChange[] = [];
   private readonly settings: KeyChange[] = [];
@@ -75,9 +76,9 @@ export class Crossing {
   }
 
   /** Fetches and verifies the objects. Without a sandbox, those in quarantine must do. */
-  async prepare(remote: RemoteCopy | undefined): Promise<void> {
+  async prepare(sandboxFiles: SandboxFiles | undefined): Promise<void> {
     try {
-      await this.gather(remote);
+      await this.gather(sandboxFiles);
     } catch (error) {
       if (!this.partial || !(error instanceof GitError)) throw error;
       // What arrived may have holes, and must be asked for again.
@@ -86,20 +87,20 @@ export class Crossing {
     }
   }
 
-  private async gather(remote: RemoteCopy | undefined): Promise<void> {
+  private async gather(sandboxFiles: SandboxFiles | undefined): Promise<void> {
     const { repo, transaction } = this;
-    if (this.uprooted.length > 0) transaction.push(...(await this.deepen(remote)));
+    if (this.uprooted.length > 0) transaction.push(...(await this.deepen(sandboxFiles)));
     const { git } = (this.quarantine = this.quarantineAfter(transaction));
     const { tips, blobs } = objectsNamed([...transaction, ...ofKind(this.overruled, 'ref')], this.partial);
-    await this.fetch(remote, [...tips, ...blobs], excluding(repo.base.all));
+    await this.fetch(sandboxFiles, [...tips, ...blobs], excluding(repo.base.all));
     // A blob of an old commit counts as one that both sides have.
-    if (this.partial) await this.fetch(remote, blobs, []);
+    if (this.partial) await this.fetch(sandboxFiles, blobs, []);
     if (this.partial) await this.quarantine.checkLinks(tips);
     await checkIndex(git, transaction, blobs);
     await this.rescueCommits();
     this.committed = await changesInNewCommits(git, objectsNamed(transaction).tips);
-    if (remote && usesLargeFiles(this.guest.config))
-      await fetchLargeFiles(this.host, git, remote, repo.path, transaction);
+    if (sandboxFiles && usesLargeFiles(this.guest.config))
+      await fetchLargeFiles(this.host, git, sandboxFiles, repo.path, transaction);
   }
 
   /** Workspace paths that are gone only because HEAD moved within history that the host has. */
@@ -158,11 +159,11 @@ export class Crossing {
     return holds;
   }
 
-  private async fetch(remote: RemoteCopy | undefined, wanted: string[], known: string[]): Promise<void> {
+  private async fetch(sandboxFiles: SandboxFiles | undefined, wanted: string[], known: string[]): Promise<void> {
     const missing = await missingAmong(this.quarantine.git, wanted);
     if (missing.length === 0) return;
-    if (!remote) throw new GitError('its objects are still in the sandbox');
-    const pack = await remote.pack(this.repo.path, [...missing, ...known]);
+    if (!sandboxFiles) throw new GitError('its objects are still in the sandbox');
+    const pack = await sandboxFiles.pack(this.repo.path, [...missing, ...known]);
     if (!pack) throw new GitError('git in the sandbox could not pack its new objects');
     await this.quarantine.admit(pack);
   }
@@ -177,13 +178,13 @@ export class Crossing {
   }
 
   /** Fetches the history below the old roots. One that the sandbox has merely pruned stays a root on the host. */
-  private async deepen(remote: RemoteCopy | undefined): Promise<KeyChange[]> {
+  private async deepen(sandboxFiles: SandboxFiles | undefined): Promise<KeyChange[]> {
     const quarantine = this.quarantineAfter([...this.transaction, ...this.uprooted]);
     const parents = this.uprooted.map(({ key }) => `${nameIn(key)}^`);
     let types = await typesOf(quarantine.git, parents);
     const pack =
       types.includes('missing') &&
-      (await remote?.pack(
+      (await sandboxFiles?.pack(
         this.repo.path,
         this.uprooted.map(({ key }) => nameIn(key)),
       ));

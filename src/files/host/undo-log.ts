@@ -1,0 +1,25 @@
+import { versionOf, type Version } from '../version';
+
+/** `kept` names the file in the entry's folder that has the content. */
+export interface FileRecord {
+  path: string;
+  before?: Version & { kept?: string };
+  after?: Version & { kept?: string };
+}
+
+/** Where a landing writes down each step, and keeps the content that it replaces. */
+export interface UndoLog {
+  readonly id: string;
+  readonly folder: string;
+  /** How many changes it has. */
+  readonly size: number;
+  /** A name that no file in its folder begins with. */
+  newName(): string;
+  file(path: string): FileRecord | undefined;
+  record(record: FileRecord): void;
+  save(): void;
+}
+
+export function keptAs(version: Version | undefined, kept: string | undefined): FileRecord['before'] {
+  return version && { ...versionOf(version), kept: version.kind === 'file' ? kept : undefined };
+}
