@@ -1,5 +1,5 @@
 import { GuestClient } from '../../src/guest-link/client';
-import { setupAnswer } from '../../src/guest-link/messages';
+import { CORE } from '../../src/guest-link/protocol';
 import { identityOf } from '../../src/tiers/identity';
 import { inspectHost, type Prepared } from '../../src/tiers/microvm/facts';
 import { Link } from '../../src/tiers/microvm/link';
@@ -72,11 +72,7 @@ async function measureStarts(bench: Bench, host: TestHost): Promise<void> {
       async start() {
         await restoreMachine({ link, facts, env, progress() {} }, machine, disk);
         const guest = new GuestClient((await occupyMachine(link, occupant, () => {})).stream);
-        await guest.call(
-          '/setup',
-          { tier: 'microvm', workspace: '/project', home: occupant.identity.home },
-          setupAnswer,
-        );
+        await guest.call(CORE.setup, { tier: 'microvm', workspace: '/project', home: occupant.identity.home });
       },
       end: () => stopMachine(link).then(() => link.close()),
     };

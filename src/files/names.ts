@@ -7,8 +7,7 @@ import { isUtf8 } from 'node:buffer';
 const ESCAPED = /(\p{Surrogate})/u;
 const ESCAPE_BASE = 0xdc00;
 
-/** Holds files on their way into a folder. It ignores itself, so git never lists it. */
-export const SCRATCH = '.bulkhead-landing';
+export { SCRATCH } from '../guest-link/protocol/constants';
 
 export function decodeName(bytes: Buffer): string {
   const plain = bytes.toString();

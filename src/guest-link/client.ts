@@ -1,21 +1,26 @@
 import { connect, constants, type ClientHttp2Session, type ClientHttp2Stream } from 'node:http2';
 import type { Duplex } from 'node:stream';
-import * as z from 'zod';
+import type * as z from 'zod';
 import { BulkheadError, messageOf } from '../base/errors';
 import { FrameDecoder } from '../base/frames';
 import { printable } from '../base/text';
 import { onGoawaySent } from './goaway';
+import {
+  CORE,
+  eventEnvelope,
+  HEADERS,
+  MAX_HTTP2_FRAME,
+  MAX_STREAMS,
+  STREAM_WINDOW,
+  type CallRoute,
+  type GuestEvent,
+  type StreamRoute,
+} from './protocol';
 
-/** The guest's own limit, in `wire/server.go`. Relays must stay well below it, or they starve commands. */
-export const MAX_STREAMS = 2000;
-
-const STREAM_WINDOW = 1024 * 1024;
 // Above the sum of the stream windows, so that one unread stream cannot stall the others.
 const CONNECTION_WINDOW = 2 ** 31 - 1;
 const MAX_EVENT_BYTES = 1024 * 1024;
 const MAX_ERROR_BYTES = 4096;
-
-const eventEnvelope = z.object({ type: z.string().max(64), data: z.unknown() });
 
 export interface CallOptions {
   timeoutMs?: number;
@@ -41,7 +46,7 @@ export class GuestClient {
     onGoawaySent(transport, () => this.session.destroyed || this.violation('a malformed frame'));
     this.session = connect('http://guest', {
       createConnection: () => transport,
-      settings: { enablePush: false, initialWindowSize: STREAM_WINDOW, maxFrameSize: 256 * 1024 },
+      settings: { enablePush: false, initialWindowSize: STREAM_WINDOW, maxFrameSize: MAX_HTTP2_FRAME },
       maxSessionMemory: 1024,
       peerMaxConcurrentStreams: MAX_STREAMS,
     });
@@ -59,42 +64,30 @@ export class GuestClient {
     return this.end === undefined;
   }
 
-  /**
-   * Opens a two-way stream to a route that the guest registered with `Stream`. `params` travel in a header, so keep
-   * them under 64 KB. A guest that refuses destroys the stream with its reason.
-   */
-  open(route: string, params: unknown = {}): ClientHttp2Stream {
-    if (this.end) throw this.stoppedError();
-    const stream = this.session.request({
-      ':method': 'POST',
-      ':path': route,
-      'bulkhead-params': Buffer.from(JSON.stringify(params)).toString('base64'),
-    });
-    // Callers learn of a failure from their own listeners; without one, it must not end the supervisor.
-    stream.on('error', () => {});
-    stream.once('response', (headers) => {
-      if (headers[':status'] === 200) return;
-      const reason = Buffer.from(String(headers['bulkhead-error'] ?? ''), 'base64').toString();
-      stream.destroy(new Error(`the guest refused ${route}: ${printable(reason, MAX_ERROR_BYTES)}`));
-    });
-    return stream;
+  /** A guest that refuses destroys the stream with its reason. */
+  open<Params>(route: StreamRoute<Params>, params: NoInfer<Params>): ClientHttp2Stream {
+    return this.request(route.path, params);
   }
 
-  /** Sends JSON to a route that the guest registered with `Call`, and validates the answer. */
-  async call<T>(route: string, request: unknown, schema: z.ZodType<T>, options: CallOptions = {}): Promise<T> {
+  /** The answer is validated. */
+  async call<Request, Answer>(
+    { path: route, answer }: CallRoute<Request, Answer>,
+    request: NoInfer<Request>,
+    options: CallOptions = {},
+  ): Promise<Answer> {
     const { timeoutMs = 120_000, maxBytes = 1024 * 1024 } = options;
-    const stream = this.open(route);
+    const stream = this.request(route, {});
     const timer = setTimeout(() => stream.destroy(new Error(`the guest did not answer ${route} in time`)), timeoutMs);
     try {
-      stream.end(JSON.stringify(request ?? {}));
-      return this.parse(await this.readAnswer(route, stream, maxBytes), schema, route);
+      stream.end(JSON.stringify(request));
+      return this.parse(await this.readAnswer(route, stream, maxBytes), answer, route);
     } finally {
       clearTimeout(timer);
     }
   }
 
   /** Listens for one type of the guest's events, and returns a function that stops listening. */
-  on<T>(type: string, schema: z.ZodType<T>, listener: (event: T) => void): () => void {
+  on<Data>({ type, data: schema }: GuestEvent<Data>, listener: (event: Data) => void): () => void {
     const checked = (data: unknown): void => {
       const result = schema.safeParse(data);
       if (result.success) listener(result.data);
@@ -124,6 +117,23 @@ export class GuestClient {
     this.finish({ how: 'closed', detail: 'it was stopped' });
   }
 
+  private request(route: string, params: unknown): ClientHttp2Stream {
+    if (this.end) throw this.stoppedError();
+    const stream = this.session.request({
+      ':method': 'POST',
+      ':path': route,
+      [HEADERS.params]: Buffer.from(JSON.stringify(params)).toString('base64'),
+    });
+    // Callers learn of a failure from their own listeners; without one, it must not end the supervisor.
+    stream.on('error', () => {});
+    stream.once('response', (headers) => {
+      if (headers[':status'] === 200) return;
+      const reason = Buffer.from(String(headers[HEADERS.error] ?? ''), 'base64').toString();
+      stream.destroy(new Error(`the guest refused ${route}: ${printable(reason, MAX_ERROR_BYTES)}`));
+    });
+    return stream;
+  }
+
   private readAnswer(route: string, stream: ClientHttp2Stream, maxBytes: number): Promise<Buffer> {
     return new Promise((resolve, reject) => {
       const chunks: Buffer[] = [];
@@ -143,11 +153,11 @@ export class GuestClient {
 
   private readEvents(): void {
     const decoder = new FrameDecoder(MAX_EVENT_BYTES);
-    const stream = this.open('/events');
+    const stream = this.open(CORE.events, {});
     stream.on('data', (chunk: Buffer) => {
       try {
         for (const { payload } of decoder.push(chunk)) {
-          const { type, data } = this.parse(payload, eventEnvelope, '/events');
+          const { type, data } = this.parse(payload, eventEnvelope, CORE.events.path);
           for (const listener of this.listeners.get(type) ?? []) listener(data);
         }
       } catch (error) {

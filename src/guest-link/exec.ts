@@ -1,62 +1,22 @@
 import type { ClientHttp2Stream } from 'node:http2';
-import * as z from 'zod';
 import { BulkheadError, messageOf } from '../base/errors';
 import { encodeFrame, FrameDecoder, type Frame } from '../base/frames';
 import type { GuestClient } from './client';
-import type { GuestFile } from './messages';
-
-/** The guest's twin is `command/exec.go`. */
-const Exec = {
-  start: 1,
-  stdin: 2,
-  signal: 3,
-  resize: 4,
-  closeOutput: 5,
-  kill: 6,
-  resume: 7,
-  stdout: 8,
-  stderr: 9,
-  stdinTaken: 10,
-  mark: 11,
-  exit: 12,
-} as const;
+import {
+  EXEC,
+  EXEC_FRAME,
+  exit,
+  inputCredit,
+  MAX_EXEC_FRAME_TO_GUEST,
+  shellMark,
+  type ExecRequest,
+  type Exit,
+  type ShellMark,
+} from './protocol';
 
 const MAX_FRAME = 256 * 1024;
-/** Twice the largest frame that the guest takes. A client sends far less ahead, unless it gets false credit. */
-const MAX_UNREAD = 32 * 1024 * 1024;
-
-const byteCount = z.int().min(1);
-const status = z.int().min(0).max(255);
-/** Ports of localhost that the command called while nothing in the sandbox listened there. */
-const unserved = z.array(z.int().min(1).max(65535)).max(4).optional();
-const exitFrame = z.object({
-  status,
-  failure: z
-    .string()
-    .max(64 * 1024)
-    .optional(),
-  collected: z.string().max(4096).optional(),
-  settled: z.boolean().optional(),
-  unserved,
-});
-const markFrame = z.object({ phase: z.string(), status, line: z.string(), unserved });
-
-export type Exit = z.infer<typeof exitFrame>;
-export type ShellMark = z.infer<typeof markFrame>;
-
-export interface ExecRequest {
-  id: string;
-  /** The first of these whose program exists is run. */
-  choices: string[][];
-  env: string[];
-  cwd: string;
-  umask: number;
-  terminal?: { columns: number; rows: number };
-  oneOutput?: boolean;
-  shell: boolean;
-  files: GuestFile[];
-  collect?: string;
-}
+/** A client sends far less ahead, unless it gets false credit. */
+const MAX_UNREAD = 2 * MAX_EXEC_FRAME_TO_GUEST;
 
 export interface ExecListener {
   output(which: 'stdout' | 'stderr', chunk: Buffer): void;
@@ -78,14 +38,14 @@ export class Execution {
     request: ExecRequest,
     private readonly listener: ExecListener,
   ) {
-    this.stream = guest.open('/exec');
-    this.send(Exec.start, JSON.stringify(request));
+    this.stream = guest.open(EXEC.run, {});
+    this.send(EXEC_FRAME.start, JSON.stringify(request));
     const decoder = new FrameDecoder(MAX_FRAME);
     this.exited = new Promise<Exit>((resolve, reject) => {
       this.stream.on('data', (chunk: Buffer) => {
         try {
           for (const frame of decoder.push(chunk)) {
-            if (frame.type === Exec.exit) return resolve(guest.parse(frame.payload, exitFrame, '/exec'));
+            if (frame.type === EXEC_FRAME.exit) return resolve(guest.parse(frame.payload, exit, EXEC.run.path));
             this.receive(frame);
           }
         } catch (error) {
@@ -103,24 +63,24 @@ export class Execution {
   /** An empty chunk ends the input. */
   write(chunk: Buffer): void {
     this.untaken += chunk.length;
-    this.send(Exec.stdin, chunk);
+    this.send(EXEC_FRAME.stdin, chunk);
   }
 
   signal(name: string): void {
-    this.send(Exec.signal, name);
+    this.send(EXEC_FRAME.signal, name);
   }
 
   resize(size: NonNullable<ExecRequest['terminal']>): void {
-    this.send(Exec.resize, JSON.stringify(size));
+    this.send(EXEC_FRAME.resize, JSON.stringify(size));
   }
 
   closeOutput(which: string): void {
-    this.send(Exec.closeOutput, which);
+    this.send(EXEC_FRAME.closeOutput, which);
   }
 
   /** Kills the process and all that it started. */
   kill(): void {
-    this.send(Exec.kill);
+    this.send(EXEC_FRAME.kill);
   }
 
   pauseOutput(): void {
@@ -137,10 +97,11 @@ export class Execution {
   }
 
   private receive({ type, payload }: Frame): void {
-    if (type === Exec.stdout) this.listener.output('stdout', payload);
-    else if (type === Exec.stderr) this.listener.output('stderr', payload);
-    else if (type === Exec.stdinTaken) this.takeCredit(this.guest.parse(payload, byteCount, '/exec'));
-    else if (type === Exec.mark && !this.marking) void this.answerMark(this.guest.parse(payload, markFrame, '/exec'));
+    if (type === EXEC_FRAME.stdout) this.listener.output('stdout', payload);
+    else if (type === EXEC_FRAME.stderr) this.listener.output('stderr', payload);
+    else if (type === EXEC_FRAME.stdinTaken) this.takeCredit(this.guest.parse(payload, inputCredit, EXEC.run.path));
+    else if (type === EXEC_FRAME.mark && !this.marking)
+      void this.answerMark(this.guest.parse(payload, shellMark, EXEC.run.path));
     else throw new Error(`an unexpected frame of type ${type}`);
   }
 
@@ -154,6 +115,6 @@ export class Execution {
     this.marking = true;
     const allowed = await this.listener.mark(mark);
     this.marking = false;
-    this.send(Exec.resume, allowed ? '' : 'refused');
+    this.send(EXEC_FRAME.resume, allowed ? '' : 'refused');
   }
 }

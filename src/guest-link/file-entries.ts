@@ -1,65 +1,46 @@
 import { encodeFrame } from '../base/frames';
-import { decodeName, encodeName, isPlainPath } from '../files/names';
-import { folderVersion, linkVersion, type Version } from '../files/version';
+import { ENTRY_AT, ENTRY_KIND, FILE_FRAME } from './protocol';
 
-/** The guest's twin of this format is `guest/files/entry.go`. A file's entry is followed by its data and an end. */
-export const FRAME = { entry: 1, data: 2, end: 3, done: 4 } as const;
-export const FLAG = { force: 1, locked: 2 } as const;
-
-const KINDS = ['absent', 'file', 'folder', 'link', 'special', 'unreadable'] as const;
-const HEADER_BYTES = 22;
 const MAX_PATH_BYTES = 4096;
-const LATEST_TIME = Date.UTC(2200, 0) * 1000;
+const KINDS = new Map(Object.entries(ENTRY_KIND).map(([kind, code]) => [code as number, kind as Entry['kind']]));
 
-/** A path as the guest describes it. A file's version has no id until its content has been read. */
-export interface Described {
-  path: string;
-  version?: Version;
-  /** It is there, and cannot cross. */
-  obstacle?: 'special' | 'unreadable';
+/** A path as it crosses the stream. */
+export interface Entry {
+  kind: keyof typeof ENTRY_KIND;
+  mode: number;
+  size: number;
+  /** Microseconds. */
+  mtime: number;
+  path: Buffer;
+  /** Empty but for a link. */
+  target: Buffer;
 }
 
-export function encodeEntry(path: string, version: Version | undefined, flags = 0): Buffer {
-  const name = encodeName(path);
-  const header = Buffer.alloc(HEADER_BYTES);
-  header.writeUInt8(KINDS.indexOf(version?.kind ?? 'absent'), 0);
-  header.writeUInt8(flags, 1);
-  header.writeUInt16BE(version?.mode ?? 0, 2);
-  header.writeBigInt64BE(BigInt(version?.size ?? 0), 4);
-  header.writeBigInt64BE(BigInt(version?.mtime ?? 0), 12);
-  header.writeUInt16BE(name.length, 20);
-  return encodeFrame(
-    FRAME.entry,
-    Buffer.concat([header, name, encodeName(version?.kind === 'link' ? version.id : '')]),
-  );
+export function entryFrame({ kind, mode, size, mtime, path, target }: Entry, flags: number): Buffer {
+  const header = Buffer.alloc(ENTRY_AT.path);
+  header.writeUInt8(ENTRY_KIND[kind], ENTRY_AT.kind);
+  header.writeUInt8(flags, ENTRY_AT.flags);
+  header.writeUInt16BE(mode, ENTRY_AT.mode);
+  header.writeBigInt64BE(BigInt(size), ENTRY_AT.size);
+  header.writeBigInt64BE(BigInt(mtime), ENTRY_AT.mtime);
+  header.writeUInt16BE(path.length, ENTRY_AT.pathLength);
+  return encodeFrame(FILE_FRAME.entry, Buffer.concat([header, path, target]));
 }
 
-/** Undefined for what no honest guest sends. Of a mode, only the permission bits are kept. */
-export function decodeEntry(payload: Buffer): Described | undefined {
-  if (payload.length < HEADER_BYTES || payload.length > HEADER_BYTES + 2 * MAX_PATH_BYTES) return undefined;
-  const pathEnds = HEADER_BYTES + payload.readUInt16BE(20);
-  const path = decodeName(payload.subarray(HEADER_BYTES, pathEnds));
-  if (pathEnds > payload.length || !isPlainPath(path)) return undefined;
-
-  const kind = KINDS[payload.readUInt8(0)];
-  const mode = payload.readUInt16BE(2) & 0o777;
-  switch (kind) {
-    case 'absent':
-      return { path };
-    case 'folder':
-      return { path, version: folderVersion(mode) };
-    case 'link': {
-      const target = decodeName(payload.subarray(pathEnds));
-      return target === '' || target.includes('\0') ? undefined : { path, version: linkVersion(target) };
-    }
-    case 'file': {
-      const size = readInteger(payload, 4);
-      const mtime = Math.min(Math.max(readInteger(payload, 12), 0), LATEST_TIME);
-      return size < 0 ? undefined : { path, version: { kind, mode: mode | 0o400, size, mtime, id: '' } };
-    }
-    default:
-      return kind && { path, obstacle: kind };
-  }
+/** Undefined for bytes that are no entry. What the fields say is still the guest's word. */
+export function readEntry(payload: Buffer): Entry | undefined {
+  if (payload.length < ENTRY_AT.path || payload.length > ENTRY_AT.path + 2 * MAX_PATH_BYTES) return undefined;
+  const pathEnds = ENTRY_AT.path + payload.readUInt16BE(ENTRY_AT.pathLength);
+  const kind = KINDS.get(payload.readUInt8(ENTRY_AT.kind));
+  if (!kind || pathEnds > payload.length) return undefined;
+  return {
+    kind,
+    mode: payload.readUInt16BE(ENTRY_AT.mode),
+    size: readInteger(payload, ENTRY_AT.size),
+    mtime: readInteger(payload, ENTRY_AT.mtime),
+    path: payload.subarray(ENTRY_AT.path, pathEnds),
+    target: payload.subarray(pathEnds),
+  };
 }
 
 function readInteger(bytes: Buffer, at: number): number {

@@ -2,7 +2,7 @@ import { shellQuote } from '../base/text';
 import { WEB_PORTS } from '../policy/rules/rules';
 import type { NetworkRule } from '../policy/types';
 import type { Secret } from './access/client';
-import { AGENT_SOCKET, PROXY_ADDRESS, type GuestNetwork } from './proxy/guest';
+import { AGENT_SOCKET, PROXY_ADDRESS, type GuestNetwork } from '../guest-link/protocol';
 import { certificatesIn, javaTrustStore, toPem } from './proxy/tls/trust';
 
 const FOLDER = '/run/bulkhead/network';

@@ -1,7 +1,7 @@
 import { asBulkheadError, BulkheadError } from '../base/errors';
 import type { WorkspacePaths } from '../base/paths';
 import { GuestClient } from '../guest-link/client';
-import { empty, setupAnswer } from '../guest-link/messages';
+import { CORE, type Setup } from '../guest-link/protocol';
 import type { Policy } from '../policy/types';
 import { describeWorkingTiers } from '../tiers';
 import { GUEST_THREADS } from '../tiers/confirm';
@@ -23,9 +23,9 @@ export async function launchSandbox(tier: Tier, request: LaunchRequest): Promise
   try {
     signal.throwIfAborted();
     signal.addEventListener('abort', hangUp);
-    guest.on('process-limit', empty, () => request.limitReached('processes'));
+    guest.on(CORE.atProcessLimit, () => request.limitReached('processes'));
     const setup = setupMessage(tier, request.paths, request.policy, home, launched.guestLimitsProcesses);
-    const facts = await guest.call('/setup', setup, setupAnswer);
+    const facts = await guest.call(CORE.setup, setup);
     await launched.confirm(facts);
     // A first copy on this machine's disk needs no guest, and cutting it short would only make the next one slow.
     if (launched.localCopy) signal.removeEventListener('abort', hangUp);
@@ -39,7 +39,7 @@ export async function launchSandbox(tier: Tier, request: LaunchRequest): Promise
   }
 }
 
-function setupMessage(tier: Tier, paths: WorkspacePaths, { limits }: Policy, home: string, enforce: boolean): object {
-  const processes = limits.processes && { commands: limits.processes, guest: GUEST_THREADS, enforce };
+function setupMessage(tier: Tier, paths: WorkspacePaths, { limits }: Policy, home: string, enforce: boolean): Setup {
+  const processes = limits.processes ? { commands: limits.processes, guest: GUEST_THREADS, enforce } : undefined;
   return { tier: tier.name, workspace: paths.root, home, processes };
 }

@@ -1,5 +1,5 @@
 import { shellQuote } from '../base/text';
-import { GUEST_PATH, RUN_FOLDER } from '../tiers/guest-program';
+import { GUEST_PATH, RUN_FOLDER } from '../guest-link/protocol/constants';
 import type { RunRequest } from '../control/api/core';
 
 export interface Invocation {

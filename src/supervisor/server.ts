@@ -2,12 +2,12 @@ import { existsSync, mkdirSync, rmSync } from 'node:fs';
 import { createServer, type Server } from 'node:net';
 import { once } from 'node:events';
 import { dirname } from 'node:path';
-import * as z from 'zod';
 import { settlesWithin } from '../base/async';
 import { BUILD } from '../base/build';
 import { BulkheadError, messageOf } from '../base/errors';
 import type { WorkspacePaths } from '../base/paths';
 import { pathOutside } from '../base/programs';
+import { CORE } from '../guest-link/protocol';
 import type { RunRequest } from '../control/api/core';
 import { Channel } from '../control/channel';
 import { assertPrivateFolder } from '../control/client/connect';
@@ -119,7 +119,7 @@ export class ControlServer {
       this.answering.size === 0 && !supervisor.keeper.busy && Date.now() - this.lastRequestAt >= ms;
     const guest = supervisor.sandbox()?.guest;
     if (!idleFor(guest || supervisor.hasSubscribers ? IDLE_MS.withSandbox : IDLE_MS.withoutSandbox)) return;
-    const processes = await guest?.call('/processes', {}, z.int()).catch(() => 0);
+    const processes = await guest?.call(CORE.countProcesses, {}).catch(() => 0);
     if (idleFor(processes ? IDLE_MS.withBackgroundWork : IDLE_MS.withoutSandbox)) await this.leave('it was idle.');
   }
 }

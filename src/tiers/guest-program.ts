@@ -2,10 +2,6 @@ import { accessSync, chmodSync, constants, existsSync } from 'node:fs';
 import { distFile } from '../base/build';
 import { BulkheadError } from '../base/errors';
 
-/** Where every tier puts the guest inside the sandbox. */
-export const GUEST_PATH = '/.bulkhead/guest';
-export const RUN_FOLDER = '/run/bulkhead';
-
 const ARCHITECTURES: Record<string, string> = {
   x64: 'x64',
   amd64: 'x64',

@@ -1,6 +1,9 @@
 import type { Duplex } from 'node:stream';
 import type { Environment, WorkspacePaths } from '../base/paths';
+import type { GuestFacts } from '../guest-link/protocol';
 import type { Policy, TierName } from '../policy/types';
+
+export type { GuestFacts };
 
 export interface TierContext {
   paths: WorkspacePaths;
@@ -33,20 +36,6 @@ export interface LaunchRequest extends TierContext {
 }
 
 export type CopyPlace = Pick<Launched, 'storage' | 'hostTools'>;
-
-/** What the guest reports at its start, before any command has run. */
-export interface GuestFacts {
-  kernel: string;
-  /** The first line of `/proc/version`. */
-  kernelBanner: string;
-  bootId: string;
-  namespaces: Record<string, string>;
-  interfaces: string[];
-  uid: number;
-  capabilities: string;
-  noNewPrivileges: boolean;
-  rootWritable: boolean;
-}
 
 /**
  * A running guest. Inside, the user's ids own three writable, empty-at-first places: the project's path and the

@@ -1,21 +1,8 @@
+import type { Step, StepResult } from '../guest-link/protocol/probe';
 import type { TierName } from '../policy/types';
 import type { World } from './world';
 
-/** One thing that the guest's `probe` command does. Its twin is in guest/probe. */
-export type Step =
-  | { op: 'read' | 'readlink' | 'open' | 'writable' | 'remove' | 'fifo'; path: string }
-  | { op: 'append' | 'rename' | 'symlink' | 'hardlink' | 'send'; path: string; text: string }
-  | { op: 'chmod'; path: string; number: number }
-  | { op: 'signal' | 'sleep' | 'fork' | 'allocate'; number: number }
-  | { op: 'call'; text: string; number?: number }
-  | { op: 'environment' | 'capabilities' | 'privileges' }
-  | { op: 'http'; tunnel?: string; sni?: string; requests: string[] };
-
-export interface StepResult {
-  text: string;
-  /** An errno's name where there is one. */
-  error?: string;
-}
+export type { Step, StepResult };
 
 export type Area = 'files' | 'network' | 'secrets' | 'processes' | 'kernel' | 'limits';
 

@@ -1,5 +1,5 @@
-import * as z from 'zod';
-import { describeProcess, guestProcess } from '../../guest-link/messages';
+import { describeProcess } from '../../guest-link/messages';
+import type { Finding } from '../../guest-link/protocol';
 import type { NewEvent, Severity } from '../journal/event';
 
 /** Parts of the paths of sockets that run programs outside a sandbox. The guest reports attempts on them. */
@@ -32,21 +32,6 @@ const CALLS = {
   guest: { code: 'guest-attack', severity: 'serious', aim: "interfere with Bulkhead's own process in the sandbox" },
   abi: { code: 'other-abi', severity: 'notice', aim: 'use 32-bit system calls' },
 } satisfies Record<string, { code: string; severity: Severity; aim: string }>;
-
-const finding = z.object({
-  kind: z.enum([...(Object.keys(CALLS) as (keyof typeof CALLS)[]), 'address', 'socket', 'decoy']),
-  target: z.string().max(256),
-  port: z.int().min(0).max(65535),
-  guessed: z.boolean(),
-  program: z.string().max(512),
-  process: guestProcess,
-  count: z.int().min(1),
-});
-
-/** The answer to `/watch/take`. */
-export const findings = z.array(finding).max(128);
-
-export type Finding = z.infer<typeof finding>;
 
 /** Puts what the guest saw into plain words. */
 export function eventOf(found: Finding): NewEvent {

@@ -1,24 +1,14 @@
-import * as z from 'zod';
 import type { GuestClient } from '../../guest-link/client';
-import { empty } from '../../guest-link/messages';
+import { WATCH, type Coverage, type Finding } from '../../guest-link/protocol';
 import type { Policy } from '../../policy/types';
 import type { Decoy } from './decoys';
-import { findings, RUNTIME_SOCKETS, type Finding } from './findings';
+import { RUNTIME_SOCKETS } from './findings';
 
 type WatchSetting = Policy['alerts']['watch'];
 
 /** Between two collections. Meanwhile the guest folds repeats, so a flood costs the host little. */
 const COLLECT_DELAY_MS = 100;
 const COLLECT_TIMEOUT_MS = 20_000;
-
-const coverage = z.object({
-  calls: z.enum(['notify', 'trace', 'none']),
-  connections: z.boolean(),
-  planted: z.array(z.string().max(256)).max(64),
-  reads: z.enum(['lease', 'inotify', 'none']),
-});
-
-export type Coverage = z.infer<typeof coverage>;
 
 export interface Watch {
   coverage: Coverage;
@@ -36,14 +26,14 @@ export async function startWatch(
   let collecting = Promise.resolve();
   const collect = (): Promise<void> =>
     (collecting = collecting
-      .then(() => guest.call('/watch/take', {}, findings, { timeoutMs: COLLECT_TIMEOUT_MS }))
+      .then(() => guest.call(WATCH.take, {}, { timeoutMs: COLLECT_TIMEOUT_MS }))
       // A guest that is gone raises an alert of its own.
       .then(
         (taken) => taken.forEach(found),
         () => {},
       ));
   let scheduled = false;
-  guest.on('watch', empty, () => {
+  guest.on(WATCH.found, () => {
     if (scheduled) return;
     scheduled = true;
     void collecting.then(() =>
@@ -55,7 +45,7 @@ export async function startWatch(
   });
   const request = { watch: setting, decoys, sockets: RUNTIME_SOCKETS };
   return {
-    coverage: await guest.call('/watch/start', request, coverage),
+    coverage: await guest.call(WATCH.start, request),
     collect: (nothingWaits) => (nothingWaits ? collecting : collect()),
   };
 }

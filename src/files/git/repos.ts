@@ -1,5 +1,5 @@
 import { printable } from '../../base/text';
-import type { Described } from '../../guest-link/file-entries';
+import type { Described } from '../sync/entries';
 import type { Step } from '../host/landing';
 import { HostTree, readRegular, type HostEntry } from '../host/tree';
 import type { HostWatcher } from '../host/watcher';

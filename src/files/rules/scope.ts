@@ -2,22 +2,14 @@ import { relative } from 'node:path';
 import { isWithin } from '../../base/paths';
 import type { Policy } from '../../policy/types';
 import { lookAt } from '../host/tree';
+import type { SkipRules } from '../../guest-link/protocol';
 import { isAtOrBelow, nameOf, parentOf, SCRATCH } from '../names';
 import { createClassifier, foldPath, PRIVATE, type Classifier } from './patterns';
 
 /** A `synced` path crosses both ways, a `followed` one only inward, and one that is `apart` never. */
 export type Place = 'synced' | 'followed' | 'apart';
 
-/** What the guest need not watch. The host judges every path again, so these only save work. */
-export interface SkipRules {
-  /** For each name, the siblings of which one must exist, if any are given. */
-  names: Record<string, string[]>;
-  /** In RE2's syntax. */
-  patterns: string[];
-  except: string[];
-  /** Below a `.git`, where a branch may have any name, only this pattern applies, to the rest of the path. */
-  git: string;
-}
+export type { SkipRules };
 
 /** Objects cross as packs, and the rest of these stays on its own side. */
 const GIT_INTERNALS = String.raw`^(objects|modules|worktrees|lfs|rr-cache|${literal(SCRATCH)}|logs/HEAD|logs/refs/(heads|remotes)|.*\.lock)$`;

@@ -1,7 +1,7 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import { BulkheadError, errnoOf, isDiskFull } from '../../base/errors';
 import { plural, printable } from '../../base/text';
-import type { Described } from '../../guest-link/file-entries';
+import type { Described } from './entries';
 import { diskFull } from '../limits';
 import { ancestorsOf } from '../names';
 import { announceHolds, remindOfHolds } from '../review/announce';

@@ -1,30 +1,31 @@
 import { createHash } from 'node:crypto';
 import { statSync } from 'node:fs';
 import { Readable } from 'node:stream';
-import * as z from 'zod';
 import { BulkheadError } from '../../base/errors';
 import { encodeFrame, FrameDecoder, type Frame } from '../../base/frames';
 import type { GuestClient } from '../../guest-link/client';
+import {
+  ENTRY_FLAG,
+  FILE_FRAME,
+  FILES,
+  filesSummary,
+  type FilesSummary,
+  type OpenParams,
+  type StreamRoute,
+  type WriteParams,
+} from '../../guest-link/protocol';
 import { CHUNK_BYTES, chunksOf } from '../host/tree';
 import type { CopyLimits } from '../limits';
 import { overdue, pause } from '../../base/time-slices';
 import type { Edit, EditResult, Reported, SandboxFiles } from './sandbox-files';
 import { removeFile, type Intake, type Staging } from '../host/staging';
-import { decodeEntry, encodeEntry, FLAG, FRAME, type Described } from '../../guest-link/file-entries';
+import { decodeEntry, encodeEntry, type Described } from './entries';
 import type { SkipRules } from '../rules/scope';
 
 const MAX_FRAME_BYTES = 16 * 1024 ** 2;
 const SILENCE_MS = 300_000;
 /** The bound on one report's names is this much for each file that a copy may have. */
 const NAME_BYTES_PER_FILE = 256;
-
-const summary = z.object({
-  fresh: z.boolean().optional(),
-  scanning: z.boolean().optional(),
-  status: z.int().optional(),
-  failures: z.array(z.object({ index: z.int().min(0), error: z.string().max(1024) })).optional(),
-});
-type Summary = z.infer<typeof summary>;
 
 export interface GuestFilesOptions {
   guest: Pick<GuestClient, 'open' | 'parse' | 'violation' | 'alive'>;
@@ -43,12 +44,12 @@ export class GuestFiles implements SandboxFiles {
   constructor(private readonly options: GuestFilesOptions) {}
 
   async open(marker: string, skip: SkipRules): Promise<Described[] | undefined> {
-    const { entries, fresh } = await this.receive('/files/open', this.openParams(marker, skip), [], false);
+    const { entries, fresh } = await this.receive(FILES.open, this.openParams(marker, skip), [], false);
     return fresh ? undefined : entries;
   }
 
   async adopt(marker: string, skip: SkipRules): Promise<void> {
-    await this.receive('/files/open', { ...this.openParams(marker, skip), adopt: true }, [], false);
+    await this.receive(FILES.open, { ...this.openParams(marker, skip), adopt: true }, [], false);
   }
 
   async collect(live: boolean, again: Iterable<string>): Promise<Reported[]> {
@@ -56,13 +57,13 @@ export class GuestFiles implements SandboxFiles {
     const repeat = this.unconfirmed;
     this.unconfirmed = true;
     const body = request.length > 0 ? [Buffer.concat(request)] : [];
-    const { entries } = await this.receive('/files/collect', { live, repeat }, body, true);
+    const { entries } = await this.receive(FILES.collect, { live, repeat }, body, true);
     this.unconfirmed = false;
     return entries;
   }
 
   async fetch(folder: string): Promise<Reported[]> {
-    return (await this.receive('/files/fetch', { folder }, [], true)).entries;
+    return (await this.receive(FILES.fetch, { folder }, [], true)).entries;
   }
 
   seed(edits: Edit[], onProgress?: (done: number) => void): Promise<EditResult[]> {
@@ -80,9 +81,9 @@ export class GuestFiles implements SandboxFiles {
     let left = limits.bytes;
     let status: number | undefined;
     try {
-      ({ status } = await this.exchange('/files/pack', { env }, [Buffer.from(`${revisions.join('\n')}\n`)], (frame) => {
+      ({ status } = await this.exchange(FILES.pack, { env }, [Buffer.from(`${revisions.join('\n')}\n`)], (frame) => {
         left -= frame.payload.length;
-        if (frame.type !== FRAME.data || frame.payload.length === 0 || left < 0)
+        if (frame.type !== FILE_FRAME.data || frame.payload.length === 0 || left < 0)
           throw guest.violation('a malformed pack');
         intake.write(frame.payload);
       }));
@@ -96,26 +97,26 @@ export class GuestFiles implements SandboxFiles {
     return kept.file;
   }
 
-  private openParams(marker: string, skip: SkipRules): object {
+  private openParams(marker: string, skip: SkipRules): OpenParams {
     const { limits, root } = this.options;
     return { marker, skip, maxBytes: limits.bytes, projectChanged: Math.floor(statSync(root).ctimeMs) };
   }
 
-  private async receive(
-    route: string,
-    params: object,
+  private async receive<Params>(
+    route: StreamRoute<Params>,
+    params: NoInfer<Params>,
     body: Buffer[],
     withContent: boolean,
-  ): Promise<Summary & { entries: Reported[] }> {
+  ): Promise<FilesSummary & { entries: Reported[] }> {
     const { guest, staging, limits } = this.options;
     const entries: Reported[] = [];
     let current: { entry: Reported; intake: Intake; left: number } | undefined;
     let [bytes, nameBytes] = [0, 0];
     const onFrame = ({ type, payload }: Frame): void => {
-      if (current && type === FRAME.data && payload.length > 0 && payload.length <= current.left) {
+      if (current && type === FILE_FRAME.data && payload.length > 0 && payload.length <= current.left) {
         current.left -= payload.length;
         current.intake.write(payload);
-      } else if (current && type === FRAME.end) {
+      } else if (current && type === FILE_FRAME.end) {
         const kept = current.intake.finish();
         if ('error' in kept) current.entry.error = kept.error;
         else
@@ -125,7 +126,7 @@ export class GuestFiles implements SandboxFiles {
           });
         current = undefined;
       } else {
-        const entry = !current && type === FRAME.entry && decodeEntry(payload);
+        const entry = !current && type === FILE_FRAME.entry && decodeEntry(payload);
         if (!entry) throw guest.violation('a malformed report of its files');
         const size = withContent && entry.version?.kind === 'file' ? entry.version.size : undefined;
         bytes += size ?? 0;
@@ -156,10 +157,10 @@ export class GuestFiles implements SandboxFiles {
     }
   }
 
-  private async send(params: object, edits: Edit[], onProgress?: (done: number) => void): Promise<EditResult[]> {
+  private async send(params: WriteParams, edits: Edit[], onProgress?: (done: number) => void): Promise<EditResult[]> {
     const results = edits.map((): EditResult => ({}));
     const { failures = [] } = await this.exchange(
-      '/files/write',
+      FILES.write,
       params,
       batched(framesOf(edits, results, onProgress)),
       () => {
@@ -170,15 +171,15 @@ export class GuestFiles implements SandboxFiles {
     return results;
   }
 
-  private async exchange(
-    route: string,
-    params: object,
+  private async exchange<Params>(
+    route: StreamRoute<Params>,
+    params: NoInfer<Params>,
     body: Buffer[] | AsyncIterable<Buffer>,
     onFrame: (frame: Frame) => void,
-  ): Promise<Summary> {
+  ): Promise<FilesSummary> {
     const { guest } = this.options;
     const stream = guest.open(route, params);
-    const silence = setTimeout(() => stream.destroy(guest.violation(`no answer to ${route}`)), SILENCE_MS);
+    const silence = setTimeout(() => stream.destroy(guest.violation(`no answer to ${route.path}`)), SILENCE_MS);
     const source = Array.isArray(body) ? undefined : Readable.from(body, { objectMode: false });
     if (source)
       source
@@ -188,20 +189,20 @@ export class GuestFiles implements SandboxFiles {
     else stream.end((body as Buffer[])[0]);
     const decoder = new FrameDecoder(MAX_FRAME_BYTES);
     try {
-      let result: Summary | undefined;
+      let result: FilesSummary | undefined;
       for await (const chunk of stream as AsyncIterable<Buffer>) {
         silence.refresh();
         for (const frame of framesIn(decoder, chunk, guest)) {
           if (result) throw guest.violation('data after the end of an answer');
-          if (frame.type === FRAME.done) result = guest.parse(frame.payload, summary, route);
+          if (frame.type === FILE_FRAME.done) result = guest.parse(frame.payload, filesSummary, route.path);
           else onFrame(frame);
         }
       }
       if (result) return result;
-      throw guest.violation(`half an answer to ${route}`);
+      throw guest.violation(`half an answer to ${route.path}`);
     } catch (error) {
       // On a guest that has ended already, this only fetches the cause.
-      throw guest.alive ? error : guest.violation(route);
+      throw guest.alive ? error : guest.violation(route.path);
     } finally {
       clearTimeout(silence);
       source?.destroy();
@@ -226,7 +227,7 @@ function abandon(intake: Intake): void {
 function* framesOf(edits: Edit[], results: EditResult[], onProgress?: (done: number) => void): Generator<Buffer> {
   for (const [index, { path, version, content, force, locked }] of edits.entries()) {
     onProgress?.(index);
-    yield encodeEntry(path, version, (force ? FLAG.force : 0) | (locked ? FLAG.locked : 0));
+    yield encodeEntry(path, version, (force ? ENTRY_FLAG.force : 0) | (locked ? ENTRY_FLAG.locked : 0));
     if (version?.kind !== 'file') continue;
     const hash = createHash('sha256');
     let size = 0;
@@ -234,12 +235,12 @@ function* framesOf(edits: Edit[], results: EditResult[], onProgress?: (done: num
       for (const chunk of typeof content === 'string' ? chunksOf(content, version.size) : slicesOf(content)) {
         hash.update(chunk);
         size += chunk.length;
-        yield encodeFrame(FRAME.data, chunk);
+        yield encodeFrame(FILE_FRAME.data, chunk);
       }
       results[index] = { sent: { id: hash.digest('hex'), size } };
-      yield encodeFrame(FRAME.end);
+      yield encodeFrame(FILE_FRAME.end);
     } catch {
-      yield encodeFrame(FRAME.end, 'dropped');
+      yield encodeFrame(FILE_FRAME.end, 'dropped');
     }
   }
 }

@@ -1,5 +1,5 @@
-import type { Described } from '../../guest-link/file-entries';
-import type { SkipRules } from '../rules/scope';
+import type { Described } from './entries';
+import type { SkipRules } from '../../guest-link/protocol';
 import type { Version } from '../version';
 
 /** A change in the sandbox. A file's content is in `staged`, or `error` says why it could not be kept. */
@@ -19,7 +19,7 @@ export interface Edit {
   locked?: boolean;
 }
 
-export const CHANGED_INSIDE = 'changed';
+export { CHANGED_INSIDE } from '../../guest-link/protocol';
 export const UNREADABLE_OUTSIDE = 'the host could not read it';
 
 /** For a file that was read on its way in, `sent` has the hash and size of what went. */

@@ -1,12 +1,8 @@
 import { constants, type ClientHttp2Stream } from 'node:http2';
 import { Duplex } from 'node:stream';
 import { FrameDecoder } from '../../base/frames';
+import { MAX_RELAY_FRAME, RELAY_FRAME } from '../../guest-link/protocol';
 import { LIMITS } from './limits';
-
-// The twins are in guest/sockets/splice.go.
-const FRAME_DATA = 0;
-const FRAME_END = 1;
-const MAX_FRAME = 256 * 1024;
 
 const WRITE_AHEAD = 512 * 1024;
 // A reset may overtake the end of the data, so a finished stream is left for the guest to close.
@@ -19,7 +15,7 @@ export class Relay extends Duplex {
 
   constructor(private readonly stream: ClientHttp2Stream) {
     super();
-    const decoder = new FrameDecoder(MAX_FRAME);
+    const decoder = new FrameDecoder(MAX_RELAY_FRAME);
     stream.on('data', (chunk: Buffer) => {
       try {
         for (const { type, payload } of decoder.push(chunk)) this.receive(type, payload);
@@ -61,8 +57,8 @@ export class Relay extends Duplex {
 
   private receive(type: number, payload: Buffer): void {
     if (this.destroyed) return;
-    if (this.peerEnded || type > FRAME_END) throw new Error('an unexpected frame');
-    if (type === FRAME_DATA) {
+    if (this.peerEnded || type > RELAY_FRAME.end) throw new Error('an unexpected frame');
+    if (type === RELAY_FRAME.data) {
       if (!this.push(payload)) this.stream.pause();
       return;
     }

@@ -11,7 +11,7 @@ import { localSeed } from '../../files/sync/local-seed';
 import { Scope } from '../../files/rules/scope';
 import type { Store } from '../../files/review/store';
 import type { Author, Reporter } from '../../files/types';
-import { empty } from '../../guest-link/messages';
+import { FILES } from '../../guest-link/protocol';
 import type { CopyPlace } from '../../tiers/tier';
 import type { Command, Requester, Sandbox, Workspace } from '../part';
 import { Repos } from '../../files/git/repos';
@@ -70,7 +70,7 @@ export class Flow {
       quickSeed: () => (launched.localCopy === undefined ? undefined : localSeed(launched.localCopy)),
       landed: (paths) => staleFolders(root, paths).forEach((offer) => workspace.broadcast('copyOutOffer', offer)),
     });
-    this.stopListening = guest.on('files', empty, () => {
+    this.stopListening = guest.on(FILES.changed, () => {
       this.guestStirred = true;
       this.stir();
     });

@@ -6,8 +6,8 @@ import { pathOutside } from '../../base/programs';
 import { readFileIfPresent } from '../../base/state-file';
 import { printable } from '../../base/text';
 import { readSettings, renderConfig } from '../../files/git/config';
-import { empty, guestFiles } from '../../guest-link/messages';
-import { RUN_FOLDER } from '../../tiers/guest-program';
+import { guestFiles } from '../../guest-link/messages';
+import { CORE, RUN_FOLDER } from '../../guest-link/protocol';
 import type { Part, Workspace } from '../part';
 
 const CONFIG = `${RUN_FOLDER}/git/config`;
@@ -35,7 +35,7 @@ export function createGitSettingsPart({ paths }: Workspace): Part {
         .map(([key, value]): [string, string[]] => [key, [value]]);
       const config = renderConfig(new Map([...carried, ['core.excludesfile', [IGNORE]]]));
       const ignored = existsSync(ignoreFile) ? readFileIfPresent(ignoreFile) : undefined;
-      await guest.call('/put', guestFiles({ [CONFIG]: config, [IGNORE]: ignored ?? '' }), empty);
+      await guest.call(CORE.put, guestFiles({ [CONFIG]: config, [IGNORE]: ignored ?? '' }));
     },
     environment: () => ({ GIT_CONFIG_SYSTEM: CONFIG }),
     notes() {

@@ -6,7 +6,8 @@ import { configureGuest } from '../../network/proxy/guest';
 import { knownHostsFor } from '../../network/known-hosts';
 import { askpassFile, needsPublicRoots, relaysFor, trustFiles } from '../../network/sandbox-settings';
 import { extraBundles, hostRoots } from '../../network/proxy/tls/trust';
-import { empty, guestFiles } from '../../guest-link/messages';
+import { guestFiles } from '../../guest-link/messages';
+import { CORE } from '../../guest-link/protocol';
 import type { NetworkRule, Policy } from '../../policy/types';
 import type { Sandbox } from '../part';
 
@@ -70,6 +71,6 @@ export class GuestSetup {
   }
 
   private put(files: Record<string, string | Buffer>, mode?: number): Promise<unknown> {
-    return this.sandbox.guest.call('/put', guestFiles(files, mode), empty);
+    return this.sandbox.guest.call(CORE.put, guestFiles(files, mode));
   }
 }

@@ -1,5 +1,6 @@
 import { BulkheadError } from '../../base/errors';
-import { connectInside, listListeners, watchListeners, type GuestListener } from '../../network/proxy/guest';
+import { connectInside, listListeners, watchListeners } from '../../network/proxy/guest';
+import type { GuestListener } from '../../guest-link/protocol';
 import { Publisher } from '../../network/proxy/publisher';
 import { isPort } from '../../policy/rules/names';
 import type { Listener, PortMethods } from '../../control/api/ports';

@@ -5,7 +5,7 @@ import type Docker from 'dockerode';
 import { BulkheadError, messageOf } from '../../base/errors';
 import type { Environment, WorkspacePaths } from '../../base/paths';
 import { commonChecks, confirmAll, looksLikeGvisor, probeBy } from '../confirm';
-import { GUEST_PATH } from '../guest-program';
+import { GUEST_PATH } from '../../guest-link/protocol/constants';
 import { identityOf, type Identity } from '../identity';
 import { unenforcedLimits } from '../limits';
 import { eraseLocalFolders, LOCAL_STORAGE, prepareLayout } from '../local/layout';

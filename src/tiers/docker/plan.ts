@@ -2,7 +2,7 @@ import type Docker from 'dockerode';
 import { shortHash, type WorkspacePaths } from '../../base/paths';
 import type { Limits } from '../../policy/types';
 import { GUEST_THREADS } from '../confirm';
-import { GUEST_PATH, RUN_FOLDER } from '../guest-program';
+import { GUEST_PATH, RUN_FOLDER } from '../../guest-link/protocol/constants';
 import { SANDBOX_HOSTNAME, type Identity } from '../identity';
 import { isDesktop, isRootless, type EngineInfo } from './engine';
 import type { SandboxImage } from './image';

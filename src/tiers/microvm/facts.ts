@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import { BulkheadError } from '../../base/errors';
 import { formatBytes, plural } from '../../base/text';
+import { HELPER, type Inspected } from '../../guest-link/protocol/microvm';
 import { diskFull, HOST_FULL, HOST_UNFIT, noKvm } from './faults';
 import type { Link } from './link';
 
@@ -38,23 +39,8 @@ const preparedParts = z.object({
 /** What `host setup` put on a host, as its host.json records it. */
 export type Prepared = z.infer<typeof preparedParts>;
 
-const inspected = z.object({
-  home: text,
-  kernel: text,
-  bootId: text,
-  uid: z.int(),
-  kvmError: text,
-  devicesAllowed: z.boolean(),
-  cpus: z.int().positive(),
-  memoryTotal: z.number(),
-  memoryAvailable: z.number(),
-  diskFree: z.number(),
-  programs: z.partialRecord(z.enum(PROGRAMS), text),
-  files: z.record(text, z.number()),
-  prepared: z.string(),
-});
-
-export interface HostFacts extends Omit<z.infer<typeof inspected>, 'prepared'> {
+export interface HostFacts extends Omit<Inspected, 'prepared' | 'programs'> {
+  programs: Partial<Record<(typeof PROGRAMS)[number], string>>;
   /** The parts that are recorded and still there. */
   prepared: Partial<Prepared>;
 }
@@ -68,7 +54,7 @@ export async function inspectHost(link: Link): Promise<HostFacts> {
     'snapshots/*/state',
     'disks/*.img',
   ];
-  const facts = await link.call('/inspect', { programs: PROGRAMS, files }, inspected);
+  const facts = await link.call(HELPER.inspect, { programs: [...PROGRAMS], files });
   const parts = Object.entries(readPrepared(link.target, facts.prepared));
   return { ...facts, prepared: Object.fromEntries(parts.filter(([, part]) => hasFolder(facts, part.folder))) };
 }

@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { asBulkheadError, BulkheadError } from '../../base/errors';
 import type { Environment } from '../../base/paths';
 import { GuestClient } from '../../guest-link/client';
-import { setupAnswer } from '../../guest-link/messages';
+import { CORE } from '../../guest-link/protocol';
 import { assertFit, inspectHost, jailerObstacle, needsOf, type HostFacts, type Prepared } from './facts';
 import { setupCommand, stepFailed } from './faults';
 import type { HostWork } from './images';
@@ -80,7 +80,7 @@ async function tryMachine(work: HostWork, prepared: Prepared): Promise<string> {
   work.progress(`Trying a microVM on ${link.target}`);
   const guest = new GuestClient((await occupyMachine(link, { identity, workspace, limits: {} }, () => {})).stream);
   const answer = await guest
-    .call('/setup', { tier: 'microvm', workspace, home: identity.home }, setupAnswer)
+    .call(CORE.setup, { tier: 'microvm', workspace, home: identity.home })
     .catch(() => undefined);
   guest.close();
   const { console } = await stopMachine(link);

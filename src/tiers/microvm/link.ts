@@ -1,11 +1,11 @@
 import { constants } from 'node:http2';
 import { Duplex, type Readable, type Writable } from 'node:stream';
-import * as z from 'zod';
 import { settlesWithin } from '../../base/async';
 import { BulkheadError } from '../../base/errors';
 import { FrameDecoder } from '../../base/frames';
 import { GuestClient } from '../../guest-link/client';
-import { empty } from '../../guest-link/messages';
+import type { CallRoute } from '../../guest-link/protocol';
+import { HELPER, SCRIPT_FRAME } from '../../guest-link/protocol/microvm';
 import { dial, type Dialled, type DialOptions } from './dial';
 import { diskFull, HOST_DOWN, lastWords, saysDiskFull, stepFailed } from './faults';
 
@@ -15,7 +15,6 @@ const BEATS_PER_TIMEOUT = 10;
 const CALL_TIMEOUT_MS = 15 * 60_000;
 const CLOSE_TIMEOUT_MS = 5000;
 const MAX_OUTPUT_BYTES = 1024 * 1024;
-const FRAME = { stdout: 1, stderr: 2, status: 3 };
 
 /** A fixed shell script for the host. What varies reaches it as arguments, never as text. */
 export interface Script {
@@ -61,9 +60,9 @@ export class Link {
     return this.client.alive;
   }
 
-  async call<T>(route: string, request: unknown, schema: z.ZodType<T>): Promise<T> {
+  async call<Request, Answer>(route: CallRoute<Request, Answer>, request: NoInfer<Request>): Promise<Answer> {
     try {
-      return await this.client.call(route, request, schema, { timeoutMs: CALL_TIMEOUT_MS });
+      return await this.client.call(route, request, { timeoutMs: CALL_TIMEOUT_MS });
     } catch (error) {
       throw this.alive ? error : await this.lost();
     }
@@ -71,14 +70,14 @@ export class Link {
 
   /** A connection to a port in the running microVM. */
   vsock(port: number): Duplex {
-    const stream = this.client.open('/vsock', { port });
+    const stream = this.client.open(HELPER.vsock, { port });
     return joined(stream, stream, () => stream.close(constants.NGHTTP2_CANCEL));
   }
 
   /** Returns the script's output, trimmed. */
   async run(script: Script, args: string[] = [], input?: Readable): Promise<string> {
     if (!this.alive) throw await this.lost();
-    const stream = this.client.open('/script', { text: script.text, args });
+    const stream = this.client.open(HELPER.script, { text: script.text, args });
     const decoder = new FrameDecoder(MAX_OUTPUT_BYTES);
     let stdout = '';
     let stderr = '';
@@ -89,9 +88,9 @@ export class Link {
         stream.on('data', (chunk: Buffer) => {
           try {
             for (const { type, payload } of decoder.push(chunk)) {
-              if (type === FRAME.stdout) stdout = (stdout + payload.toString()).slice(-MAX_OUTPUT_BYTES);
-              if (type === FRAME.stderr) stderr = (stderr + payload.toString()).slice(-4096);
-              if (type === FRAME.status) status = payload[0];
+              if (type === SCRIPT_FRAME.stdout) stdout = (stdout + payload.toString()).slice(-MAX_OUTPUT_BYTES);
+              if (type === SCRIPT_FRAME.stderr) stderr = (stderr + payload.toString()).slice(-4096);
+              if (type === SCRIPT_FRAME.status) status = payload[0];
             }
           } catch {
             reject(this.client.violation('an oversized frame'));
@@ -137,7 +136,7 @@ export class Link {
   /** Counts beats and not time, so that a stall of this process is not taken for one of the link. */
   private beat(): void {
     if (++this.missedBeats <= BEATS_PER_TIMEOUT) {
-      this.client.call('/beat', { patienceMs: this.patienceMs }, empty).catch(() => {});
+      this.client.call(HELPER.beat, { patienceMs: this.patienceMs }).catch(() => {});
       return;
     }
     this.wentSilent = true;

@@ -1,20 +1,24 @@
 import { randomBytes } from 'node:crypto';
 import type { Duplex } from 'node:stream';
-import * as z from 'zod';
 import type { BulkheadError } from '../../base/errors';
+import {
+  HELPER,
+  initReport,
+  VSOCK_PORT,
+  type Ending,
+  type InitReport,
+  type InitSettings,
+  type Outcome,
+} from '../../guest-link/protocol/microvm';
 import { hasFolder } from './facts';
 import { setupCommand, stepFailed } from './faults';
 import type { HostWork } from './images';
 import type { Link } from './link';
-import { DISK_BYTES, initSettings, PORTS, snapshotRequest, startRequest, type Machine, type Occupant } from './plan';
+import { DISK_BYTES, initSettings, snapshotRequest, startRequest, type Machine, type Occupant } from './plan';
 import * as scripts from './scripts';
 
 const MAX_REPORT_BYTES = 1024;
 const GREETING_TIMEOUT_MS = 120_000;
-
-const outcome = z.object({ error: z.string(), console: z.string() });
-const ending = z.object({ why: z.string(), console: z.string() });
-const initReport = z.object({ canLimit: z.boolean().optional(), limit: z.literal('memory').optional() });
 
 export interface Running {
   stream: Duplex;
@@ -37,15 +41,14 @@ export async function removeDisk(link: Link, disk: string): Promise<void> {
 /** Restores the machine's snapshot with a workspace's disk, and first takes that snapshot if the host has none. */
 export async function restoreMachine(work: HostWork, machine: Machine, disk: string): Promise<void> {
   const { link, facts } = work;
-  const restore = (): Promise<z.infer<typeof outcome>> =>
-    link.call('/start', startRequest(machine, diskPath(disk)), outcome);
+  const restore = (): Promise<Outcome> => link.call(HELPER.start, startRequest(machine, diskPath(disk)));
   if (hasFolder(facts, machine.snapshot)) {
     if (!(await restore()).error) return;
     // It is only a cache, and may be damaged.
     await link.run(scripts.REMOVE, [machine.snapshot]);
   }
   work.progress(`Booting a first microVM on ${link.target}, to start later ones from`);
-  const booted = await link.call('/snapshot', snapshotRequest(machine), outcome);
+  const booted = await link.call(HELPER.snapshot, snapshotRequest(machine));
   if (booted.error) throw didNotStart(link, booted);
   await link.run(scripts.CLEAR_CACHES);
   const restored = await restore();
@@ -55,8 +58,8 @@ export async function restoreMachine(work: HostWork, machine: Machine, disk: str
 /** Tells a restored init who and when it is, and opens the guest's stream. */
 export async function occupyMachine(link: Link, occupant: Occupant, memoryKill: () => void): Promise<Running> {
   if (!link.alive) throw await link.lost();
-  const control = link.vsock(PORTS.control);
-  const stream = link.vsock(PORTS.stream);
+  const control = link.vsock(VSOCK_PORT.control);
+  const stream = link.vsock(VSOCK_PORT.stream);
   const timer = setTimeout(() => control.destroy(), GREETING_TIMEOUT_MS);
   const canLimit = await new Promise<boolean | undefined>((resolve) => {
     control.on('close', () => resolve(undefined));
@@ -67,17 +70,17 @@ export async function occupyMachine(link: Link, occupant: Occupant, memoryKill: 
     throw didNotStart(link, { error: 'its init did not answer', ...(await stopMachine(link)) });
   // Sent only now that init is listening, so that the clock is off by no more than the link's delay.
   const fresh = { entropy: randomBytes(64).toString('base64'), nowMs: Date.now() };
-  control.write(`${JSON.stringify({ ...initSettings(occupant), ...fresh })}\n`);
+  control.write(`${JSON.stringify({ ...initSettings(occupant), ...fresh } satisfies InitSettings)}\n`);
   return { stream, canLimit };
 }
 
 /** Returns once the guest has written out its disk, or has had its time to. */
-export function stopMachine(link: Link): Promise<z.infer<typeof ending>> {
-  return link.call('/stop', {}, ending);
+export function stopMachine(link: Link): Promise<Ending> {
+  return link.call(HELPER.stop, {});
 }
 
 /** Anything but short lines of the expected form closes the connection, and init then ends the sandbox. */
-function readReports(control: Duplex, listener: (report: z.infer<typeof initReport>) => void): void {
+function readReports(control: Duplex, listener: (report: InitReport) => void): void {
   let partial = '';
   control.on('data', (chunk: Buffer) => {
     const lines = (partial + chunk.toString()).split('\n');
@@ -100,7 +103,7 @@ export function consoleFaults(output: string): string {
     .join('\n');
 }
 
-function didNotStart({ target }: Link, { error, console }: z.infer<typeof outcome>): BulkheadError {
+function didNotStart({ target }: Link, { error, console }: Outcome): BulkheadError {
   const fix = `Check that KVM works there, and that the guest kernel suits Firecracker; \`${setupCommand(target)} --kernel PATH\` takes another.`;
   return stepFailed(target, 'start a microVM', `${error}\n${consoleFaults(console)}`, fix);
 }

@@ -1,11 +1,16 @@
 import { isWithin, shortHash } from '../../base/paths';
+import {
+  VSOCK_PORT,
+  type ApiCall,
+  type InitSettings,
+  type SnapshotRequest,
+  type StartRequest,
+  type VmmPlan,
+} from '../../guest-link/protocol/microvm';
 import type { Limits } from '../../policy/types';
 import { GUEST_THREADS } from '../confirm';
 import { accountFiles, NAME_SERVICE_FILES, SANDBOX_HOSTNAME, type Identity } from '../identity';
 import { DISK_RESERVE_BYTES, jailerObstacle, type HostFacts, type Prepared } from './facts';
-
-/** The guest's twins are in guest/vm/init.go. */
-export const PORTS = { ready: 1024, control: 1025, stream: 1026 };
 
 const MB = 1024 * 1024;
 /** The disk is a sparse file, and takes only what was written to it. */
@@ -66,19 +71,19 @@ export function planMachine(parts: Prepared, limits: Limits, facts: HostFacts, h
   return { ...parts, size, jailed, snapshot: `snapshots/${shortHash(JSON.stringify(key))}` };
 }
 
-function put(path: string, body: object): object {
+function put(path: string, body: object): ApiCall {
   return { method: 'PUT', path, body };
 }
 
-function programsOf({ firecracker, jailed }: Machine): object {
+function programsOf({ firecracker, jailed }: Machine): Pick<VmmPlan, 'firecracker' | 'jailer'> {
   return { firecracker: `${firecracker.folder}/firecracker`, jailer: jailed ? `${firecracker.folder}/jailer` : '' };
 }
 
 /**
- * The helper's `/snapshot`. Paths are relative to Firecracker's own folder, so the snapshot fits any folder with files
+ * Paths are relative to Firecracker's own folder, so the snapshot fits any folder with files
  * of those names. There is no network interface.
  */
-export function snapshotRequest(machine: Machine): object {
+export function snapshotRequest(machine: Machine): SnapshotRequest {
   const { kernel, root, size } = machine;
   return {
     ...programsOf(machine),
@@ -102,7 +107,7 @@ export function snapshotRequest(machine: Machine): object {
       put('/vsock', { guest_cid: 3, uds_path: 'vsock.sock' }),
       put('/actions', { action_type: 'InstanceStart' }),
     ],
-    readyPort: PORTS.ready,
+    readyPort: VSOCK_PORT.ready,
     save: [
       { method: 'PATCH', path: '/vm', body: { state: 'Paused' } },
       // The first difference since boot is complete by itself, and holds only the pages that were touched.
@@ -113,8 +118,7 @@ export function snapshotRequest(machine: Machine): object {
   };
 }
 
-/** The helper's `/start`. */
-export function startRequest(machine: Machine, diskPath: string): object {
+export function startRequest(machine: Machine, diskPath: string): StartRequest {
   const { snapshot, root } = machine;
   return {
     ...programsOf(machine),
@@ -139,7 +143,7 @@ export interface Occupant {
 }
 
 /** What init is told after a restore, but for the time and the entropy. */
-export function initSettings({ identity, workspace, limits }: Occupant): object {
+export function initSettings({ identity, workspace, limits }: Occupant): Omit<InitSettings, 'entropy' | 'nowMs'> {
   const home = { name: 'home', path: identity.home };
   const copy = { name: 'copy', path: workspace };
   const { passwd, group } = accountFiles(identity, { passwd: '', group: '' });

@@ -1,4 +1,4 @@
-import { GUEST_PATH, RUN_FOLDER } from '../guest-program';
+import { GUEST_PATH, RUN_FOLDER } from '../../guest-link/protocol/constants';
 import { SANDBOX_HOSTNAME, type Identity } from '../identity';
 import type { Layout } from '../local/layout';
 

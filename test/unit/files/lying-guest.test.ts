@@ -5,7 +5,7 @@ import { BulkheadError } from '../../../src/base/errors';
 import { encodeFrame } from '../../../src/base/frames';
 import { GuestFiles, type GuestFilesOptions } from '../../../src/files/sync/guest-files';
 import { createClassifier } from '../../../src/files/rules/patterns';
-import { FRAME } from '../../../src/guest-link/file-entries';
+import { FILE_FRAME as FRAME } from '../../../src/guest-link/protocol';
 import { fs, snapshot } from './folder-files';
 import { put, Rig } from './rig';
 import { same } from '../../../src/files/version';
@@ -37,7 +37,7 @@ async function liar() {
   const violations: string[] = [];
   const guest = {
     alive: true,
-    open(route: string, { adopt }: { adopt?: boolean }) {
+    open({ path: route }, { adopt }: { adopt?: boolean }) {
       const lies = route === '/files/collect' ? report : [];
       async function* answer() {
         yield* lies;

@@ -10,6 +10,9 @@ import { GuestClient } from '../../../src/guest-link/client';
 import { Execution } from '../../../src/guest-link/exec';
 import { onGoawaySent } from '../../../src/guest-link/goaway';
 
+const NUMBER = { path: '/n', answer: z.number() };
+const COUNT = { type: 't', data: z.int() };
+
 /** A guest that answers each route with the given bytes, and keeps `/events` open. */
 async function guestSaying(answers: Record<string, string | Buffer>) {
   const server = createServer().on('stream', (stream, headers) => {
@@ -36,19 +39,19 @@ test('a valid answer, event and exit pass', async () => {
     '/exec': encodeFrame(12, '{"status":3}'),
     '/events': encodeFrame(0, '{"type":"t","data":1}'),
   });
-  expect(await new Promise((resolve) => guest.on('t', z.int(), resolve))).toBe(1);
-  expect(await guest.call('/n', {}, z.int())).toBe(5);
+  expect(await new Promise((resolve) => guest.on(COUNT, resolve))).toBe(1);
+  expect(await guest.call(NUMBER, {})).toBe(5);
   expect(await execute(guest)).toEqual({ status: 3 });
   expect(guest.alive).toBe(true);
 });
 
 test.each([
-  ['an answer of the wrong shape', { '/n': '"five"' }, (guest) => guest.call('/n', {}, z.int())],
-  ['an oversized answer', { '/n': '1'.repeat(99) }, (guest) => guest.call('/n', {}, z.number(), { maxBytes: 50 })],
+  ['an answer of the wrong shape', { '/n': '"five"' }, (guest) => guest.call(NUMBER, {})],
+  ['an oversized answer', { '/n': '1'.repeat(99) }, (guest) => guest.call(NUMBER, {}, { maxBytes: 50 })],
   [
     'an event of the wrong shape',
     { '/events': encodeFrame(0, '{"type":"t","data":"x"}') },
-    (guest) => guest.on('t', z.int(), () => {}),
+    (guest) => guest.on(COUNT, () => {}),
   ],
   ['an endless event', { '/events': Buffer.of(0, 255, 255, 255, 255) }, () => {}],
   ['a status that no process has', { '/exec': encodeFrame(12, '{"status":999}') }, execute],
@@ -59,7 +62,7 @@ test.each([
   const guest = await guestSaying(answers);
   await Promise.resolve(act(guest)).catch(() => {});
   expect((await guest.ended).how).toBe('violation');
-  expect(() => guest.open('/n')).toThrow('broke the protocol');
+  expect(() => guest.open(NUMBER, {})).toThrow('broke the protocol');
 });
 
 const sink = () => new Duplex({ read() {}, write: (_chunk, _encoding, done) => done() });
@@ -74,7 +77,7 @@ test.each([
 ])('%s on the stream ends the guest, and nothing waits for it', async (_, bytes, how) => {
   const transport = sink();
   const guest = new GuestClient(transport);
-  const answer = guest.call('/n', {}, z.int());
+  const answer = guest.call(NUMBER, {});
   transport.push(frame(4, Buffer.of()));
   await new Promise(setImmediate);
   transport.push(bytes);

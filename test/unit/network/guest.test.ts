@@ -3,14 +3,14 @@ import { PassThrough } from 'node:stream';
 import { expect, test } from 'vitest';
 import { onConnection } from '../../../src/network/proxy/guest';
 import { LIMITS } from '../../../src/network/proxy/limits';
-import { MAX_STREAMS } from '../../../src/guest-link/client';
+import { MAX_STREAMS } from '../../../src/guest-link/protocol';
 
 test('a guest that announces connections without end cannot use up the streams that commands need', async () => {
   const streams = [];
   let announce;
   const guest = {
     alive: true,
-    on: (_type, schema, listener) => (announce = (id) => listener(schema.parse({ id, kind: 'proxy' }))),
+    on: ({ data: schema }, listener) => (announce = (id) => listener(schema.parse({ id, kind: 'proxy' }))),
     open: () => streams[streams.push(new PassThrough().on('error', () => {})) - 1],
   };
   onConnection(guest, () => {});

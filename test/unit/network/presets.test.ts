@@ -2,7 +2,7 @@ import { existsSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { parse, stringify } from 'smol-toml';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
-import type { GuestFile } from '../../../src/guest-link/messages';
+import type { GuestFile } from '../../../src/guest-link/protocol';
 import { approvePolicy, reviewPolicy } from '../../../src/policy/approval/approval';
 import { addPreset } from '../../../src/policy/editing/edit';
 import { attemptOf } from '../../../src/policy/rules/explain';

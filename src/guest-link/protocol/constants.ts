@@ -1,0 +1,27 @@
+/** Where every tier puts the guest inside the sandbox. */
+export const GUEST_PATH = '/.bulkhead/guest';
+/** Writable, and empty at each start. */
+export const RUN_FOLDER = '/run/bulkhead';
+export const PROXY_ADDRESS = '127.0.0.1:61080';
+export const AGENT_SOCKET = `${RUN_FOLDER}/ssh-agent.sock`;
+/** Holds files on their way into a folder, on either side. It ignores itself, so git never lists it. */
+export const SCRATCH = '.bulkhead-landing';
+
+export const HEADERS = { params: 'bulkhead-params', error: 'bulkhead-error' } as const;
+
+/** Relays must stay well below this, or they starve commands. */
+export const MAX_STREAMS = 2000;
+export const STREAM_WINDOW = 1024 * 1024;
+export const MAX_HTTP2_FRAME = 256 * 1024;
+
+/** The guest program's first argument. */
+export const SUBCOMMANDS = {
+  serve: 'serve',
+  ready: 'ready',
+  openPorts: 'open-ports',
+  seal: 'seal',
+  lead: 'lead',
+  mark: 'mark',
+  probe: 'probe',
+  vm: 'vm',
+} as const;

@@ -1,0 +1,82 @@
+import * as z from 'zod';
+import { empty, int64 } from './define';
+
+/** A file's entry is followed by its data and an end. `done` closes an answer, with a `filesSummary`. */
+export const FILE_FRAME = { entry: 1, data: 2, end: 3, done: 4 } as const;
+/** The most data that the guest takes in one frame. */
+export const FILE_CHUNK_BYTES = 128 * 1024;
+
+export const ENTRY_KIND = { absent: 0, file: 1, folder: 2, link: 3, special: 4, unreadable: 5 } as const;
+
+export const ENTRY_FLAG = {
+  /** Replace what is there, even if the host has not heard of it. */
+  force: 1,
+  /** Take git's lock, and change all such paths of the batch or none. */
+  locked: 2,
+} as const;
+
+/** Where each big-endian field of an entry starts. A link's target follows the path. */
+export const ENTRY_AT = { kind: 0, flags: 1, mode: 2, size: 4, mtime: 12, pathLength: 20, path: 22 } as const;
+
+/** The failure of an edit to a path whose change the host has not collected. */
+export const CHANGED_INSIDE = 'changed';
+
+/** What the guest need not watch. The host judges every path again, so these only save work. */
+export const skipRules = z.object({
+  /** For each name, the siblings of which one must exist, if any are given. */
+  names: z.record(z.string(), z.array(z.string())),
+  /** In RE2's syntax. */
+  patterns: z.array(z.string()),
+  /** Paths that are never skipped. */
+  except: z.array(z.string()),
+  /** Below a `.git`, where a branch may have any name, only this pattern applies, to the rest of the path. */
+  git: z.string(),
+});
+export type SkipRules = z.infer<typeof skipRules>;
+
+export const openParams = z.object({
+  marker: z.string(),
+  /** The copy has just been made: mark it, and list nothing. */
+  adopt: z.boolean().optional(),
+  skip: skipRules,
+  maxBytes: int64,
+  /** When the real project's folder last changed, in milliseconds. */
+  projectChanged: int64,
+});
+export type OpenParams = z.infer<typeof openParams>;
+
+export const collectParams = z.object({
+  live: z.boolean(),
+  /** The last report did not arrive whole. */
+  repeat: z.boolean(),
+});
+
+export const writeParams = z.object({
+  seeding: z.boolean().optional(),
+  /** The last report did not arrive whole, so the host has not heard of its paths. */
+  unconfirmed: z.boolean().optional(),
+});
+export type WriteParams = z.infer<typeof writeParams>;
+
+export const fetchParams = z.object({ folder: z.string() });
+export const packParams = z.object({ env: z.array(z.string()) });
+
+export const editFailure = z.object({ index: z.int().min(0), error: z.string().max(1024) });
+
+export const filesSummary = z.object({
+  fresh: z.boolean().optional(),
+  scanning: z.boolean().optional(),
+  /** Git's, after a pack. */
+  status: z.int().optional(),
+  failures: z.array(editFailure).optional(),
+});
+export type FilesSummary = z.infer<typeof filesSummary>;
+
+export const FILES = {
+  open: { path: '/files/open', params: openParams },
+  collect: { path: '/files/collect', params: collectParams },
+  write: { path: '/files/write', params: writeParams },
+  fetch: { path: '/files/fetch', params: fetchParams },
+  pack: { path: '/files/pack', params: packParams },
+  changed: { type: 'files', data: empty },
+};
