@@ -1,5 +1,5 @@
 import { readHostPattern } from '../rules/host-patterns';
-import { describeReach, onlyReads } from '../approval/loosenings';
+import { describeReach, onlyReads } from '../keys/network-rules';
 import { canonicalHost, hostMatches, isPort } from '../rules/names';
 import { ruleAsWritten, spellRule, WEB_PORTS, type RuleShape } from '../rules/rules';
 import { PRESET_NAMES, type PresetName } from '../types';

@@ -1,6 +1,6 @@
 import { printable } from '../../base/text';
 import { canonicalHost, hostMatches, isAddress, isLocalhost, isPort, isWildcard } from './names';
-import type { NetworkRule } from '../types';
+import type { NetworkRule } from '../values';
 import { canonicalPath, pathMayMatch, pathSurelyMatches } from './url-paths';
 
 export const WEB_PORTS: readonly number[] = [80, 443];

@@ -4,28 +4,15 @@ import { applyEdit, differingSpan } from '../../../src/extension/webviews/policy
 import { entriesOf, outlineOf } from '../../../src/extension/webviews/policy/entries';
 import { explainPath } from '../../../src/extension/webviews/policy/explain';
 import { brokenLayer, policyOf } from '../../../src/extension/webviews/policy/layers';
-import { LIST_KEYS, NAMED_KEYS, SINGLE_KEYS } from '../../../src/extension/webviews/protocol/policy';
-import { policyJsonSchema } from '../../../src/policy/json-schema';
 import { parsePolicy } from '../../../src/policy/layers/parse';
 import { policySchema } from '../../../src/policy/schema';
 import { layerFile } from '../../../src/policy/layers/sources';
-import { SECTIONS } from '../../../webview-ui/src/policy/sections';
 import { createFixture, writeFiles } from '../../support/fixture';
 
 const layer = (name, document) => ({ name, layer: policySchema.parse(document) });
 const read = (text) => parsePolicy(text, 'policy', 'user').document;
 const edit = (text, change, author = 'project') => applyEdit(text, 1, author, change);
 const allow = (item, more = {}) => ({ action: 'add', key: 'network.allow', item, ...more });
-
-test('the form has a field for every key of the schema', () => {
-  const keys = Object.entries(policyJsonSchema().properties).flatMap(([name, schema]) => {
-    const inner = (schema.anyOf?.[0] ?? schema).properties;
-    return inner ? Object.keys(inner).map((key) => `${name}.${key}`) : name;
-  });
-  const settings = keys.filter((key) => key !== '$schema' && key !== 'version').sort();
-  expect(SECTIONS.flatMap(({ fields }) => fields.map(({ key }) => key)).sort()).toEqual(settings);
-  expect([...SINGLE_KEYS, ...LIST_KEYS, ...NAMED_KEYS].sort()).toEqual(settings);
-});
 
 describe('edits', () => {
   test('keep comments, CRLF and a trailing comma', () => {

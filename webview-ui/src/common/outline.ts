@@ -1,14 +1,13 @@
 import { html, nothing, type TemplateResult } from 'lit';
 import { printable } from '../../../src/base/text';
 import type { Outline } from '../../../src/extension/webviews/protocol/policy';
-import { KEY_TITLES } from './names';
 
 export function renderOutline(outline: Outline): TemplateResult | typeof nothing {
   if (outline.length === 0) return nothing;
   return html`<dl class="outline">
     ${outline.map(
-      ({ key, values }) =>
-        html`<dt class="muted">${KEY_TITLES[key]}</dt>
+      ({ label, values }) =>
+        html`<dt class="muted">${label}</dt>
           <dd>${values.map((value) => html`<code>${printable(value)}</code>`)}</dd>`,
     )}
   </dl>`;

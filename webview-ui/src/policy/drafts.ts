@@ -1,6 +1,5 @@
-import type { Edit, Entry, RuleForm } from '../../../src/extension/webviews/protocol/policy';
+import type { Edit, Entry, ListField, RuleForm } from '../../../src/extension/webviews/protocol/policy';
 import { numberOrText, splitWords } from './field';
-import type { ListField } from './sections';
 
 /** What is typed into a list's form. Each kind of list uses some of it. */
 export interface Draft {
@@ -27,10 +26,6 @@ export const EMPTY_DRAFT: Draft = {
   private: false,
 };
 
-export function isRuleList(key: ListField['key']): boolean {
-  return key === 'network.allow' || key === 'network.deny';
-}
-
 export function draftOf(entry: Entry, revision: number): Draft {
   const { name, value, hosts, rule } = entry;
   return {
@@ -45,14 +40,14 @@ export function draftOf(entry: Entry, revision: number): Draft {
   };
 }
 
-export function editOf(key: ListField['key'], draft: Draft): Edit {
+export function editOf({ key, form }: ListField, draft: Draft): Edit {
   const main = draft.main.trim();
   const { entry, revision = 0 } = draft.editing ?? {};
-  if (key === 'secrets' || key === 'env.set') {
+  if (form === 'secret' || form === 'pair') {
     const secret = { from: draft.value.trim() || `env:${main}`, hosts: splitWords(draft.hosts) };
-    return { action: 'put', key, name: main, value: key === 'secrets' ? secret : draft.value, replacing: entry?.name };
+    return { action: 'put', key, name: main, value: form === 'secret' ? secret : draft.value, replacing: entry?.name };
   }
-  const item = isRuleList(key) ? ruleOf(main, draft) : key.startsWith('ports.') ? numberOrText(main) : main;
+  const item = form === 'rule' ? ruleOf(main, draft) : form === 'number' ? numberOrText(main) : main;
   return {
     action: 'add',
     key,

@@ -1,12 +1,11 @@
 import { html, nothing, type TemplateResult } from 'lit';
 import { property, state } from 'lit/decorators.js';
 import type { Failure } from '../../../src/extension/webviews/protocol/envelope';
-import type { Edit, Entry, PolicyContract, PolicyView } from '../../../src/extension/webviews/protocol/policy';
+import type { Edit, Entry, Field, PolicyContract, PolicyView } from '../../../src/extension/webviews/protocol/policy';
 import type { Host } from '../common/host';
-import { KEY_TITLES, LAYER_TITLES } from '../common/names';
+import { LAYER_TITLES } from '../common/names';
 import { message, prose, tag } from '../common/parts';
 import { View } from '../common/view';
-import type { Field } from './sections';
 
 const INACTIVE: Record<NonNullable<Entry['inactive']>, string> = {
   unsaved: 'Not saved',
@@ -46,7 +45,7 @@ export abstract class PolicyField<F extends Field> extends View {
   }
 
   protected get label(): string {
-    return KEY_TITLES[this.field.key];
+    return this.field.label;
   }
 
   protected isOwn(entry: Entry): boolean {

@@ -2,12 +2,11 @@ import { html, nothing, type TemplateResult } from 'lit';
 import { customElement, state } from 'lit/decorators.js';
 import { live } from 'lit/directives/live.js';
 import { printable } from '../../../src/base/text';
-import type { Entry } from '../../../src/extension/webviews/protocol/policy';
+import type { Entry, ListField } from '../../../src/extension/webviews/protocol/policy';
 import { count } from '../common/format';
 import { button, checkbox, iconButton, searchBox, valueOf } from '../common/parts';
-import { draftOf, editOf, EMPTY_DRAFT, isRuleList, remarkOf, type Draft } from './drafts';
+import { draftOf, editOf, EMPTY_DRAFT, remarkOf, type Draft } from './drafts';
 import { inactiveTag, layerTag, PolicyField } from './field';
-import type { ListField } from './sections';
 
 const SEARCH_FROM = 10;
 const MAX_ROW_TEXT = 300;
@@ -79,15 +78,15 @@ export class ItemListField extends PolicyField<ListField> {
   }
 
   private renderForm(): TemplateResult {
-    const { key, noun, example } = this.field;
+    const { form, noun, example } = this.field;
     const { editing, main } = this.draft;
     const verb = editing ? 'Update' : 'Add';
     return html`<div class="form stack" @keydown=${(event: KeyboardEvent) => this.onFormKey(event)}>
       <div class="actions">
         ${this.input('main', `${editing ? 'Edited' : 'New'} ${noun}`, example)}
-        ${key === 'env.set' ? this.input('value', 'Value', 'Value') : nothing}
+        ${form === 'pair' ? this.input('value', 'Value', 'Value') : nothing}
         ${
-          key === 'secrets'
+          form === 'secret'
             ? [
                 this.input('value', 'Source', `env:${main.trim() || example}`),
                 this.input('hosts', 'Hosts', 'api.example.com'),
@@ -97,7 +96,7 @@ export class ItemListField extends PolicyField<ListField> {
         ${button(verb, () => this.submit(), { secondary: !editing, label: `${verb} ${noun}` })}
         ${editing ? button('Cancel', () => this.reset(), { secondary: true }) : nothing}
         ${
-          isRuleList(key)
+          form === 'rule'
             ? html`<button
                 type="button"
                 class="link"
@@ -170,14 +169,14 @@ export class ItemListField extends PolicyField<ListField> {
     const { draft } = this;
     if (draft.main.trim() === '') return this.focusForm();
     // What was typed while the edit was on its way is the next item.
-    if ((await this.edit(editOf(this.field.key, draft))) && this.draft === draft) this.reset();
+    if ((await this.edit(editOf(this.field, draft))) && this.draft === draft) this.reset();
   }
 
   private async removeEntry({ name = '', index = 0 }: Entry): Promise<void> {
-    const { key } = this.field;
+    const { key, form } = this.field;
     const isLast = this.entries.length === 1;
     const removed = await this.edit(
-      key === 'secrets' || key === 'env.set'
+      form === 'secret' || form === 'pair'
         ? { action: 'drop', key, name }
         : { action: 'remove', key, place: { index, revision: this.view.revision } },
     );

@@ -1,7 +1,7 @@
 import { html, nothing, type TemplateResult } from 'lit';
 import { customElement, state } from 'lit/decorators.js';
 import { plural, printable } from '../../../src/base/text';
-import type { FileLayer, PolicyContract, PolicyView } from '../../../src/extension/webviews/protocol/policy';
+import type { Field, FileLayer, PolicyContract, PolicyView, Section } from '../../../src/extension/webviews/protocol/policy';
 import type { Suggestion } from '../../../src/policy/editing/suggest';
 import { Host } from '../common/host';
 import { LAYER_TITLES } from '../common/names';
@@ -9,7 +9,6 @@ import { button, icon, iconButton, linkButton, message, tag } from '../common/pa
 import { Page } from '../common/view';
 import './list-field';
 import './presets-field';
-import { SECTIONS, type Field } from './sections';
 import './single-field';
 import { renderSuggestions } from './suggestions';
 import './tester';
@@ -20,10 +19,9 @@ const SCOPES: Record<FileLayer, string> = {
   workspace: 'Yours, for this workspace only. It wins over the other two.',
 };
 
-const CONTENTS = [
+const TOOLS = [
   { id: 'test', title: 'Would this be allowed?' },
   { id: 'suggestions', title: 'Suggested rules' },
-  ...SECTIONS,
 ];
 
 @customElement('policy-page')
@@ -31,13 +29,14 @@ export class PolicyPage extends Page {
   protected readonly loadingText = 'Reading the policy…';
   private readonly host = new Host<PolicyContract>();
   @state() private view?: PolicyView;
+  @state() private sections: Section[] = [];
   @state() private suggestions: Suggestion[] = [];
   @state() private inSight = 'test';
 
-  protected load(): Promise<unknown> {
+  protected async load(): Promise<void> {
     this.host.on('view', (view) => (this.view = view));
     this.host.on('suggestions', (suggestions) => (this.suggestions = suggestions));
-    return this.host.call('load', {});
+    this.sections = await this.host.call('load', {});
   }
 
   protected renderLoaded(): TemplateResult | typeof nothing {
@@ -111,9 +110,10 @@ export class PolicyPage extends Page {
 
   private renderForm(view: PolicyView): TemplateResult {
     const { suggestions } = this;
+    const contents = [...TOOLS, ...this.sections];
     return html`<div class="policy-body">
       <nav class="contents" aria-label="Sections">
-        ${CONTENTS.map(
+        ${contents.map(
           ({ id, title }) =>
             html`<button
               type="button"
@@ -126,7 +126,7 @@ export class PolicyPage extends Page {
         )}
       </nav>
       <div class="scroller" @scroll=${(event: Event) => this.follow(event.currentTarget as HTMLElement)}>
-        ${CONTENTS.map(
+        ${contents.map(
           ({ id, title }) =>
             html`<section class="policy-section" id=${id} aria-labelledby="heading-${id}">
               <h2 id="heading-${id}" tabindex="-1">${title}</h2>
@@ -142,7 +142,7 @@ export class PolicyPage extends Page {
     if (id === 'suggestions') {
       return renderSuggestions(this.suggestions, (edit) => this.attempt(this.host.call('edit', edit)));
     }
-    return SECTIONS.find((section) => section.id === id)?.fields.map((field) => this.renderField(field, view));
+    return this.sections.find((section) => section.id === id)?.fields.map((field) => this.renderField(field, view));
   }
 
   private renderField(field: Field, view: PolicyView): TemplateResult {

@@ -1,9 +1,9 @@
 import { html, nothing, type TemplateResult } from 'lit';
 import { customElement } from 'lit/decorators.js';
+import type { Field } from '../../../src/extension/webviews/protocol/policy';
 import { PRESET_NAMES, type PresetName } from '../../../src/policy/types';
 import { checkbox } from '../common/parts';
 import { inactiveTag, layerTag, PolicyField } from './field';
-import type { Field } from './sections';
 
 @customElement('presets-field')
 export class PresetsField extends PolicyField<Extract<Field, { control: 'presets' }>> {

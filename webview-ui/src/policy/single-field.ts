@@ -1,10 +1,11 @@
 import { html, nothing, type TemplateResult } from 'lit';
 import { customElement } from 'lit/decorators.js';
 import { printable } from '../../../src/base/text';
+import type { SingleField } from '../../../src/extension/webviews/protocol/policy';
+import type { Choice } from '../../../src/policy/keys/row';
 import { LAYER_TITLES } from '../common/names';
 import { select, valueOf } from '../common/parts';
 import { inactiveTag, numberOrText, PolicyField, splitWords } from './field';
-import type { Choice, SingleField } from './sections';
 
 @customElement('single-field')
 export class SingleValueField extends PolicyField<SingleField> {

@@ -18,6 +18,7 @@ import { changeDocument, openLayer, placeOf, type Place } from './documents';
 import { applyEdit, authorOfLayer } from './edits';
 import { entriesOf } from './entries';
 import { explainPath, explainUrl } from './explain';
+import { policyForm } from './form';
 import { FILE_LAYERS, policyOf, readLayers } from './layers';
 
 const EVENTS_READ = 5000;
@@ -76,6 +77,7 @@ class PolicyEditor {
         this.attempts = [];
         this.refresh();
         await panel.inBackground(async () => this.remember(readEvents(paths, { limit: EVENTS_READ })) && suggest());
+        return policyForm();
       },
       edit: (edit) => this.edit(edit),
       explain: (question) => this.explain(question),

@@ -1,20 +1,15 @@
 import { BulkheadError } from '../../../base/errors';
 import { addItem, setValue } from '../../../policy/editing/edit-text';
+import { valueAt, type KeyOf } from '../../../policy/keys/shapes';
 import { checkPolicyText, type Author, type ParsedPolicy } from '../../../policy/layers/parse';
 import { ruleAsWritten } from '../../../policy/rules/rules';
-import type { Edit, FileLayer, Key, ListKey } from '../protocol/policy';
+import type { Edit, FileLayer } from '../protocol/policy';
 
 /** The place that a problem's message starts with, which says nothing beside the field that caused it. */
 const LEADING_PLACE = /^.*?: /;
 
 export function authorOfLayer(layer: FileLayer): Author {
   return layer === 'project' ? 'project' : 'user';
-}
-
-export function valueAt(policy: object, key: Key): unknown {
-  return key
-    .split('.')
-    .reduce<unknown>((parent, step) => (parent as Record<string, unknown> | undefined)?.[step], policy);
 }
 
 function parseResult(text: string, author: Author): ParsedPolicy {
@@ -36,7 +31,7 @@ export function changePolicy(text: string, author: Author, change: (text: string
 }
 
 /** A host that was typed in capitals, or pasted as a URL, is written in its plain form. */
-function asWritten(key: ListKey, item: unknown, author: Author): unknown {
+function asWritten(key: KeyOf<'list'>, item: unknown, author: Author): unknown {
   const { layer } = parseResult(setValue('', key.split('.'), [item]), author);
   const [rule] = [...(layer.network?.allow ?? []), ...(layer.network?.deny ?? [])];
   return rule ? ruleAsWritten(rule) : item;

@@ -1,11 +1,11 @@
+import { keysOf, valueAt } from '../../../policy/keys/shapes';
+import { TABLE, type Key } from '../../../policy/keys/table';
 import { mergeLayers, type NamedLayer } from '../../../policy/layers/merge';
 import { spellRule, type RuleShape } from '../../../policy/rules/rules';
 import type { Layer } from '../../../policy/schema';
 import type { LayerName, SecretRule } from '../../../policy/types';
-import { LIST_KEYS, NAMED_KEYS, SINGLE_KEYS, type Entry, type Key, type Outline } from '../protocol/policy';
-import { valueAt } from './edits';
+import type { Entry, Outline } from '../protocol/policy';
 
-const KEYS: readonly Key[] = [...SINGLE_KEYS, ...LIST_KEYS, ...NAMED_KEYS];
 const LAYER_ORDER: LayerName[] = ['default', 'user', 'project', 'workspace', 'flag'];
 const SECRET_NAME = /token|secret|key|passw|auth|cred|cookie|session|dsn/i;
 const URL_WITH_LOGIN = /:\/\/[^/\s]*@/;
@@ -41,18 +41,18 @@ function itemsOf({ name: layer, layer: values }: NamedLayer): Item[] {
     [{ name: layer, layer: { ...values, network: { ...values.network, allow: [], deny: [] } } }],
     '',
   );
-  const singles = SINGLE_KEYS.flatMap((key) => {
+  const singles = keysOf('single').flatMap((key) => {
     const value = origins.find((origin) => origin.key === key && origin.layer === layer)?.value;
     return value === undefined ? [] : [{ key, slot: key, content: value, entry: { value, layer } }];
   });
-  const listed = LIST_KEYS.flatMap((key) =>
+  const listed = keysOf('list').flatMap((key) =>
     ((valueAt(values, key) ?? []) as (RuleShape | string | number)[]).map((item, index) => {
       const content = typeof item === 'object' ? spellRule(item) : String(item);
       const shown = typeof item === 'object' ? ruleEntry(item) : { value: content };
       return { key, slot: `${key} ${content}`, content, entry: { ...shown, layer, index } };
     }),
   );
-  const named = NAMED_KEYS.flatMap((key) =>
+  const named = keysOf('named').flatMap((key) =>
     Object.entries((valueAt(values, key) ?? {}) as Record<string, string | SecretRule>).map(([name, value]) => ({
       key,
       slot: `${key} ${name}`,
@@ -98,7 +98,9 @@ export function outlineOf(layer: Layer): Outline {
     const shown = concealed ? '…' : value;
     return hosts ? `${name}: ${shown} → ${hosts.join(', ')}` : `${name}=${shown}`;
   };
-  return KEYS.map((key) => ({ key, values: items.filter((item) => item.key === key).map(spell) })).filter(
-    ({ values }) => values.length > 0,
-  );
+  return [...new Set(items.map(({ key }) => key))].map((key) => ({
+    key,
+    label: TABLE[key].label,
+    values: items.filter((item) => item.key === key).map(spell),
+  }));
 }

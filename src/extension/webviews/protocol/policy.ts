@@ -1,42 +1,22 @@
 import * as z from 'zod/mini';
 import type { Suggestion } from '../../../policy/editing/suggest';
+import type { Controls } from '../../../policy/keys/row';
+import { keysOf, type KeyOf } from '../../../policy/keys/shapes';
+import type { Key } from '../../../policy/keys/table';
 import type { LayerName } from '../../../policy/types';
 import { noParams, text, type Failure } from './envelope';
 
-export const SINGLE_KEYS = [
-  'tier',
-  'image',
-  'network.unlisted',
-  'network.sshAgent',
-  'files.mode',
-  'limits.memory',
-  'limits.cpus',
-  'limits.processes',
-  'limits.timeout',
-  'microvm.host',
-  'alerts.stopOnSerious',
-  'alerts.watch',
-] as const;
+type FieldOf<S extends keyof Controls> = { key: KeyOf<S>; label: string; help: string } & Controls[S];
 
-export const LIST_KEYS = [
-  'network.presets',
-  'network.allow',
-  'network.deny',
-  'files.hide',
-  'files.hold',
-  'files.private',
-  'files.read',
-  'env.pass',
-  'ports.publish',
-  'ports.host',
-] as const;
+export type SingleField = FieldOf<'single'>;
+export type Field = SingleField | FieldOf<'list'> | FieldOf<'named'>;
+export type ListField = Extract<Field, { control: 'list' }>;
 
-export const NAMED_KEYS = ['secrets', 'env.set'] as const;
-
-export type SingleKey = (typeof SINGLE_KEYS)[number];
-export type ListKey = (typeof LIST_KEYS)[number];
-export type NamedKey = (typeof NAMED_KEYS)[number];
-export type Key = SingleKey | ListKey | NamedKey;
+export interface Section {
+  id: string;
+  title: string;
+  fields: Field[];
+}
 
 const words = z.array(text(1024)).check(z.maxLength(256));
 const ruleForm = z.strictObject({
@@ -55,25 +35,25 @@ const name = text(255);
 const edit = z.discriminatedUnion('action', [
   z.strictObject({
     action: z.literal('set'),
-    key: z.enum(SINGLE_KEYS),
+    key: z.enum(keysOf('single')),
     /** Absent: the key is removed. */
     value: z.optional(z.union([text(2048), z.number(), z.boolean(), words])),
   }),
   z.strictObject({
     action: z.literal('add'),
-    key: z.enum(LIST_KEYS),
+    key: z.enum(keysOf('list')),
     item: z.union([text(2048), z.number(), ruleForm]),
     replacing: z.optional(place),
   }),
-  z.strictObject({ action: z.literal('remove'), key: z.enum(LIST_KEYS), place }),
+  z.strictObject({ action: z.literal('remove'), key: z.enum(keysOf('list')), place }),
   z.strictObject({
     action: z.literal('put'),
-    key: z.enum(NAMED_KEYS),
+    key: z.enum(keysOf('named')),
     name,
     value: z.union([text(32_768), z.strictObject({ from: text(4096), hosts: words })]),
     replacing: z.optional(name),
   }),
-  z.strictObject({ action: z.literal('drop'), key: z.enum(NAMED_KEYS), name }),
+  z.strictObject({ action: z.literal('drop'), key: z.enum(keysOf('named')), name }),
 ]);
 export type Edit = z.infer<typeof edit>;
 
@@ -137,9 +117,9 @@ export interface Explanation {
 
 export interface PolicyContract {
   requests: typeof policyRequests;
-  results: { explain: Explanation };
+  results: { load: Section[]; explain: Explanation };
   updates: { view: PolicyView; suggestions: Suggestion[] };
 }
 
 /** A policy as lines to read. */
-export type Outline = { key: Key; values: string[] }[];
+export type Outline = { key: Key; label: string; values: string[] }[];

@@ -1,0 +1,16 @@
+import { HEADINGS } from '../../../policy/keys/table';
+import { TIER_NAMES } from '../../../policy/types';
+import { TIER_LABELS } from '../../status/tier-labels';
+import type { Field, Section } from '../protocol/policy';
+
+/** The editor's fields. They are sent to the page, which so needs none of the code behind the table of keys. */
+export function policyForm(): Section[] {
+  const tiers = { choices: TIER_NAMES.map((tier) => [tier, TIER_LABELS[tier].title]) };
+  return HEADINGS.map(({ id, title, rows }) => ({
+    id,
+    title,
+    fields: Object.entries(rows).map(
+      ([key, { label, help, input }]) => ({ key, label, help, ...input, ...(key === 'tier' && tiers) }) as Field,
+    ),
+  }));
+}

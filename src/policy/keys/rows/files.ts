@@ -1,0 +1,64 @@
+import { grants, hostPaths, restrictions } from '../collections';
+import { projectGlob } from '../formats';
+import { ordered } from '../singles';
+
+const restart = 'other file settings';
+
+/** `hide`, `hold` and `private` add to the built-in lists. */
+export const FILES = {
+  'files.mode': ordered({
+    label: 'File access',
+    help: 'A direct mount suits trees too large to copy. It has no review and no undo.',
+    hover: '"gated" works on a copy, with review and undo. "direct" mounts the project and has neither.',
+    choices: { gated: 'A copy, with review and undo', direct: 'A direct mount' },
+    default: 'gated',
+    loosestFirst: ['direct', 'gated'],
+    loosened: () => ['high', 'Let commands write straight into the project, with no review and no undo (direct mode).'],
+    restart,
+  }),
+  'files.hide': restrictions({
+    label: 'Hidden files',
+    help: 'These never go into the sandbox. Patterns read as in `.gitignore`.',
+    hover: 'Files that never go in, beyond untracked .env files and keys.',
+    noun: 'hidden pattern',
+    example: 'secrets/**',
+    empty: 'Only the built-in list: untracked .env files and keys.',
+    item: projectGlob,
+    dropped: (glob) => ['high', `Stop hiding ${glob} from commands.`],
+    restart,
+  }),
+  'files.hold': restrictions({
+    label: 'Held for review',
+    help: 'Changes to these wait for you before they reach the project. `**` reviews everything.',
+    hover: 'Changes that wait for your review, beyond self-running configuration. "**" is all.',
+    noun: 'held pattern',
+    example: 'deploy/**',
+    empty: 'Only the built-in list: configuration that runs by itself.',
+    item: projectGlob,
+    dropped: (glob) => ['medium', `Let changes to ${glob} land without your review.`],
+    restart,
+  }),
+  'files.private': grants({
+    label: 'Private folders',
+    help: 'These stay in the sandbox, and never come back by themselves.',
+    hover: 'Folders that never come back by themselves, beyond node_modules and the like.',
+    noun: 'private folder',
+    example: '.cache',
+    empty: 'Only the built-in list: node_modules, .venv and the like.',
+    item: projectGlob,
+    // A private folder is outside undo, and an ordinary one reaches the host: both directions give something up.
+    added: (glob) => ['low', `Keep ${glob} inside the sandbox. Work done there would not reach your project.`],
+    dropped: (glob) => ['medium', `Let ${glob} come back to your machine.`],
+    restart,
+  }),
+  'files.read': hostPaths({
+    label: 'Readable paths',
+    help: 'Paths outside the project that commands may read.',
+    hover: 'Paths of this machine that the sandbox may read, such as "~/datasets".',
+    noun: 'readable path',
+    example: '~/datasets',
+    empty: 'None beyond the toolchains.',
+    added: (path) => ['high', `Let commands read ${path} on your machine.`],
+    restart,
+  }),
+};

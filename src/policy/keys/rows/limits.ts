@@ -1,0 +1,67 @@
+import * as z from 'zod';
+import { readBytes, readDuration, spellBytes, spellDuration } from '../../text/quantities';
+import { fail } from '../formats';
+import { limit } from '../singles';
+
+const MIN_MEMORY = 16 * 2 ** 20;
+const MAX_MEMORY = 2 ** 50;
+/** Timers overflow at 2^31 milliseconds. */
+const MAX_TIMEOUT = 24 * 86_400_000;
+
+const memory = z.string('Write a size with its unit, such as "4g".').transform((text, context) => {
+  const bytes = readBytes(text) ?? 0;
+  const fits = bytes >= MIN_MEMORY && bytes <= MAX_MEMORY;
+  return fits ? bytes : fail(context, 'Write a size of at least "16m" with its unit, such as "512m" or "4g".');
+});
+
+const timeout = z.string('Write a time with its unit, such as "30m".').transform((text, context) => {
+  const time = readDuration(text) ?? 0;
+  return time > 0 && time <= MAX_TIMEOUT ? time : fail(context, 'Write a time of up to "24d", such as "90s" or "30m".');
+});
+
+export const LIMITS = {
+  'limits.memory': {
+    ...limit({
+      label: 'Memory',
+      help: 'For the whole sandbox.',
+      hover: 'For the whole sandbox, such as "4g".',
+      example: '4g',
+      noun: 'memory',
+      schema: memory,
+      spell: spellBytes,
+      restart: 'other limits',
+    }),
+    inPolicy: 'limits.memoryBytes' as const,
+  },
+  'limits.cpus': limit({
+    label: 'Processors',
+    help: "How many processors' worth of time.",
+    hover: "How many processors' worth of time, such as 2 or 0.5.",
+    example: '2',
+    noun: 'cpus',
+    schema: z.number().min(0.01).max(4096),
+    restart: 'other limits',
+  }),
+  'limits.processes': limit({
+    label: 'Processes',
+    help: 'Processes and threads at once.',
+    hover: 'How many processes and threads at once.',
+    example: '1024',
+    noun: 'processes',
+    schema: z.int().min(1).max(4_194_304),
+    restart: 'other limits',
+  }),
+  'limits.timeout': {
+    ...limit({
+      label: 'Time per command',
+      help: 'A command that runs longer is ended.',
+      hover: 'For each command, such as "30m".',
+      example: '30m',
+      noun: 'timeout',
+      schema: timeout,
+      spell: spellDuration,
+      restart: false,
+    }),
+    inPolicy: 'limits.timeoutMs' as const,
+  },
+};

@@ -1,0 +1,71 @@
+import * as z from 'zod';
+import { PRESET_NAMES } from '../../values';
+import { grants, rules, stillInForce } from '../collections';
+import { describeReach, restrainAllowRules, ruleFormat } from '../network-rules';
+import { denyCovers } from '../rule-sets';
+import { ordered, toggle } from '../singles';
+
+export const NETWORK = {
+  'network.presets': {
+    ...grants({
+      label: 'Package managers',
+      help: 'Read-only access to the registries that your own tools use: install and clone, but no publish or push.',
+      hover: 'Read-only access to the registries that your own tools use: no publish, no push.',
+      noun: 'package manager',
+      example: 'npm',
+      empty: 'No package manager is allowed.',
+      item: z.enum(PRESET_NAMES),
+      added: (preset) =>
+        preset === 'git'
+          ? ['low', "Allow fetching from this repository's remotes, but not pushing (the git preset)."]
+          : ['low', `Allow downloads from your ${preset} registry, but not publishing (the ${preset} preset).`],
+      restart: false,
+    }),
+    input: { control: 'presets' as const },
+  },
+  'network.allow': rules({
+    label: 'Allowed hosts',
+    help: 'A host covers ports 80 and 443. Add a port for anything else. `*` stands for one or more labels.',
+    hover: 'Hosts that the sandbox may reach.',
+    noun: 'allowed host',
+    example: 'api.example.com, *.example.org or db.example.com:5432',
+    empty: 'No host is allowed.',
+    item: ruleFormat('allow'),
+    restrain: restrainAllowRules,
+    restart: false,
+  }),
+  'network.deny': rules({
+    label: 'Denied hosts',
+    help: 'Never reachable, on any port. This beats every allowed host and package manager.',
+    hover: 'Hosts that it may never reach. Beats every allow rule and preset.',
+    noun: 'denied host',
+    example: 'uploads.example.org',
+    empty: 'No host is denied outright.',
+    item: ruleFormat('deny'),
+    restrain: (sides, wait) => [
+      ...(sides.wanted ?? []),
+      ...stillInForce(sides, wait, (rule) => ['medium', `Stop denying ${describeReach(rule)}.`], denyCovers),
+    ],
+    restart: false,
+  }),
+  'network.unlisted': ordered({
+    label: 'Any other host',
+    help: 'With no editor open to ask, the connection is blocked.',
+    hover: 'What happens to any other host. With nobody to ask, "ask" blocks. Default: "ask".',
+    choices: { ask: 'Ask me', block: 'Block without asking' },
+    default: 'ask',
+    loosestFirst: ['ask', 'block'],
+    loosened: () => ['low', 'Ask you about unlisted hosts instead of blocking them.'],
+    restart: false,
+  }),
+  'network.sshAgent': toggle({
+    label: 'SSH agent',
+    help: 'Lets commands ask your SSH agent for signatures, as git over SSH does. The keys stay outside.',
+    hover: 'Lets commands ask your SSH agent for signatures. The keys stay outside. Default: false.',
+    choices: { false: 'Keep it out of reach', true: 'Let commands use it' },
+    default: false,
+    loose: true,
+    loosened: ['high', 'Let commands sign and log in as you with the keys in your SSH agent.'],
+    restart: false,
+  }),
+};

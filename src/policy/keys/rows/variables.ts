@@ -1,0 +1,76 @@
+import * as z from 'zod';
+import { hostMatches } from '../../rules/names';
+import { grants, named } from '../collections';
+import { fail, variableName } from '../formats';
+import { hostPattern } from '../network-rules';
+
+const SECRETIVE = /token|secret|key|pass|auth|cred|cookie|session|dsn/i;
+
+const secret = z.strictObject({
+  from: z
+    .string()
+    .max(4096)
+    .regex(/^(?:env:[A-Za-z_]\w*|vscode:[\w.-]+|command:.*\S.*)$/, 'Write "env:NAME", "vscode:NAME" or "command:LINE".')
+    .describe('"env:NAME", "vscode:NAME" (VS Code\'s secret storage) or, in your own policy only, "command:LINE".'),
+  hosts: z
+    .array(
+      hostPattern('allow').transform(({ host, port }, context) =>
+        (port ?? 443) === 443 ? host : fail(context, `A secret's host has no port. Write "${host}".`),
+      ),
+    )
+    .min(1, 'Name at least one host that may receive the secret.')
+    .max(256)
+    .describe('The hosts that receive the real value, over verified TLS. They need an allow rule too.'),
+});
+
+export type SecretRule = z.output<typeof secret>;
+
+/** For each field of a secret, whether `next` gives no more than `now`. A field with no entry does not compile. */
+const SECRET_FIELDS: Record<keyof SecretRule, (next: SecretRule, now: SecretRule) => boolean> = {
+  from: (next, now) => next.from === now.from,
+  hosts: (next, now) => next.hosts.every((host) => now.hosts.some((own) => hostMatches(own, host))),
+};
+
+export const VARIABLES = {
+  secrets: named({
+    label: 'Secrets',
+    help: 'The sandbox holds a placeholder, and the gateway puts the real value into requests to these hosts, which must also be allowed. The source is `env:NAME`, `vscode:NAME` or, outside the project, `command:LINE`.',
+    hover: 'Variables that hold a placeholder inside. The gateway puts the real value into requests.',
+    noun: 'secret',
+    example: 'GITHUB_TOKEN',
+    empty: 'No secrets.',
+    form: 'secret',
+    name: variableName,
+    value: secret,
+    spell: ({ from, hosts }) => `${from} to ${hosts.join(', ')}`,
+    isWithin: (next, now) => Object.values(SECRET_FIELDS).every((isWithin) => isWithin(next, now)),
+    changed: (name, { from, hosts }) => ['high', `Send your secret ${from} to ${hosts.join(', ')} when a command uses ${name}.`],
+    restart: false,
+  }),
+  'env.pass': grants({
+    label: 'Passed variables',
+    help: 'These go in with their real values. Put tokens under Secrets instead.',
+    hover: 'Variables that go in with their real values. Use "secrets" for tokens.',
+    noun: 'passed variable',
+    example: 'NODE_ENV',
+    empty: 'None beyond the basics, such as the language and the terminal.',
+    item: variableName,
+    added: (name) => [SECRETIVE.test(name) || /url/i.test(name) ? 'high' : 'medium', `Show commands the real value of your variable ${name}.`],
+    restart: false,
+  }),
+  'env.set': named({
+    label: 'Fixed variables',
+    help: 'Set for every command.',
+    hover: 'Variables with fixed values.',
+    noun: 'fixed variable',
+    example: 'CI',
+    empty: 'No fixed variables.',
+    name: variableName,
+    value: z.string().regex(/^[^\0]{0,32768}$/, 'A value has no NUL and at most 32,768 characters.'),
+    changed: (name, value) => {
+      const shown = SECRETIVE.test(name) || /:\/\/[^/]*@/.test(value) ? 'a fixed value' : JSON.stringify(value);
+      return ['low', `Set ${name} to ${shown} inside the sandbox.`];
+    },
+    restart: false,
+  }),
+};
