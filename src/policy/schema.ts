@@ -18,9 +18,14 @@ export type PolicyDocument = Header & WrittenValues;
 export type Layer = Header & LayerValues;
 
 // A list, a set of named values or a section that is null is an empty one.
-const keys = nest(({ row }) => (row.shape === 'single' ? row.schema.optional() : row.schema.nullish()).describe(row.hover));
+const keys = nest(({ row }) =>
+  (row.shape === 'single' ? row.schema.optional() : row.schema.nullish()).describe(row.hover),
+);
 for (const [name, hover] of Object.entries(SECTIONS)) {
-  keys[name] = z.strictObject(keys[name] as z.ZodRawShape).nullish().describe(hover);
+  keys[name] = z
+    .strictObject(keys[name] as z.ZodRawShape)
+    .nullish()
+    .describe(hover);
 }
 
 const document = z.strictObject({

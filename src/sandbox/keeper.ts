@@ -4,6 +4,7 @@ import { BulkheadError, messageOf } from '../base/errors';
 import { printable } from '../base/text';
 import { planDirectMounts, type DirectPlan } from '../files/rules/direct';
 import { assertProject } from '../files/limits';
+import { livePart } from '../policy/keys/restart';
 import { defaultPolicy } from '../policy/layers/merge';
 import type { Policy } from '../policy/types';
 import { chooseTier } from '../tiers';
@@ -11,7 +12,7 @@ import { LOCAL_STORAGE } from '../tiers/local/layout';
 import type { Caller, Status } from '../control/api/core';
 import { launchSandbox } from './launch';
 import type { Part, Requester, Sandbox, Workspace } from './part';
-import { livePart, shapeChange, type PolicyCache, type Shape } from './policies';
+import { shapeChange, type PolicyCache, type Shape } from './policies';
 import { measurements, type LaunchRecord } from './records';
 
 /** How long an ending sandbox waits for its commands' closing barriers. The copy lasts, so nothing is lost after it. */

@@ -2,7 +2,17 @@ import * as z from 'zod';
 import { ruleAsWritten, spellRule, type RuleShape } from '../rules/rules';
 import type { NetworkRule } from '../values';
 import { hostPath, line } from './formats';
-import { basicsOf, type Basics, type Controls, type Given, type ListWords, type Row, type Sides, type Wait, type Wording } from './row';
+import {
+  basicsOf,
+  type Basics,
+  type Controls,
+  type Given,
+  type ListWords,
+  type Row,
+  type Sides,
+  type Wait,
+  type Wording,
+} from './row';
 import { isSame } from './singles';
 
 // The kinds of key that hold several values. The layers add up.
@@ -51,7 +61,11 @@ type Plain = string | number;
 type Word<Item> = (item: Item) => Wording;
 
 /** The wanted items that were granted before. The others wait. */
-function granted<Item extends Plain>({ wanted = [], approved = [], user = [] }: Sides<Item[]>, wait: Wait, word: Word<Item>): Item[] {
+function granted<Item extends Plain>(
+  { wanted = [], approved = [], user = [] }: Sides<Item[]>,
+  wait: Wait,
+  word: Word<Item>,
+): Item[] {
   const known = new Set([...approved, ...user]);
   const items = [...new Set(wanted)];
   for (const item of items) if (!known.has(item)) wait(word(item));

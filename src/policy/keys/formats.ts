@@ -8,7 +8,9 @@ export function fail(context: z.RefinementCtx, message: string, ...path: string[
 }
 
 export const line = z.string().regex(/^[^\p{Cc}]{1,1024}$/u, 'Write one line of text, of 1 to 1,024 characters.');
-export const variableName = z.string().regex(/^[A-Za-z_]\w{0,254}$/, 'A variable name is letters, digits and underscores.');
+export const variableName = z
+  .string()
+  .regex(/^[A-Za-z_]\w{0,254}$/, 'A variable name is letters, digits and underscores.');
 const PORT_HELP = 'A port is a whole number from 1 to 65535.';
 export const port = z.int(PORT_HELP).min(1, PORT_HELP).max(65535, PORT_HELP);
 

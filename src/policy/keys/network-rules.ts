@@ -86,7 +86,10 @@ function wordAllow(rule: RuleShape): Wording {
 }
 
 /** Of a rule that was widened, the part that was approved stays in force. */
-export function restrainAllowRules({ wanted = [], approved = [], user = [] }: Sides<RuleShape[]>, wait: Wait): RuleShape[] {
+export function restrainAllowRules(
+  { wanted = [], approved = [], user = [] }: Sides<RuleShape[]>,
+  wait: Wait,
+): RuleShape[] {
   const granted = [...approved, ...user];
   const spelt = new Set(granted.map(spellRule));
   return wanted.flatMap((rule) => {
@@ -94,7 +97,9 @@ export function restrainAllowRules({ wanted = [], approved = [], user = [] }: Si
     const parts = granted.flatMap((each) => overlap(rule, each) ?? []);
     if (parts.includes(rule)) return [rule];
     const onlyNamed = parts.some((part) => spellRule(part) === spellRule(rule));
-    wait(onlyNamed ? ['low', `Name ${rule.host} exactly, which lets it resolve to a private address.`] : wordAllow(rule));
+    wait(
+      onlyNamed ? ['low', `Name ${rule.host} exactly, which lets it resolve to a private address.`] : wordAllow(rule),
+    );
     // The user's own rules are in force anyway, and a narrower copy must not take their place.
     return approved.flatMap((each) => overlap(rule, each) ?? []);
   });

@@ -7,7 +7,8 @@ export function restartReason(running: { tier: TierName; policy: Policy }, next:
   const before = { ...running.policy, tier: running.tier };
   for (const { inPolicy, row } of KEYS) {
     if (row.restart === false || isDeepStrictEqual(valueAt(before, inPolicy), valueAt(next, inPolicy))) continue;
-    const reason = typeof row.restart === 'string' ? row.restart : row.restart({ running: running.tier, asked: next.tier });
+    const reason =
+      typeof row.restart === 'string' ? row.restart : row.restart({ running: running.tier, asked: next.tier });
     if (reason !== undefined) return reason;
   }
   return undefined;

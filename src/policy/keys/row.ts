@@ -62,7 +62,12 @@ export interface Basics {
 }
 
 /** All that there is to know of one key. A file holds `Written`, a layer `Parsed`, and the merged policy `Value`. */
-export interface Row<S extends Shape = Shape, Written = unknown, Parsed = unknown, Value = unknown> extends Required<Basics> {
+export interface Row<
+  S extends Shape = Shape,
+  Written = unknown,
+  Parsed = unknown,
+  Value = unknown,
+> extends Required<Basics> {
   shape: S;
   schema: z.ZodType<Parsed, Written>;
   input: Controls[S];

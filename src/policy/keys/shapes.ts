@@ -16,11 +16,15 @@ type InFile<Flat> = Partial<Top<Flat>> & { [Section in SectionOf<Key>]?: Partial
 type Empty<K extends Key> = Table[K]['shape'] extends 'single' ? never : null;
 
 type MergedValues = {
-  [K in Key as Table[K] extends { inPolicy: infer Path extends string } ? Path : K]: ReturnType<Table[K]['merge']>['value'];
+  [K in Key as Table[K] extends { inPolicy: infer Path extends string } ? Path : K]: ReturnType<
+    Table[K]['merge']
+  >['value'];
 };
 
 /** Every layer merged, with defaults filled in and values in canonical form. Plain data. */
-export type Policy = Loosely<Top<MergedValues>> & { [Section in SectionOf<Key>]: Loosely<Under<MergedValues, Section>> };
+export type Policy = Loosely<Top<MergedValues>> & {
+  [Section in SectionOf<Key>]: Loosely<Under<MergedValues, Section>>;
+};
 export type WrittenValues = InFile<{ [K in Key]: z.input<Table[K]['schema']> | Empty<K> }>;
 export type LayerValues = InFile<{ [K in Key]: z.output<Table[K]['schema']> | Empty<K> }>;
 
@@ -50,7 +54,10 @@ export function valueAt(values: object, path: string): unknown {
 }
 
 /** An object laid out like a policy's file, with one value for each key. */
-export function nest(valueOf: (declared: Declared) => unknown, at: 'key' | 'inPolicy' = 'key'): Record<string, unknown> {
+export function nest(
+  valueOf: (declared: Declared) => unknown,
+  at: 'key' | 'inPolicy' = 'key',
+): Record<string, unknown> {
   const top: Record<string, unknown> = {};
   for (const declared of KEYS) {
     const [first, second] = declared[at].split('.') as [string, string?];

@@ -17,7 +17,8 @@ function single<Written, Parsed, Default extends Parsed | undefined = undefined>
   key: Single<Written, Parsed, Default>,
 ): Row<'single', Written, Parsed, Parsed | Default> {
   const { schema, input, spell } = key;
-  const defaults: Given<Parsed>[] = key.default === undefined ? [] : [{ layer: 'default', value: key.default as Parsed }];
+  const defaults: Given<Parsed>[] =
+    key.default === undefined ? [] : [{ layer: 'default', value: key.default as Parsed }];
   return {
     ...basicsOf(key),
     shape: 'single',
@@ -119,7 +120,9 @@ interface Exact<Written, Parsed> extends Basics {
 }
 
 /** A value with no order, such as a name. Any change waits. */
-export function exact<Written, Parsed>(key: Exact<Written, Parsed>): Row<'single', Written, Parsed, Parsed | undefined> {
+export function exact<Written, Parsed>(
+  key: Exact<Written, Parsed>,
+): Row<'single', Written, Parsed, Parsed | undefined> {
   return single<Written, Parsed>({
     ...key,
     input: { control: key.control ?? 'text', example: key.example },

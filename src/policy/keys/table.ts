@@ -8,7 +8,16 @@ import { PORTS } from './rows/ports';
 import { VARIABLES } from './rows/variables';
 
 /** Every key of a policy, in the order in which a policy is printed. */
-export const TABLE = { ...TIER_AND_IMAGE, ...NETWORK, ...FILES, ...VARIABLES, ...PORTS, ...LIMITS, ...MICROVM, ...ALERTS };
+export const TABLE = {
+  ...TIER_AND_IMAGE,
+  ...NETWORK,
+  ...FILES,
+  ...VARIABLES,
+  ...PORTS,
+  ...LIMITS,
+  ...MICROVM,
+  ...ALERTS,
+};
 
 export type Table = typeof TABLE;
 export type Key = keyof Table;

@@ -13,7 +13,10 @@ export function mergeLayers(layers: NamedLayer[], userHome: string): { policy: P
   const origins: Origin[] = [];
   const policy = buildPolicy(({ key, row }) => {
     const given = layers.map(({ name, layer }) => ({ layer: name, value: valueAt(layer, key) }));
-    const merged = row.merge(given.filter(({ value }) => value !== undefined), userHome);
+    const merged = row.merge(
+      given.filter(({ value }) => value !== undefined),
+      userHome,
+    );
     for (const { name, value, layer } of merged.origins) {
       origins.push({ key: name === undefined ? key : `${key}.${name}`, value, layer });
     }

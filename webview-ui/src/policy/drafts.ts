@@ -40,10 +40,10 @@ export function draftOf(entry: Entry, revision: number): Draft {
   };
 }
 
-export function editOf({ key, form }: ListField, draft: Draft): Edit {
+export function editOf({ key, shape, form }: ListField, draft: Draft): Edit {
   const main = draft.main.trim();
   const { entry, revision = 0 } = draft.editing ?? {};
-  if (form === 'secret' || form === 'pair') {
+  if (shape === 'named') {
     const secret = { from: draft.value.trim() || `env:${main}`, hosts: splitWords(draft.hosts) };
     return { action: 'put', key, name: main, value: form === 'secret' ? secret : draft.value, replacing: entry?.name };
   }

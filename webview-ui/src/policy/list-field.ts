@@ -173,10 +173,10 @@ export class ItemListField extends PolicyField<ListField> {
   }
 
   private async removeEntry({ name = '', index = 0 }: Entry): Promise<void> {
-    const { key, form } = this.field;
+    const { key, shape } = this.field;
     const isLast = this.entries.length === 1;
     const removed = await this.edit(
-      form === 'secret' || form === 'pair'
+      shape === 'named'
         ? { action: 'drop', key, name }
         : { action: 'remove', key, place: { index, revision: this.view.revision } },
     );

@@ -1,7 +1,13 @@
 import { html, nothing, type TemplateResult } from 'lit';
 import { customElement, state } from 'lit/decorators.js';
 import { plural, printable } from '../../../src/base/text';
-import type { Field, FileLayer, PolicyContract, PolicyView, Section } from '../../../src/extension/webviews/protocol/policy';
+import type {
+  Field,
+  FileLayer,
+  PolicyContract,
+  PolicyView,
+  Section,
+} from '../../../src/extension/webviews/protocol/policy';
 import type { Suggestion } from '../../../src/policy/editing/suggest';
 import { Host } from '../common/host';
 import { LAYER_TITLES } from '../common/names';

@@ -10,7 +10,8 @@ export function policyForm(): Section[] {
     id,
     title,
     fields: Object.entries(rows).map(
-      ([key, { label, help, input }]) => ({ key, label, help, ...input, ...(key === 'tier' && tiers) }) as Field,
+      ([key, { shape, label, help, input }]) =>
+        ({ key, shape, label, help, ...input, ...(key === 'tier' && tiers) }) as Field,
     ),
   }));
 }

@@ -6,7 +6,7 @@ import type { Key } from '../../../policy/keys/table';
 import type { LayerName } from '../../../policy/types';
 import { noParams, text, type Failure } from './envelope';
 
-type FieldOf<S extends keyof Controls> = { key: KeyOf<S>; label: string; help: string } & Controls[S];
+type FieldOf<S extends keyof Controls> = { key: KeyOf<S>; shape: S; label: string; help: string } & Controls[S];
 
 export type SingleField = FieldOf<'single'>;
 export type Field = SingleField | FieldOf<'list'> | FieldOf<'named'>;

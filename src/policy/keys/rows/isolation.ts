@@ -35,7 +35,10 @@ const microvmHost = exact({
   example: 'user@builder',
   control: 'words',
   schema: z.union([sshTarget, z.array(sshTarget).max(64)]),
-  changed: (next) => ['high', `Log in to ${String(next ?? 'your default microVM host')} with your SSH keys and copy the project there.`],
+  changed: (next) => [
+    'high',
+    `Log in to ${String(next ?? 'your default microVM host')} with your SSH keys and copy the project there.`,
+  ],
   restart: ({ running }) => (running === 'microvm' ? 'another host' : undefined),
 });
 

@@ -44,7 +44,10 @@ export const VARIABLES = {
     value: secret,
     spell: ({ from, hosts }) => `${from} to ${hosts.join(', ')}`,
     isWithin: (next, now) => Object.values(SECRET_FIELDS).every((isWithin) => isWithin(next, now)),
-    changed: (name, { from, hosts }) => ['high', `Send your secret ${from} to ${hosts.join(', ')} when a command uses ${name}.`],
+    changed: (name, { from, hosts }) => [
+      'high',
+      `Send your secret ${from} to ${hosts.join(', ')} when a command uses ${name}.`,
+    ],
     restart: false,
   }),
   'env.pass': grants({
@@ -55,7 +58,10 @@ export const VARIABLES = {
     example: 'NODE_ENV',
     empty: 'None beyond the basics, such as the language and the terminal.',
     item: variableName,
-    added: (name) => [SECRETIVE.test(name) || /url/i.test(name) ? 'high' : 'medium', `Show commands the real value of your variable ${name}.`],
+    added: (name) => [
+      SECRETIVE.test(name) || /url/i.test(name) ? 'high' : 'medium',
+      `Show commands the real value of your variable ${name}.`,
+    ],
     restart: false,
   }),
   'env.set': named({
