@@ -4,7 +4,7 @@ import { below, decodeName, isPlainPath, nameOf } from '../names';
 import { GIT_SHAPED, holdsPackages, Shapes } from '../rules/guards';
 import { isManifest, objectionToManifest } from '../rules/manifests';
 import { foldPath } from '../rules/patterns';
-import type { CopyState } from '../sync/copy-state';
+import type { CopyView } from '../sync/repositories';
 import { isOn } from './config';
 import { blobId, inHistory, readBlobs, type TreeChange } from './content';
 import type { HostRepo } from './host-repo';
@@ -28,12 +28,14 @@ export interface Concern {
 }
 
 export interface Inspection {
-  copy: CopyState;
+  copy: CopyView;
   host: HostRepo;
   /** Sees the sandbox's objects too. */
   git: Git;
   /** The repository's work tree, relative to the workspace. A bare one has none. */
   prefix?: string;
+  /** The project's work trees that share its refs. */
+  workTrees(): string[];
   changes: KeyChange[];
   hostState: RepoState;
   guest: RepoState;
@@ -137,7 +139,7 @@ function indexConcerns({ host, hostState, changes }: Inspection): Concern[] {
 async function contentConcerns(inspection: Inspection): Promise<Concern[]> {
   const { copy, host, prefix, changes, committed, guest } = inspection;
   // Once it is in the history, content lands without review in every work tree that shares that history.
-  const prefixes = [...new Set([...(prefix === undefined ? [] : [prefix]), ...copy.repos.workTreesOf(host)])];
+  const prefixes = [...new Set([...(prefix === undefined ? [] : [prefix]), ...inspection.workTrees()])];
   if (prefixes.length === 0) return [];
   const pathsOf = ({ path }: TreeChange): string[] => prefixes.map((each) => below(each, path));
   const staged = ofKind(changes, 'index').flatMap(({ key, to }) =>

@@ -4,7 +4,7 @@ import { CHANGED_INSIDE, UNREADABLE_OUTSIDE, type Edit, type Writer } from '../s
 import type { HostRepo } from './host-repo';
 import { largeFilesFor } from './lfs';
 import { allObjects, excluding, newObjects, objectsNamed } from './objects';
-import type { Repo } from './repo';
+import type { RepoRecord } from './repo-record';
 import { GitError } from './run';
 import { changesBetween, kindOf, ofKind, type KeyChange, type RepoState } from './state';
 import { editsFor, markerEdit, skeleton } from './to-sandbox';
@@ -14,7 +14,7 @@ export type InboundResult = 'done' | 'raced' | 'blocked';
 
 /** Gives the sandbox what the host did to a repository since the base: objects first, then the rest in one step. */
 export async function bringIn(
-  repo: Repo,
+  repo: RepoRecord,
   host: HostRepo,
   state: RepoState,
   guest: RepoState,
@@ -24,7 +24,7 @@ export async function bringIn(
   const seeding = stage === 'wanted';
   const changes: KeyChange[] = [];
   const agreed: KeyChange[] = [];
-  for (const change of changesBetween(base.all, state.keys)) {
+  for (const change of changesBetween(base, state.keys)) {
     const move = threeWay(change.from, change.to, guest.keys.get(change.key));
     // Half of a commit must not go in. The closing barrier resolves the conflict first.
     if (move === 'conflict' && ['ref', 'index'].includes(kindOf(change.key))) return 'blocked';
@@ -50,18 +50,18 @@ export async function bringIn(
     rmSync(scratch, { recursive: true, force: true });
   }
   for (const edit of own) shadow.put(edit.path, edit.version, edit.content);
-  for (const { key, to } of [...changes, ...agreed]) base.set(key, to);
+  repo.settled([...changes, ...agreed]);
   shadow.save();
-  base.save();
+  repo.saveBase();
   return 'done';
 }
 
-async function objectsFor(repo: Repo, host: HostRepo, changes: KeyChange[], scratch: string): Promise<Edit[]> {
+async function objectsFor(repo: RepoRecord, host: HostRepo, changes: KeyChange[], scratch: string): Promise<Edit[]> {
   const everything = (): Edit[] => allObjects(`${host.layout.commonDir}/objects`, 'objects');
   if (repo.stage === 'wanted') return [...skeleton(), ...everything()];
   // A shallow clone that was deepened has new history below refs that did not move.
   if (ofKind(changes, 'shallow').some(({ to }) => to === undefined)) return everything();
   const { tips, blobs } = objectsNamed(changes);
   if (tips.length + blobs.length === 0) return [];
-  return newObjects(host, [...tips, ...blobs, ...excluding(repo.base.all)], 'objects', scratch);
+  return newObjects(host, [...tips, ...blobs, ...excluding(repo.base)], 'objects', scratch);
 }

@@ -13,7 +13,7 @@ import { changesInNewCommits, deletedBetween, type TreeChange } from './content'
 import type { HostRepo } from './host-repo';
 import { fetchLargeFiles, usesLargeFiles } from './lfs';
 import { excluding, missingAmong, objectsNamed, Quarantine, typesOf } from './objects';
-import type { Repo } from './repo';
+import type { RepoRecord } from './repo-record';
 import { GitError, lines, linesOf } from './run';
 import {
   changesBetween,
@@ -57,14 +57,15 @@ export class Outbound {
   private readonly partial: boolean;
 
   constructor(
-    private readonly repo: Repo,
+    private readonly repo: RepoRecord,
     private readonly host: HostRepo,
     private readonly hostState: RepoState,
     private readonly guest: RepoState,
+    private readonly workTrees: () => string[],
   ) {
     this.partial = isPartial(hostState.config);
     const untouched = repo.isFresh;
-    for (const { key, from, to } of changesBetween(repo.base.all, guest.keys)) {
+    for (const { key, from, to } of changesBetween(repo.base, guest.keys)) {
       const kind = kindOf(key);
       const change = { key, from: hostState.keys.get(key), to };
       const move = threeWay(untouched && key === 'ref:HEAD' ? change.from : from, change.from, to);
@@ -92,7 +93,7 @@ export class Outbound {
     if (this.uprooted.length > 0) transaction.push(...(await this.deepen(sandboxFiles)));
     const { git } = (this.quarantine = this.quarantineAfter(transaction));
     const { tips, blobs } = objectsNamed([...transaction, ...ofKind(this.overruled, 'ref')], this.partial);
-    await this.fetch(sandboxFiles, [...tips, ...blobs], excluding(repo.base.all));
+    await this.fetch(sandboxFiles, [...tips, ...blobs], excluding(repo.base));
     // A blob of an old commit counts as one that both sides have.
     if (this.partial) await this.fetch(sandboxFiles, blobs, []);
     if (this.partial) await this.quarantine.checkLinks(tips);
@@ -105,7 +106,7 @@ export class Outbound {
 
   /** Workspace paths that are gone only because HEAD moved within history that the host has. */
   async removedByCheckout(): Promise<string[]> {
-    const [from, to, { prefix }] = [headOf(this.repo.base.all), headOf(this.guest.keys), this.repo];
+    const [from, to, { prefix }] = [headOf(this.repo.base), headOf(this.guest.keys), this.repo];
     if (!from || !to || from === to || prefix === undefined) return [];
     const { git } = this.quarantine;
     if ((await git(['rev-list', '--max-parents=0', to, '--not', '--all'])).length > 0) return [];
@@ -150,8 +151,8 @@ export class Outbound {
       await changeHost(host, this.hostState, landing, `bulkhead: ${printable(reporter.author.line, 200)}`);
       listener.entryChanged(entry);
     }
-    for (const { key } of [...this.settled, ...landing, ...(accepted ? this.overruled : [])])
-      repo.base.set(key, this.guest.keys.get(key));
+    const done = [...this.settled, ...landing, ...(accepted ? this.overruled : [])];
+    repo.settled(done.map(({ key }) => ({ key, to: this.guest.keys.get(key) })));
     if (accepted) {
       Quarantine.empty(repo.quarantineFolder);
       this.reportOverruled(reporter);
@@ -242,6 +243,7 @@ export class Outbound {
       host,
       git,
       prefix: repo.prefix,
+      workTrees: this.workTrees,
       changes,
       hostState: this.hostState,
       guest,

@@ -1,5 +1,4 @@
 import { printable } from '../../base/text';
-import type { Described } from '../sync/entries';
 import type { Step } from '../host/landing';
 import { HostTree, readRegular, type HostEntry } from '../host/tree';
 import type { HostWatcher } from '../host/watcher';
@@ -7,8 +6,8 @@ import { ancestorsOf, below, decodeName, isAtOrBelow, nameOf, native, parentOf }
 import type { Hold } from '../review/holds';
 import { hasGitShape, isShapeName } from '../rules/guards';
 import { PRIVATE } from '../rules/patterns';
-import type { CopyState } from '../sync/copy-state';
-import type { Pending } from '../sync/plan';
+import type { Described } from '../sync/entries';
+import type { CopyView, OnAdopted, Repositories } from '../sync/repositories';
 import type { SandboxFiles, Reported, Writer } from '../sync/sandbox-files';
 import type { Reporter } from '../types';
 import { looksSame } from '../version';
@@ -17,6 +16,7 @@ import { HostRepo } from './host-repo';
 import { entriesOf, MODE } from './index-file';
 import { findLayout } from './layout';
 import { Repo } from './repo';
+import { RepoRecord } from './repo-record';
 import { GitError, gitIn } from './run';
 import { isShadowed } from './shadow';
 
@@ -27,11 +27,11 @@ const PRIVATE_NAME = new RegExp(
 );
 
 /** Every repository in the project. Their folders never cross as files. */
-export class Repos {
+export class Repos implements Repositories {
   private readonly repos = new Map<string, Repo>();
   private watcher?: HostWatcher;
 
-  constructor(private readonly copy: CopyState) {
+  constructor(private readonly copy: CopyView) {
     for (const key of copy.notes.all.keys()) if (key.startsWith('repo:')) this.add(key.slice('repo:'.length));
   }
 
@@ -43,24 +43,17 @@ export class Repos {
     for (const repo of this.repos.values()) repo.close();
   }
 
-  remove(repo: Repo): void {
-    this.repos.delete(repo.path);
+  owns(path: string): boolean {
+    return this.owner(path) !== undefined;
   }
 
-  /** The repository whose git folder is, or holds, this path. */
-  owner(path: string): Repo | undefined {
-    for (const repo of this.repos.values()) if (isAtOrBelow(repo.path, path)) return repo;
-    return undefined;
+  /** A repository watches what is inside its folder itself. */
+  touchedOnHost(path: string): void {
+    const repo = this.owner(path);
+    if (repo?.path === path) repo.hostDirty = true;
   }
 
-  /** The project's work trees that share this repository's refs. */
-  workTreesOf({ layout }: HostRepo): string[] {
-    return [...this.repos.values()].flatMap(({ prefix, host }) =>
-      prefix !== undefined && host?.layout.commonDir === layout.commonDir ? [prefix] : [],
-    );
-  }
-
-  /** The host has a `.git`, or a folder of git's shape, here. One that the project tracks is a fixture, not a repository. */
+  /** One that the project tracks is a fixture, not a repository. */
   discover(path: string): boolean {
     const { root } = this.copy.store;
     if (
@@ -71,7 +64,7 @@ export class Repos {
       return false;
     const outer = nameOf(path) === '.git' ? undefined : this.around(path);
     if (outer && readRegular(`${outer.host.layout.gitDir}/index`)?.includes(`${outer.inside}/HEAD\0`)) return false;
-    this.add(path).stage = 'wanted';
+    this.add(path).record.stage = 'wanted';
     return true;
   }
 
@@ -80,56 +73,50 @@ export class Repos {
   }
 
   needAttention(outward: boolean): boolean {
-    for (const repo of this.repos.values()) if (repo.hostDirty || (outward && repo.guestDirty)) return true;
+    for (const repo of this.repos.values()) if (repo.hostDirty || (outward && repo.record.guestDirty)) return true;
     return false;
   }
 
-  hasRoomFor(path: string): boolean {
-    const tree = new HostTree(this.copy.store.root);
-    return tree.isFolder(parentOf(path)) && !tree.look(path);
-  }
-
-  /** Takes the reports that are about repositories, and returns the rest. */
-  take(reports: Reported[], pending: Pending, again: Set<string>): Reported[] {
+  take(reports: Reported[], onAdopted: OnAdopted): Reported[] {
     const reported = new Set(reports.filter(({ version }) => version).map(({ path }) => path));
-    for (const path of reported) if (nameOf(path) === 'HEAD') this.adopt(parentOf(path), reported, pending, again);
+    for (const path of reported) if (nameOf(path) === 'HEAD') this.adopt(parentOf(path), reported, onAdopted);
     const touched = new Set<Repo>();
     const rest = reports.filter((report) => {
       const repo = this.owner(report.path);
       if (!repo) return true;
       if (!touched.has(repo)) {
-        repo.guestDirty = true;
+        repo.record.guestDirty = true;
         this.copy.notes.save();
       }
       touched.add(repo);
-      repo.take(report);
+      repo.record.take(report);
       return false;
     });
-    for (const repo of touched) repo.shadow.save();
+    for (const repo of touched) repo.record.shadow.save();
     return rest;
   }
 
-  /** After a start: adds to `again` what differs from the records, and returns the entries that are not git's. */
-  compareListing(listing: Described[], again: Set<string>): Described[] {
+  compareListing(listing: Described[]): { rest: Described[]; outdated: string[] } {
+    const outdated: string[] = [];
     const listed = new Set<string>();
     const rest = listing.filter(({ path, version }) => {
       const repo = this.owner(path);
       if (!repo) return true;
       const name = path.slice(repo.path.length + 1);
       listed.add(path);
-      if (version && isShadowed(name, version) && !looksSame(version, repo.shadow.versions.get(name))) again.add(path);
+      if (version && isShadowed(name, version) && !looksSame(version, repo.record.shadow.versions.get(name)))
+        outdated.push(path);
       return false;
     });
     for (const repo of this.repos.values()) {
       // Nobody saw it go, so it is copied again.
-      if (!listed.has(`${repo.path}/HEAD`) && !this.copy.holdAt(repo.path)) repo.stage = 'wanted';
-      for (const name of repo.shadow.versions.keys())
-        if (!listed.has(`${repo.path}/${name}`)) again.add(`${repo.path}/${name}`);
+      if (!listed.has(`${repo.path}/HEAD`) && !this.copy.holdAt(repo.path)) repo.record.stage = 'wanted';
+      for (const name of repo.record.shadow.versions.keys())
+        if (!listed.has(`${repo.path}/${name}`)) outdated.push(`${repo.path}/${name}`);
     }
-    return rest;
+    return { rest, outdated };
   }
 
-  /** False when some repository changed inside meanwhile. */
   async sendIn(write: Writer, reporter: Reporter): Promise<boolean> {
     let whole = true;
     for (const repo of [...this.repos.values()])
@@ -137,7 +124,6 @@ export class Repos {
     return whole;
   }
 
-  /** Before anything lands, the guards must know what the host's git configuration points to. */
   async updateGuards(): Promise<void> {
     for (const repo of this.repos.values()) {
       const host = repo.hostDirty && repo.host;
@@ -146,7 +132,8 @@ export class Repos {
   }
 
   async prepare(sandboxFiles: SandboxFiles | undefined, reporter: Reporter, held: Hold[]): Promise<void> {
-    for (const repo of [...this.repos.values()]) if (repo.guestDirty) await repo.prepare(sandboxFiles, reporter, held);
+    for (const repo of [...this.repos.values()])
+      if (repo.record.guestDirty) await repo.prepare(sandboxFiles, reporter, held);
   }
 
   async sendOut(
@@ -163,9 +150,23 @@ export class Repos {
     }
     for (const repo of [...this.repos.values()]) {
       // A new repository's folder has only just landed.
-      if (repo.guestDirty && repo.stage === 'made' && !repo.host) await repo.prepare(sandboxFiles, reporter, held);
+      if (repo.record.guestDirty && repo.record.stage === 'made' && !repo.host)
+        await repo.prepare(sandboxFiles, reporter, held);
       await repo.sendOut(reporter, held, approved);
     }
+  }
+
+  reconsider(path: string): void {
+    const repo = this.owner(path);
+    if (repo) repo.record.guestDirty = true;
+  }
+
+  async discard(hold: Hold): Promise<void> {
+    if (hold.git) await this.owner(hold.git.repo)?.discard(hold);
+  }
+
+  isGoneInside(path: string): boolean {
+    return this.owner(path)?.record.shadow.versions.size === 0;
   }
 
   unlanded(): string[] {
@@ -182,7 +183,6 @@ export class Repos {
     );
   }
 
-  /** The paths whose new content the host's history already has there. */
   async inHistory(steps: Step[]): Promise<Set<string>> {
     const known = new Set<string>();
     for (const [host, group] of this.grouped(steps.filter(({ after }) => after && after.kind !== 'folder'))) {
@@ -225,7 +225,6 @@ export class Repos {
     return ignored;
   }
 
-  /** Whether git gives the sandbox this file anyway. */
   async sharesThroughGit(path: string, entry: HostEntry): Promise<boolean> {
     const outer = this.around(path);
     const tracked = outer && (await orElse(outer.host.readIndex(), undefined))?.index.get(outer.inside);
@@ -234,7 +233,6 @@ export class Repos {
     return entriesOf(tracked.value).some((each) => each.oid === oid);
   }
 
-  /** The folders with a private name in which the project's own repository tracks files. */
   async trackedPrivateFolders(): Promise<Set<string>> {
     const { root, staging } = this.copy.store;
     const layout = findLayout(root, '.git');
@@ -248,27 +246,39 @@ export class Repos {
     return folders;
   }
 
+  /** The repository whose git folder is, or holds, this path. */
+  private owner(path: string): Repo | undefined {
+    for (const repo of this.repos.values()) if (isAtOrBelow(repo.path, path)) return repo;
+    return undefined;
+  }
+
+  /** The project's work trees that share this repository's refs. */
+  private workTreesOf({ layout }: HostRepo): string[] {
+    return [...this.repos.values()].flatMap(({ record: { prefix }, host }) =>
+      prefix !== undefined && host?.layout.commonDir === layout.commonDir ? [prefix] : [],
+    );
+  }
+
   private add(path: string): Repo {
-    const repo = new Repo(this.copy, path, () => this.watcher);
+    const repo = new Repo(new RepoRecord(this.copy, path), {
+      watcher: () => this.watcher,
+      workTreesOf: (host) => this.workTreesOf(host),
+      remove: () => this.repos.delete(path),
+    });
     this.repos.set(path, repo);
     return repo;
   }
 
   /** Takes on a repository that the sandbox made, if the host has nothing in its place. Any other stays ordinary, held files. */
-  private adopt(path: string, reported: ReadonlySet<string>, pending: Pending, again: Set<string>): void {
+  private adopt(path: string, reported: ReadonlySet<string>, onAdopted: OnAdopted): void {
     const { copy } = this;
     const plain = nameOf(path) === '.git';
     if (path === '' || this.owner(path) || this.repos.size >= MAX_REPOS || typeof native(path) !== 'string') return;
     if (!plain && !hasGitShape((name) => reported.has(below(path, name)))) return;
     if (copy.scope.placeOf(path) !== 'synced' || new HostTree(copy.store.root).look(path)) return;
     if (!plain && (copy.guards.toName(path, true) || isShapeName(nameOf(path)))) return;
-    this.add(path).stage = 'made';
-    for (const earlier of [...pending.keys(), ...copy.holds().map((hold) => hold.path)]) {
-      if (!isAtOrBelow(path, earlier)) continue;
-      if (!reported.has(earlier)) again.add(earlier);
-      pending.drop(earlier);
-      copy.release(earlier);
-    }
+    this.add(path).record.stage = 'made';
+    onAdopted(path, reported);
   }
 
   /** The repository whose work tree holds a path, and the path within it. */

@@ -1,8 +1,8 @@
 import { relative } from 'node:path';
 import { isWithin } from '../../base/paths';
+import type { SkipRules } from '../../guest-link/protocol';
 import type { Policy } from '../../policy/types';
 import { lookAt } from '../host/tree';
-import type { SkipRules } from '../../guest-link/protocol';
 import { isAtOrBelow, nameOf, parentOf, SCRATCH } from '../names';
 import { createClassifier, foldPath, PRIVATE, type Classifier } from './patterns';
 

@@ -11,7 +11,6 @@ import { objectionTo } from '../rules/objection';
 import type { Reporter } from '../types';
 import { same } from '../version';
 import type { CopyState } from './copy-state';
-import { settleLanded } from './outward';
 import type { SandboxFiles } from './sandbox-files';
 
 export interface ReviewContext {
@@ -40,8 +39,7 @@ export async function applyHolds(
   // A commit that was held for a file's sake may land now that the file has.
   for (const { storage, marker, git } of [...store.holds.all.values()]) {
     const { copy } = context.copyFor(storage);
-    const repo = git && marker === copy.marker && copy.repos.owner(git.repo);
-    if (repo) repo.guestDirty = true;
+    if (git && marker === copy.marker) copy.repos.reconsider(git.repo);
   }
   for (const storage of new Set(all.map((hold) => hold.storage))) {
     const { copy, sandboxFiles } = context.copyFor(storage);
@@ -81,8 +79,8 @@ async function applyLoss(context: ReviewContext, hold: Hold): Promise<void> {
   const { store, reporter } = context;
   const tree = new HostTree(store.root);
   const top = tree.entry(hold.path);
-  const inside = context.copyFor(hold.storage).copy.repos.owner(hold.path)?.shadow.versions;
-  if (top && hold.path !== '.git' && inside?.size === 0) {
+  const gone = context.copyFor(hold.storage).copy.repos.isGoneInside(hold.path);
+  if (top && hold.path !== '.git' && gone) {
     const below = top.kind === 'folder' ? [...walk(tree.absolute(hold.path), `${hold.path}/`)] : [];
     const steps = [{ path: hold.path, before: top }, ...below.map(([path, before]) => ({ path, before }))];
     await store.landing.land(steps, store.history.entryFor(reporter.author));
@@ -120,8 +118,8 @@ async function landFiles({ store, reporter, copyFor }: ReviewContext, holds: Hol
     }
     if (edited.has(path))
       reporter.tell(`This replaced the host's own version of ${printable(path)}. \`bulkhead undo\` brings it back.`);
-    if (copy.holdAt(path) && outcome.result === 'landed') settleLanded(copy, step, outcome.entry);
-    else if (copy.holdAt(path)) copy.base.set(path, { ...before!, gone: true });
+    if (copy.holdAt(path) && outcome.result === 'landed') copy.landed(step, outcome.entry);
+    else if (copy.holdAt(path)) copy.state.folderStayed(step);
     store.holds.release(path);
   }
   store.listener.entryChanged(entry);
@@ -139,19 +137,14 @@ async function replacesEdit(
   return !same(present, base) && !same(present, after);
 }
 
-/** With the sandbox's version as the base, the host's counts as the newer one and goes in by itself. */
 async function discardAll({ store, copyFor }: ReviewContext, holds: Hold[]): Promise<void> {
   const copies = new Set<CopyState>();
   for (const hold of holds) {
     const { path, version, git } = hold;
     const { copy } = copyFor(hold.storage);
     copies.add(copy);
-    if (copy.holdAt(path) && git) {
-      await copy.repos.owner(git.repo)?.discard(hold);
-    } else if (copy.holdAt(path)) {
-      copy.base.set(path, version && { ...version, stamp: '' });
-      copy.hostChanged.add(path);
-    }
+    if (copy.holdAt(path) && git) await copy.repos.discard(hold);
+    else if (copy.holdAt(path)) copy.state.discarded(path, version);
     store.holds.release(path);
   }
   for (const copy of copies) copy.save();

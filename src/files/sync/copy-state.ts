@@ -1,37 +1,44 @@
 import { randomUUID } from 'node:crypto';
 import { rmSync } from 'node:fs';
 import { shortHash } from '../../base/paths';
-import { Repos } from '../git/repos';
+import type { Step } from '../host/landing';
+import type { HostEntry } from '../host/tree';
 import { Ledger } from '../ledger';
 import type { Hold } from '../review/holds';
 import type { Store } from '../review/store';
 import { Guards } from '../rules/guards';
 import type { Match } from '../rules/patterns';
 import type { Scope } from '../rules/scope';
-import { Base } from './base';
+import type { CopyView, Repositories, RepositoriesClass } from './repositories';
+import { SyncState, type BaseView } from './sync-state';
 
 /** What the host knows about one lasting copy. It needs no running sandbox. */
-export class CopyState {
+export class CopyState implements CopyView {
   readonly folder: string;
-  readonly base: Base;
-  /** Small facts, by name. */
+  readonly state: SyncState;
   readonly notes: Ledger<string>;
   readonly guards: Guards;
-  repos: Repos;
-  /** Paths where the host may differ from the base. */
-  readonly hostChanged = new Set<string>();
+  private repositories: Repositories;
 
   constructor(
     readonly store: Store,
     readonly storage: string,
     readonly scope: Scope,
-    private readonly Git: typeof Repos,
+    private readonly Git: RepositoriesClass,
   ) {
     this.folder = `${store.folder}/copies/${shortHash(storage)}`;
-    this.base = new Base(`${this.folder}/base.jsonl`);
+    this.state = new SyncState(`${this.folder}/base.jsonl`);
     this.notes = new Ledger(`${this.folder}/notes.jsonl`);
     this.guards = new Guards(store.root, scope);
-    this.repos = new this.Git(this);
+    this.repositories = new this.Git(this);
+  }
+
+  get base(): BaseView {
+    return this.state.base;
+  }
+
+  get repos(): Repositories {
+    return this.repositories;
   }
 
   /** The copy's own storage has this too. Where it does not, the base describes some other copy. */
@@ -41,11 +48,12 @@ export class CopyState {
 
   /** Forgets everything, for a copy that is made anew. */
   renew(): void {
+    this.repositories.close();
     this.notes.clear();
-    this.base.clear();
+    this.state.renewed();
     rmSync(this.folder, { recursive: true, force: true });
     this.notes.set('marker', randomUUID());
-    this.repos = new this.Git(this);
+    this.repositories = new this.Git(this);
   }
 
   /** A hold that another copy made stays up for review, and does not stop this one. */
@@ -68,6 +76,13 @@ export class CopyState {
     if (this.holdAt(path)) this.store.holds.release(path);
   }
 
+  /** The sandbox's change reached the host, by itself or because the user applied it. */
+  landed(step: Step, entry: HostEntry | undefined): void {
+    this.state.landed(step, entry);
+    this.release(step.path);
+    if (entry?.kind === 'link') this.guards.noteLink(step.path, entry.id);
+  }
+
   /** Why a path's name says that it should stay outside. Installed packages carry certificates that they need. */
   secrecyOf(path: string): Match | undefined {
     const match = this.scope.classifier.hidden(path);
@@ -76,7 +91,7 @@ export class CopyState {
 
   save(): void {
     this.store.holds.save();
-    this.base.save();
+    this.state.save();
     this.notes.save();
   }
 }

@@ -1,21 +1,23 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import { BulkheadError, errnoOf, isDiskFull } from '../../base/errors';
 import { plural, printable } from '../../base/text';
-import type { Described } from './entries';
 import { diskFull } from '../limits';
-import { ancestorsOf } from '../names';
+import { ancestorsOf, isAtOrBelow } from '../names';
 import { announceHolds, remindOfHolds } from '../review/announce';
 import type { Hold } from '../review/holds';
 import type { Reporter } from '../types';
 import { looksSame, type Version } from '../version';
 import type { CopyState } from './copy-state';
 import { MASS_DELETION } from './deletions';
+import type { Described } from './entries';
 import type { HostScanner } from './host-scanner';
 import type { HostSide } from './host-side';
 import { describeFailures, pushAll, HiddenFiles, type Push } from './inward';
 import { sendOut } from './outward';
-import { Pending, Planner, type Phase } from './plan';
+import { Planner, type Phase } from './plan';
+import type { OnAdopted } from './repositories';
 import { CHANGED_INSIDE, type SandboxFiles, type Reported, type Writer } from './sandbox-files';
+import type { SyncState } from './sync-state';
 import { noteUnlanded, NOT_HANDED_OVER } from './unlanded';
 
 /** Long enough for another command's `rm -rf` to show itself. */
@@ -33,12 +35,10 @@ export interface GateOptions {
 export class Gate {
   readonly copy: CopyState;
   readonly sandboxFiles: SandboxFiles;
+  private readonly state: SyncState;
   private readonly scanner: HostScanner;
   private readonly hidden: HiddenFiles;
-  private readonly pending = new Pending();
-  /** Paths to fetch whether they changed or not. The host may lack the sandbox's version, so nothing replaces it. */
-  private readonly again = new Set<string>();
-  /** Those of them that cannot cross, and that the user has been told of. */
+  /** Unfetched paths that cannot cross, and that the user has been told of. */
   private readonly stranded = new Set<string>();
   /** A round broke off, so its paths must be found again. */
   private interrupted = false;
@@ -48,6 +48,7 @@ export class Gate {
 
   constructor(private readonly options: GateOptions) {
     ({ copy: this.copy, scanner: this.scanner } = options.host);
+    this.state = this.copy.state;
     this.sandboxFiles = options.sandboxFiles;
     this.hidden = new HiddenFiles(this.copy);
   }
@@ -72,7 +73,7 @@ export class Gate {
     if (await this.round('opening', reporter)) {
       if (await this.collectIfItFits(reporter)) await this.round('opening', reporter);
     }
-    const waiting = [...this.copy.hostChanged].filter((path) => this.reportLost || this.again.has(path));
+    const waiting = [...this.state.hostChanged].filter((path) => this.reportLost || this.state.unfetched.has(path));
     if (waiting.length > 0)
       reporter.tell(
         `The host's changes to ${someOf(waiting)} stay out until the sandbox's own can cross, or are deleted.`,
@@ -90,15 +91,16 @@ export class Gate {
    * had nothing to report when the command ended.
    */
   async close(reporter: Reporter, overlapping: boolean, settled = false): Promise<void> {
-    let whole = (settled && this.again.size === 0 && !this.reportLost) || (await this.collect(false, reporter));
-    const deletions = [...this.pending.values()].filter(({ version }) => !version).length;
+    let whole =
+      (settled && this.state.unfetched.size === 0 && !this.reportLost) || (await this.collect(false, reporter));
+    const deletions = [...this.state.pending.values()].filter(({ version }) => !version).length;
     if (overlapping && deletions > 0 && deletions < MASS_DELETION) {
       await delay(DELETION_PAUSE_MS);
       whole = await this.collect(false, reporter);
     }
     const held: Hold[] = [];
     await this.round('closing', reporter, held);
-    for (const path of this.stranded) if (!this.again.has(path)) this.stranded.delete(path);
+    for (const path of this.stranded) if (!this.state.unfetched.has(path)) this.stranded.delete(path);
     const massive = (holds: Hold[]): boolean => holds.some(({ code }) => code === 'mass-deletion');
     this.deleting = overlapping && massive(this.deleting ? this.copy.holds() : held);
     if (held.length === 0 && this.copy.store.holds.all.size > 0)
@@ -111,7 +113,7 @@ export class Gate {
     try {
       await this.close(reporter, false);
     } finally {
-      const files = [...new Set([...this.again, ...this.pending.keys()])];
+      const files = [...new Set([...this.state.unfetched, ...this.state.pending.keys()])];
       noteUnlanded(this.copy, [
         ...(this.reportLost ? ['changes that could not be fetched from the sandbox'] : []),
         ...(files.length > 0 ? [`the sandbox's changes to ${someOf(files)}`] : []),
@@ -130,16 +132,14 @@ export class Gate {
 
   private async seed(reporter: Reporter): Promise<void> {
     const { copy, sandboxFiles } = this;
-    copy.repos.close();
     copy.renew();
-    copy.hostChanged.clear();
     copy.repos.watchWith(this.options.host.watcher);
     const found: Required<Omit<Push, 'force'>>[] = [];
     await this.scanner.scanAll((path, entry) => found.push({ path, entry }));
     const pushes: Push[] = [];
     for (const push of found) {
       const staysOut = copy.secrecyOf(push.path) && (await this.hidden.hides(push.path, push.entry, reporter));
-      if (!staysOut && !copy.repos.owner(push.path)) pushes.push(push);
+      if (!staysOut && !copy.repos.owns(push.path)) pushes.push(push);
     }
     const write = this.options.quickSeed?.() ?? sandboxFiles.seed.bind(sandboxFiles);
     const { failures } = await pushAll(copy, pushes, write, reporter, true);
@@ -157,31 +157,35 @@ export class Gate {
   }
 
   private async resume(listing: Described[], reporter: Reporter): Promise<void> {
-    const { copy } = this;
+    const { copy, state } = this;
     const inside = new Map<string, Version | undefined>();
-    for (const { path, version } of copy.repos.compareListing(listing, this.again)) {
+    const { rest, outdated } = copy.repos.compareListing(listing);
+    for (const path of outdated) state.leftUnfetched(path);
+    for (const { path, version } of rest) {
       inside.set(path, version);
       const known = copy.holdAt(path) ?? { version: copy.base.get(path) };
-      if (version && (!looksSame(version, known.version) || copy.base.get(path)?.gone)) this.again.add(path);
+      if (version && (!looksSame(version, known.version) || copy.base.get(path)?.gone)) state.leftUnfetched(path);
     }
-    for (const { path, version } of copy.holds()) if (version && !inside.has(path)) this.again.add(path);
+    for (const { path, version } of copy.holds()) if (version && !inside.has(path)) state.leftUnfetched(path);
     const rules = JSON.stringify(copy.scope.rules.hide);
     const newRules = copy.notes.get('rules') !== rules;
     for (const [path, { gone }] of copy.base.all) {
-      if (newRules && copy.secrecyOf(path)) copy.hostChanged.add(path);
+      if (newRules && copy.secrecyOf(path)) state.changedOnHost(path);
       if (inside.has(path) || gone || copy.holdAt(path) || copy.scope.placeOf(path) === 'followed') continue;
       if ([...ancestorsOf(path)].some((above) => (inside.get(above)?.kind ?? 'folder') !== 'folder')) {
-        this.again.add(path);
+        state.leftUnfetched(path);
       } else {
         // Nobody saw this go and nothing took its place, so it is no deletion: it is copied again.
-        copy.base.set(path, undefined);
-        copy.hostChanged.add(path);
+        state.parted(path);
+        state.changedOnHost(path);
       }
     }
     // A scan does not reach what was discarded below a folder that is still held.
-    for (const { path, git } of copy.holds())
-      for (const each of git ? [] : [path, ...copy.base.subtree(path)]) copy.hostChanged.add(each);
-    if (this.again.size > 0 || this.scanner.followed.size > 0) await this.collectIfItFits(reporter, true);
+    for (const { path } of copy.holds().filter(({ git }) => !git)) {
+      state.changedOnHost(path);
+      state.treeChangedOnHost(path);
+    }
+    if (state.unfetched.size > 0 || this.scanner.followed.size > 0) await this.collectIfItFits(reporter, true);
     try {
       await this.round('closing', reporter);
     } catch (error) {
@@ -206,38 +210,38 @@ export class Gate {
 
   /** False when there was no room for some file. */
   private async collect(live: boolean, reporter: Reporter, checkFollowed = false): Promise<boolean> {
-    const again = live ? [] : [...this.again, ...(checkFollowed ? this.scanner.followed : [])];
+    const again = live ? [] : [...this.state.unfetched, ...(checkFollowed ? this.scanner.followed : [])];
     this.reportLost = true;
     const reports = await this.sandboxFiles.collect(live, again);
     this.reportLost = false;
-    for (const path of again) this.again.delete(path);
+    this.state.fetched(again);
     try {
       return this.accept(reports, reporter, checkFollowed);
     } catch (error) {
-      for (const { path } of reports) this.again.add(path);
+      for (const { path } of reports) this.state.leftUnfetched(path);
       throw isDiskFull(errnoOf(error)) ? diskFull() : error;
     }
   }
 
   private accept(reports: Reported[], reporter: Reporter, checkFollowed: boolean): boolean {
-    const { copy, pending } = this;
+    const { copy, state } = this;
     let whole = true;
     const usable = reports.filter(({ path, error }) => {
       if (!error) return true;
       if (!isDiskFull(errnoOf(error))) throw error;
-      this.again.add(path);
-      pending.drop(path);
+      state.leftUnfetched(path);
+      state.reportDropped(path);
       return (whole = false);
     });
-    for (const report of copy.repos.take(usable, pending, this.again)) {
+    for (const report of copy.repos.take(usable, this.handToGit)) {
       const { path, obstacle } = report;
       if (checkFollowed && this.scanner.followed.has(path)) {
-        for (const each of [...copy.base.subtree(path)]) copy.base.set(each, undefined);
+        for (const each of [...copy.base.subtree(path)]) state.parted(each);
         this.scanner.touch(path);
       } else if (!obstacle) {
-        pending.add(report);
+        state.changedInSandbox(report);
       } else {
-        pending.drop(path);
+        state.reportDropped(path);
         if (obstacle === 'special' && copy.base.get(path)) refuse(path, 'it is a socket, a pipe or a device', reporter);
         else if (obstacle === 'unreadable' && copy.scope.placeOf(path) === 'synced')
           this.strand(path, 'it is unreadable or too large', reporter);
@@ -246,32 +250,40 @@ export class Gate {
     return whole;
   }
 
+  /** What came as files before their folder proved to be a repository is fetched again, for git. */
+  private readonly handToGit: OnAdopted = (folder, reported) => {
+    const { copy, state } = this;
+    for (const earlier of [...state.pending.keys(), ...copy.holds().map((hold) => hold.path)]) {
+      if (!isAtOrBelow(folder, earlier)) continue;
+      if (!reported.has(earlier)) state.leftUnfetched(earlier);
+      state.reportDropped(earlier);
+      copy.release(earlier);
+    }
+  };
+
   private strand(path: string, why: string, reporter: Reporter): void {
-    this.again.add(path);
+    this.state.leftUnfetched(path);
     if (!this.stranded.has(path)) refuse(path, why, reporter);
     this.stranded.add(path);
   }
 
   /** Git's files change together, so one that must not be replaced stops them all. */
   private readonly write: Writer = async (edits, onProgress) =>
-    edits.some(({ path, locked }) => locked && this.again.has(path))
+    edits.some(({ path, locked }) => locked && this.state.unfetched.has(path))
       ? edits.map(() => ({ failure: CHANGED_INSIDE }))
       : this.sandboxFiles.write(edits, onProgress);
 
   /** True when a push met a change that has not been collected. */
   private async round(phase: Phase, reporter: Reporter, held: Hold[] = []): Promise<boolean> {
-    const { copy, sandboxFiles, pending, write } = this;
+    const { copy, state, sandboxFiles, write } = this;
     if (this.interrupted) this.options.host.recover();
     await (this.interrupted ? this.scanner.scanAll() : this.scanner.refresh());
     const crossesGit = phase !== 'live' && copy.repos.needAttention(phase === 'closing');
-    if (copy.hostChanged.size === 0 && (phase === 'opening' || pending.size === 0) && !crossesGit) return false;
+    if (state.hostChanged.size === 0 && (phase === 'opening' || state.pending.size === 0) && !crossesGit) return false;
     this.interrupted = true;
     try {
       if (crossesGit) this.hidden.reconsider();
-      // The guest counts a change that could not cross as collected, and would let the host's edit replace it.
-      const postponed = [...this.again].filter((path) => copy.hostChanged.delete(path));
-      const { pushes, outgoing, unwritable } = await new Planner(copy, pending, this.hidden, phase, reporter).run();
-      for (const path of postponed) copy.hostChanged.add(path);
+      const { pushes, outgoing, unwritable } = await new Planner(copy, this.hidden, phase, reporter).run();
       for (const path of unwritable) this.strand(path, 'the host cannot write a file there', reporter);
       const { raced, failures } = await pushAll(copy, pushes, write, reporter);
       if (failures.length > 0 && phase === 'opening') reporter.tell(describeFailures(failures));
@@ -279,7 +291,7 @@ export class Gate {
       if (phase === 'closing') await copy.repos.prepare(sandboxFiles, reporter, held);
       const closing = phase === 'closing';
       const deleting = this.deleting && closing;
-      const landed = await sendOut({ copy, pending, author: reporter.author, closing, deleting, held }, outgoing);
+      const landed = await sendOut({ copy, author: reporter.author, closing, deleting, held }, outgoing);
       if (landed.length > 0) this.options.landed?.(landed, reporter);
       if (phase === 'closing') await copy.repos.sendOut(sandboxFiles, reporter, held);
       const gitRaced = phase !== 'live' && !(await copy.repos.sendIn(write, reporter));

@@ -9,7 +9,7 @@ import { hasGitShape } from '../rules/guards';
 import { same } from '../version';
 import type { CopyState } from './copy-state';
 
-/** Keeps `copy.hostChanged` up to date: by events where they can be trusted, and by a scan where not. */
+/** Keeps `hostChanged` up to date: by events where they can be trusted, and by a scan where not. */
 export class HostScanner {
   private readonly touched = new Set<string>();
   /** Each watched folder, with the watched folders in it. */
@@ -52,7 +52,7 @@ export class HostScanner {
     this.complete = true;
   }
 
-  /** With `onEntry`, what differs from the base goes there in place of `copy.hostChanged`. */
+  /** With `onEntry`, what differs from the base goes there in place of `hostChanged`. */
   async scanAll(onEntry?: (path: string, entry: HostEntry) => void): Promise<void> {
     this.touched.clear();
     this.complete = false;
@@ -77,11 +77,9 @@ export class HostScanner {
 
   /** Compares one path with its base, and says whether it is a folder to look into. */
   private note(path: string, found: Found): boolean {
-    const { base, scope, repos, hostChanged, guards } = this.copy;
-    const owner = repos.owner(path);
-    if (owner) {
-      // A repository watches its own folder.
-      if (owner.path === path) owner.hostDirty = true;
+    const { base, scope, repos, state, guards } = this.copy;
+    if (repos.owns(path)) {
+      repos.touchedOnHost(path);
       return false;
     }
     const place = scope.placeOf(path);
@@ -95,7 +93,7 @@ export class HostScanner {
     if (!entry) {
       this.drop(path);
       this.followed.delete(path);
-      hostChanged.add(path);
+      state.changedOnHost(path);
       return false;
     }
     const known = base.get(path);
@@ -105,7 +103,7 @@ export class HostScanner {
     if (place === 'followed' && scope.placeOf(parentOf(path)) === 'synced') this.followed.add(path);
     const unchanged = entry.kind === 'file' ? entry.stamp !== '' && entry.stamp === known?.stamp : same(entry, known);
     if (this.onEntry) this.onEntry(path, entry);
-    else if (!unchanged) hostChanged.add(path);
+    else if (!unchanged) state.changedOnHost(path);
     return entry.kind === 'folder';
   }
 
@@ -133,7 +131,7 @@ export class HostScanner {
 
   /** A path that is gone, or no longer an ordinary folder. */
   private drop(path: string): void {
-    for (const each of this.copy.base.subtree(path)) this.copy.hostChanged.add(each);
+    this.copy.state.treeChangedOnHost(path);
     this.unwatch(path);
   }
 

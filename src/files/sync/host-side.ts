@@ -37,11 +37,11 @@ export class HostSide {
 
   /** Undoes a landing that was cut short. A file that is put back has a new stamp, and must not read as an edit. */
   recover(): void {
-    const { base, store } = this.copy;
+    const { base, state, store } = this.copy;
     for (const { path, before } of store.landing.recover()) {
       const [known, now] = [base.get(path), entryAt(`${store.root}/${path}`)];
       if (now && known?.stamp === before?.stamp && known?.stamp && now.mtime === before?.mtime)
-        base.set(path, { ...known, stamp: now.stamp });
+        state.restamped(path, now.stamp);
     }
   }
 }

@@ -29,7 +29,7 @@ export class HiddenFiles {
 
   /** Git may have come to track what was kept out. */
   reconsider(): void {
-    for (const path of this.keptOut) this.copy.hostChanged.add(path);
+    for (const path of this.keptOut) this.copy.state.changedOnHost(path);
     this.keptOut.clear();
   }
 
@@ -89,16 +89,16 @@ export async function pushAll(
     const { failure, sent } = results[index]!;
     if (failure === undefined) {
       const stamp = sent && sent.size !== entry?.size ? '' : (entry?.stamp ?? '');
-      copy.base.set(path, entry && { ...versionOf(entry), ...sent, stamp });
+      copy.state.agreed(path, entry && { ...versionOf(entry), ...sent, stamp });
       copy.release(path);
     } else if (failure === CHANGED_INSIDE) {
       outcome.raced = true;
       // A folder that still has the sandbox's files in it is the sandbox's folder now.
-      if (copy.base.get(path)?.kind === 'folder' && entry?.kind !== 'folder') copy.base.set(path, undefined);
-      copy.hostChanged.add(path);
+      if (copy.base.get(path)?.kind === 'folder' && entry?.kind !== 'folder') copy.state.parted(path);
+      copy.state.changedOnHost(path);
     } else if (failure !== UNREADABLE_OUTSIDE) {
       outcome.failures.push({ path, failure });
-      copy.hostChanged.add(path);
+      copy.state.changedOnHost(path);
     }
   }
   return outcome;

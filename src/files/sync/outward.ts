@@ -2,7 +2,7 @@ import { errnoOf, isDiskFull } from '../../base/errors';
 import { plural } from '../../base/text';
 import { overdue, pause } from '../../base/time-slices';
 import type { Step } from '../host/landing';
-import { HostTree, readRegular, type HostEntry } from '../host/tree';
+import { HostTree, readRegular } from '../host/tree';
 import { diskFull } from '../limits';
 import { ancestorsOf } from '../names';
 import type { Hold } from '../review/holds';
@@ -13,11 +13,10 @@ import type { Author } from '../types';
 import { changeKind } from '../version';
 import type { CopyState } from './copy-state';
 import { areTooMany, lossesIn } from './deletions';
-import type { Outgoing, Pending } from './plan';
+import type { Outgoing } from './plan';
 
 export interface OutwardContext {
   copy: CopyState;
-  pending: Pending;
   author: Author;
   /** The command has ended, so nothing may stay pending. */
   closing: boolean;
@@ -33,7 +32,7 @@ const isFolderOnly = ({ before, after }: Step): boolean =>
 /** Judges the sandbox's changes, lands those that may land, and holds the rest. Returns the paths that landed. */
 export async function sendOut(context: OutwardContext, outgoing: Outgoing[]): Promise<string[]> {
   if (outgoing.length === 0) return [];
-  const { copy, pending, author } = context;
+  const { copy, author } = context;
   await judge(context, outgoing);
   const hold = (change: Outgoing, objection: Objection): void => {
     const { path, before, after, staged } = change;
@@ -44,7 +43,7 @@ export async function sendOut(context: OutwardContext, outgoing: Outgoing[]): Pr
         staged,
       ),
     );
-    pending.delete(path);
+    copy.state.reportUsed(path);
   };
   for (const change of outgoing) if (change.objection) hold(change, change.objection);
   copy.store.holds.save();
@@ -58,13 +57,13 @@ export async function sendOut(context: OutwardContext, outgoing: Outgoing[]): Pr
   for (const step of steps) {
     const outcome = outcomes.get(step.path)!;
     if (outcome.result === 'landed') {
-      settleLanded(copy, step, outcome.entry);
-      pending.delete(step.path);
+      copy.landed(step, outcome.entry);
+      copy.state.reportUsed(step.path);
       landed.push(step.path);
     } else if (outcome.result === 'not-empty' && !step.after) {
-      copy.base.set(step.path, { ...step.before!, gone: true });
+      copy.state.folderStayed(step);
       copy.release(step.path);
-      pending.drop(step.path);
+      copy.state.reportDropped(step.path);
     } else if (outcome.result === 'failed' && isDiskFull(errnoOf(outcome.error))) {
       full = true;
     } else if (context.closing) {
@@ -74,13 +73,6 @@ export async function sendOut(context: OutwardContext, outgoing: Outgoing[]): Pr
   copy.store.listener.entryChanged(entry);
   if (full) throw diskFull();
   return landed;
-}
-
-export function settleLanded(copy: CopyState, { path, before }: Step, entry: HostEntry | undefined): void {
-  const own = !before || copy.base.get(path)?.own || undefined;
-  copy.base.set(path, entry && { ...entry, own });
-  copy.release(path);
-  if (entry?.kind === 'link') copy.guards.noteLink(path, entry.id);
 }
 
 async function judge(context: OutwardContext, outgoing: Outgoing[]): Promise<void> {

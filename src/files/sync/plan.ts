@@ -1,17 +1,15 @@
 import { utimesSync } from 'node:fs';
 import { overdue, pause } from '../../base/time-slices';
 import type { Step } from '../host/landing';
-import { removeFile } from '../host/staging';
 import { HostTree, isRead, isRelinked, seconds, UNTOUCHABLE, type HostEntry } from '../host/tree';
 import { ancestorsOf, native } from '../names';
 import type { Objection } from '../rules/objection';
 import type { Reporter } from '../types';
 import { same, versionOf, type Version } from '../version';
-import type { BaseEntry } from './base';
 import type { CopyState } from './copy-state';
 import { decide, removes } from './decide';
 import type { Push, HiddenFiles } from './inward';
-import type { Reported } from './sandbox-files';
+import type { BaseEntry, SyncState } from './sync-state';
 
 /** Before a command only the host's edits cross. While it runs the sandbox's do too, but for deletions. */
 export type Phase = 'opening' | 'live' | 'closing';
@@ -28,44 +26,32 @@ export interface Plan {
   unwritable: string[];
 }
 
-/** The sandbox's changes that have been neither landed nor held. */
-export class Pending extends Map<string, Reported> {
-  add(change: Reported): void {
-    this.drop(change.path);
-    this.set(change.path, change);
-  }
-
-  drop(path: string): void {
-    removeFile(this.get(path)?.staged);
-    this.delete(path);
-  }
-}
-
 /** Puts `decide` to each path that changed on either side. Paths on which the sides agree are settled at once. */
 export class Planner {
   private readonly plan: Plan = { pushes: [], outgoing: [], unwritable: [] };
+  private readonly state: SyncState;
   private readonly tree: HostTree;
   private readonly waiting = new Set<string>();
 
   constructor(
     private readonly copy: CopyState,
-    private readonly pending: Pending,
     private readonly hidden: HiddenFiles,
     private readonly phase: Phase,
     private readonly reporter: Reporter,
   ) {
+    this.state = copy.state;
     this.tree = new HostTree(copy.store.root);
   }
 
   async run(): Promise<Plan> {
-    const { copy, pending, phase } = this;
-    const paths = new Set(copy.hostChanged);
+    const { copy, phase } = this;
+    const { pending } = this.state;
+    const paths = this.state.takeHostChanges();
     for (const [path, { version }] of phase === 'opening' ? [] : pending)
       if (version || phase === 'closing') paths.add(path);
-    copy.hostChanged.clear();
     copy.scope.forget();
     for (const path of [...paths].sort()) {
-      const place = copy.repos.owner(path)
+      const place = copy.repos.owns(path)
         ? 'apart'
         : copy.scope.placeOf(path, (other) => !!pending.get(other)?.version);
       if (place === 'synced') await this.planSynced(path);
@@ -77,13 +63,13 @@ export class Planner {
 
   private async planPrivate(path: string, follows: boolean): Promise<void> {
     const base = this.copy.base.get(path);
-    this.pending.drop(path);
-    if (!follows) return this.copy.base.set(path, undefined);
+    this.state.reportDropped(path);
+    if (!follows) return this.state.parted(path);
     const host = this.tree.look(path);
     if (host === UNTOUCHABLE) return;
     const entry = host && !(await this.hidden.hides(path, host, this.reporter)) ? host : undefined;
     if (entry?.kind === 'file' && base && (await this.wasSent(path, entry, base))) {
-      this.copy.base.set(path, { ...base, stamp: entry.stamp });
+      this.state.restamped(path, entry.stamp);
     } else if (entry?.kind === 'file' || !same(entry, base)) {
       this.plan.pushes.push({ path, entry, force: true });
     }
@@ -98,24 +84,24 @@ export class Planner {
 
   private async planSynced(path: string): Promise<void> {
     const { copy, phase } = this;
-    const report = this.pending.get(path);
+    const report = this.state.pending.get(path);
     const hold = copy.holdAt(path);
     const found = this.tree.look(path);
     if (found === UNTOUCHABLE && report?.version) this.plan.unwritable.push(path);
-    if (found === UNTOUCHABLE || hold?.git) return this.pending.drop(path);
+    if (found === UNTOUCHABLE || hold?.git) return this.state.reportDropped(path);
 
     const side = report ?? hold;
     const [base, host] = await this.compare(path, copy.base.get(path), found, side?.version);
     const guest = side ? side.version : base;
     const move = decide(base, host, guest);
     if (move === 'settle' || move === 'push') {
-      this.pending.drop(path);
+      this.state.reportDropped(path);
       return this.planInward(path, move === 'push', base, host, guest, !!side);
     }
 
     const afterWaiting = this.waiting.size > 0 && [...ancestorsOf(path)].some((above) => this.waiting.has(above));
     if (hold && same(hold.version, guest)) {
-      this.pending.drop(path);
+      this.state.reportDropped(path);
       if (guest?.mtime !== hold.version?.mtime) copy.hold({ ...hold, version: guest });
     } else if (
       phase === 'opening' ||
@@ -148,11 +134,11 @@ export class Planner {
       return void this.plan.pushes.push({ path, entry: host });
     }
     copy.release(path);
-    if (!host || !guest) return copy.base.set(path, undefined);
+    if (!host || !guest) return this.state.parted(path);
     const hostUntouched = host.stamp === base?.stamp || Math.abs(host.mtime - (base?.mtime ?? 0)) <= 1;
     const stamp =
       reported && hostUntouched && Math.abs(host.mtime - guest.mtime) > 1 ? this.retime(path, host, guest) : host.stamp;
-    copy.base.set(path, { ...versionOf(guest), id: host.id, stamp, own, gone: reported ? undefined : base?.gone });
+    this.state.agreed(path, { ...versionOf(guest), id: host.id, stamp, own, gone: reported ? undefined : base?.gone });
   }
 
   /** `touch` inside must reach `make` outside. */

@@ -86,7 +86,7 @@ async function replaceFolder(
   store.listener.entryChanged(entry);
   for (const [path, outcome] of outcomes) {
     if (outcome.result === 'landed') {
-      if (copy.scope.placeOf(path) === 'followed') copy.base.set(path, outcome.entry);
+      if (copy.scope.placeOf(path) === 'followed') copy.state.agreed(path, outcome.entry);
     } else if (outcome.result !== 'not-empty' || wanted.has(path)) {
       if (outcome.result === 'failed' && isDiskFull(errnoOf(outcome.error))) throw diskFull();
       throw new BulkheadError(

@@ -1,6 +1,6 @@
-import type { Described } from './entries';
 import type { SkipRules } from '../../guest-link/protocol';
 import type { Version } from '../version';
+import type { Described } from './entries';
 
 /** A change in the sandbox. A file's content is in `staged`, or `error` says why it could not be kept. */
 export interface Reported extends Described {
