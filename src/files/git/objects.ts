@@ -2,7 +2,7 @@ import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { removeFile } from '../host/staging';
 import { entryAt, readRegular, walk } from '../host/tree';
-import type { Edit } from '../sync/sandbox-files';
+import type { Edit } from '../sync/transport/sandbox-files';
 import { versionOf } from '../version';
 import type { HostRepo } from './host-repo';
 import { entriesOf, MODE, SKIP_WORKTREE } from './index-file';

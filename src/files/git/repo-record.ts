@@ -4,7 +4,7 @@ import { removeFile } from '../host/staging';
 import { Ledger } from '../ledger';
 import { below, nameOf, parentOf } from '../names';
 import type { CopyView } from '../sync/repositories';
-import type { Reported } from '../sync/sandbox-files';
+import type { Reported } from '../sync/transport/sandbox-files';
 import { isShadowed, Shadow } from './shadow';
 import { headOf, nameIn, type KeyChange } from './state';
 

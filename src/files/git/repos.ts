@@ -6,9 +6,9 @@ import { ancestorsOf, below, decodeName, isAtOrBelow, nameOf, native, parentOf }
 import type { Hold } from '../review/holds';
 import { hasGitShape, isShapeName } from '../rules/guards';
 import { PRIVATE } from '../rules/patterns';
-import type { Described } from '../sync/entries';
 import type { CopyView, OnAdopted, Repositories } from '../sync/repositories';
-import type { SandboxFiles, Reported, Writer } from '../sync/sandbox-files';
+import type { Described } from '../sync/transport/entries';
+import type { SandboxFiles, Reported, Writer } from '../sync/transport/sandbox-files';
 import type { Reporter } from '../types';
 import { looksSame } from '../version';
 import { blobId, inHistory } from './content';

@@ -2,11 +2,11 @@ import type { GitRecord, UndoEntry } from '../review/history';
 import type { Store } from '../review/store';
 import type { RepoUndo } from '../review/undo';
 import type { Comparison } from '../types';
+import { changeHost } from './crossing/to-host';
 import { HostRepo } from './host-repo';
 import { findLayout } from './layout';
 import { lines } from './run';
 import { kindOf, type KeyChange } from './state';
-import { changeHost } from './to-host';
 
 export const gitUndo: RepoUndo = { revert, compare };
 

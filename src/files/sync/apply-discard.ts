@@ -11,7 +11,7 @@ import { objectionTo } from '../rules/objection';
 import type { Reporter } from '../types';
 import { same } from '../version';
 import type { CopyState } from './copy-state';
-import type { SandboxFiles } from './sandbox-files';
+import type { SandboxFiles } from './transport/sandbox-files';
 
 export interface ReviewContext {
   store: Store;

@@ -9,15 +9,15 @@ import type { Reporter } from '../types';
 import { looksSame, type Version } from '../version';
 import type { CopyState } from './copy-state';
 import { MASS_DELETION } from './deletions';
-import type { Described } from './entries';
 import type { HostScanner } from './host-scanner';
 import type { HostSide } from './host-side';
 import { describeFailures, pushAll, HiddenFiles, type Push } from './inward';
 import { sendOut } from './outward';
 import { Planner, type Phase } from './plan';
 import type { OnAdopted } from './repositories';
-import { CHANGED_INSIDE, type SandboxFiles, type Reported, type Writer } from './sandbox-files';
 import type { SyncState } from './sync-state';
+import type { Described } from './transport/entries';
+import { CHANGED_INSIDE, type SandboxFiles, type Reported, type Writer } from './transport/sandbox-files';
 import { noteUnlanded, NOT_HANDED_OVER } from './unlanded';
 
 /** Long enough for another command's `rm -rf` to show itself. */

@@ -4,7 +4,7 @@ import { byPath } from '../names';
 import type { Reporter } from '../types';
 import { versionOf } from '../version';
 import type { CopyState } from './copy-state';
-import { CHANGED_INSIDE, UNREADABLE_OUTSIDE, type Edit, type Writer } from './sandbox-files';
+import { CHANGED_INSIDE, UNREADABLE_OUTSIDE, type Edit, type Writer } from './transport/sandbox-files';
 
 const PROGRESS_FROM = 2000;
 

@@ -11,7 +11,7 @@ import { PRIVATE } from '../rules/patterns';
 import type { Author } from '../types';
 import { same } from '../version';
 import type { CopyState } from './copy-state';
-import type { SandboxFiles, Reported } from './sandbox-files';
+import type { SandboxFiles, Reported } from './transport/sandbox-files';
 
 /** The private folders that a changed lock file leaves out of date on the host. */
 export function staleFolders(root: string, landed: string[]): { folder: string; lockFile: string }[] {

@@ -7,9 +7,9 @@ import type { Store } from '../review/store';
 import type { Guards } from '../rules/guards';
 import type { Scope } from '../rules/scope';
 import type { Reporter } from '../types';
-import type { Described } from './entries';
-import type { Reported, SandboxFiles, Writer } from './sandbox-files';
 import type { BaseView } from './sync-state';
+import type { Described } from './transport/entries';
+import type { Reported, SandboxFiles, Writer } from './transport/sandbox-files';
 
 /** What git may use of a copy. It can hold and release changes, and cannot write the files' base or change state. */
 export interface CopyView {

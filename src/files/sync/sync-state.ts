@@ -4,7 +4,7 @@ import type { HostEntry } from '../host/tree';
 import { Ledger } from '../ledger';
 import { parentOf } from '../names';
 import type { Version } from '../version';
-import type { Reported } from './sandbox-files';
+import type { Reported } from './transport/sandbox-files';
 
 /** The last version that both sides had. Its `mtime` is the sandbox's, and its `stamp` the host's. */
 export interface BaseEntry extends HostEntry {

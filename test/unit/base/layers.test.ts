@@ -80,6 +80,20 @@ test('the file gate reaches git only through its interface', () => {
   expect(reaching).toEqual([]);
 });
 
+test("each of the file gate's folders imports only from those before it", () => {
+  // Its top-level files come before them all.
+  const order = ['host', 'rules', 'review', 'sync', 'git'];
+  const inGate = (path: string) => path.startsWith('src/files/');
+  const rankOf = (path: string) => order.indexOf(path.split('/')[2]);
+  const upward = files.filter(inGate).flatMap((file) =>
+    imports
+      .get(file)!
+      .filter((target) => inGate(target) && rankOf(target) > rankOf(file))
+      .map((target) => `${file} imports ${target}`),
+  );
+  expect(upward).toEqual([]);
+});
+
 test('no folder is a flat heap of files', () => {
   const folders = files.map(dirname);
   const crowded = (folder: string) => folders.filter((other) => other === folder).length > MOST_FILES_IN_A_FOLDER;

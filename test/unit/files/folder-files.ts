@@ -2,7 +2,12 @@ import { execFileSync } from 'node:child_process';
 import { createHash } from 'node:crypto';
 import { createRequire } from 'node:module';
 import { ancestorsOf, isAtOrBelow, parentOf } from '../../../src/files/names';
-import { CHANGED_INSIDE, type Edit, type SandboxFiles, type Reported } from '../../../src/files/sync/sandbox-files';
+import {
+  CHANGED_INSIDE,
+  type Edit,
+  type SandboxFiles,
+  type Reported,
+} from '../../../src/files/sync/transport/sandbox-files';
 import type { Staging } from '../../../src/files/host/staging';
 import { folderVersion, linkVersion, same, type Version } from '../../../src/files/version';
 

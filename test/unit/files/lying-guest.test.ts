@@ -3,7 +3,7 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { BulkheadError } from '../../../src/base/errors';
 import { encodeFrame } from '../../../src/base/frames';
-import { GuestFiles, type GuestFilesOptions } from '../../../src/files/sync/guest-files';
+import { GuestFiles, type GuestFilesOptions } from '../../../src/files/sync/transport/guest-files';
 import { createClassifier } from '../../../src/files/rules/patterns';
 import { FILE_FRAME as FRAME } from '../../../src/guest-link/protocol';
 import { fs, snapshot } from './folder-files';

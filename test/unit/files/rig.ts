@@ -6,7 +6,7 @@ import { Gate } from '../../../src/files/sync/gate';
 import { HostSide } from '../../../src/files/sync/host-side';
 import { HostWatcher } from '../../../src/files/host/watcher';
 import { COPY_LIMITS, type CopyLimits } from '../../../src/files/limits';
-import type { SandboxFiles } from '../../../src/files/sync/sandbox-files';
+import type { SandboxFiles } from '../../../src/files/sync/transport/sandbox-files';
 import { Scope } from '../../../src/files/rules/scope';
 import { Store } from '../../../src/files/review/store';
 import type { Reporter } from '../../../src/files/types';

@@ -1,9 +1,9 @@
 import { chmodSync, constants, copyFileSync, mkdirSync, symlinkSync, utimesSync, writeFileSync } from 'node:fs';
 import { copyFile } from 'node:fs/promises';
-import { errnoOf, messageOf } from '../../base/errors';
-import { overdue, pause } from '../../base/time-slices';
-import { hashFile, namesIn, seconds, type HostEntry } from '../host/tree';
-import { native, parentOf } from '../names';
+import { errnoOf, messageOf } from '../../../base/errors';
+import { overdue, pause } from '../../../base/time-slices';
+import { hashFile, namesIn, seconds, type HostEntry } from '../../host/tree';
+import { native, parentOf } from '../../names';
 import { UNREADABLE_OUTSIDE, type Edit, type EditResult, type Writer } from './sandbox-files';
 
 const LARGE_BYTES = 4 * 1024 ** 2;

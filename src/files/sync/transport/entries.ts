@@ -1,6 +1,6 @@
-import { entryFrame, readEntry } from '../../guest-link/file-entries';
-import { decodeName, encodeName, isPlainPath } from '../names';
-import { folderVersion, linkVersion, type Version } from '../version';
+import { entryFrame, readEntry } from '../../../guest-link/file-entries';
+import { decodeName, encodeName, isPlainPath } from '../../names';
+import { folderVersion, linkVersion, type Version } from '../../version';
 
 const LATEST_TIME = Date.UTC(2200, 0) * 1000;
 

@@ -1,12 +1,12 @@
 import { rmSync } from 'node:fs';
-import { threeWay } from '../sync/decide';
-import { CHANGED_INSIDE, UNREADABLE_OUTSIDE, type Edit, type Writer } from '../sync/sandbox-files';
-import type { HostRepo } from './host-repo';
+import { threeWay } from '../../sync/decide';
+import { CHANGED_INSIDE, UNREADABLE_OUTSIDE, type Edit, type Writer } from '../../sync/transport/sandbox-files';
+import type { HostRepo } from '../host-repo';
+import { allObjects, excluding, newObjects, objectsNamed } from '../objects';
+import type { RepoRecord } from '../repo-record';
+import { GitError } from '../run';
+import { changesBetween, kindOf, ofKind, type KeyChange, type RepoState } from '../state';
 import { largeFilesFor } from './lfs';
-import { allObjects, excluding, newObjects, objectsNamed } from './objects';
-import type { RepoRecord } from './repo-record';
-import { GitError } from './run';
-import { changesBetween, kindOf, ofKind, type KeyChange, type RepoState } from './state';
 import { editsFor, markerEdit, skeleton } from './to-sandbox';
 
 /** `raced` is worth another try at once. `blocked` waits for the sandbox's own changes to be dealt with. */

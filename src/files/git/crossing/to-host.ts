@@ -1,14 +1,14 @@
 import { linkSync, lstatSync, mkdirSync, renameSync, symlinkSync, utimesSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
-import { errnoOf } from '../../base/errors';
-import { removeFile } from '../host/staging';
-import { HostTree, seconds } from '../host/tree';
-import { encodeName, isAtOrBelow, native } from '../names';
-import type { HostRepo } from './host-repo';
-import { entriesOf, MODE, renderIndex, STAT_BYTES } from './index-file';
-import { fileIn, type Layout } from './layout';
-import { GitError, lines } from './run';
+import { errnoOf } from '../../../base/errors';
+import { removeFile } from '../../host/staging';
+import { HostTree, seconds } from '../../host/tree';
+import { encodeName, isAtOrBelow, native } from '../../names';
+import type { HostRepo } from '../host-repo';
+import { entriesOf, MODE, renderIndex, STAT_BYTES } from '../index-file';
+import { fileIn, type Layout } from '../layout';
+import { GitError, lines } from '../run';
 import {
   isOid,
   nameIn,
@@ -20,7 +20,7 @@ import {
   valuesAfter,
   type KeyChange,
   type RepoState,
-} from './state';
+} from '../state';
 
 const LOCK_WAIT_MS = 2000;
 const OURS = '.bulkhead';

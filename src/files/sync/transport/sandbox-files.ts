@@ -1,5 +1,5 @@
-import type { SkipRules } from '../../guest-link/protocol';
-import type { Version } from '../version';
+import type { SkipRules } from '../../../guest-link/protocol';
+import type { Version } from '../../version';
 import type { Described } from './entries';
 
 /** A change in the sandbox. A file's content is in `staged`, or `error` says why it could not be kept. */
@@ -19,7 +19,7 @@ export interface Edit {
   locked?: boolean;
 }
 
-export { CHANGED_INSIDE } from '../../guest-link/protocol';
+export { CHANGED_INSIDE } from '../../../guest-link/protocol';
 export const UNREADABLE_OUTSIDE = 'the host could not read it';
 
 /** For a file that was read on its way in, `sent` has the hash and size of what went. */

@@ -2,17 +2,17 @@
 import { constants, mkdirSync, renameSync } from 'node:fs';
 import { copyFile } from 'node:fs/promises';
 import { dirname } from 'node:path';
-import { removeFile } from '../host/staging';
-import { entryAt } from '../host/tree';
-import { COPY_LIMITS } from '../limits';
-import type { Edit, SandboxFiles } from '../sync/sandbox-files';
-import { versionOf } from '../version';
-import type { Config } from './config';
-import { readBlobs } from './content';
-import type { HostRepo } from './host-repo';
-import { LIST_OBJECTS, objectsNamed } from './objects';
-import { GitError, lines, linesOf, type Git } from './run';
-import type { KeyChange } from './state';
+import { removeFile } from '../../host/staging';
+import { entryAt } from '../../host/tree';
+import { COPY_LIMITS } from '../../limits';
+import type { Edit, SandboxFiles } from '../../sync/transport/sandbox-files';
+import { versionOf } from '../../version';
+import type { Config } from '../config';
+import { readBlobs } from '../content';
+import type { HostRepo } from '../host-repo';
+import { LIST_OBJECTS, objectsNamed } from '../objects';
+import { GitError, lines, linesOf, type Git } from '../run';
+import type { KeyChange } from '../state';
 
 const MAX_POINTER_BYTES = 1024;
 const POINTER = /^version \S+\n(?:ext-.*\n)*oid sha256:([0-9a-f]{64})\nsize \d+\n/;

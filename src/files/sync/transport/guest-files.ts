@@ -1,9 +1,9 @@
 import { createHash } from 'node:crypto';
 import { statSync } from 'node:fs';
 import { Readable } from 'node:stream';
-import { BulkheadError } from '../../base/errors';
-import { encodeFrame, FrameDecoder, type Frame } from '../../base/frames';
-import type { GuestClient } from '../../guest-link/client';
+import { BulkheadError } from '../../../base/errors';
+import { encodeFrame, FrameDecoder, type Frame } from '../../../base/frames';
+import type { GuestClient } from '../../../guest-link/client';
 import {
   ENTRY_FLAG,
   FILE_FRAME,
@@ -13,14 +13,14 @@ import {
   type OpenParams,
   type StreamRoute,
   type WriteParams,
-} from '../../guest-link/protocol';
-import { CHUNK_BYTES, chunksOf } from '../host/tree';
-import type { CopyLimits } from '../limits';
-import { overdue, pause } from '../../base/time-slices';
+} from '../../../guest-link/protocol';
+import { CHUNK_BYTES, chunksOf } from '../../host/tree';
+import type { CopyLimits } from '../../limits';
+import { overdue, pause } from '../../../base/time-slices';
 import type { Edit, EditResult, Reported, SandboxFiles } from './sandbox-files';
-import { removeFile, type Intake, type Staging } from '../host/staging';
+import { removeFile, type Intake, type Staging } from '../../host/staging';
 import { decodeEntry, encodeEntry, type Described } from './entries';
-import type { SkipRules } from '../rules/scope';
+import type { SkipRules } from '../../rules/scope';
 
 const MAX_FRAME_BYTES = 16 * 1024 ** 2;
 const SILENCE_MS = 300_000;

@@ -1,9 +1,9 @@
-import { encodeName } from '../names';
-import type { Edit } from '../sync/sandbox-files';
-import { folderVersion, linkVersion, type Version } from '../version';
-import { localSettings, renderConfig } from './config';
-import { renderIndex } from './index-file';
-import { REPO_MARKER, type Shadow } from './shadow';
+import { encodeName } from '../../names';
+import type { Edit } from '../../sync/transport/sandbox-files';
+import { folderVersion, linkVersion, type Version } from '../../version';
+import { localSettings, renderConfig } from '../config';
+import { renderIndex } from '../index-file';
+import { REPO_MARKER, type Shadow } from '../shadow';
 import {
   isOid,
   nameIn,
@@ -15,7 +15,7 @@ import {
   valuesAfter,
   type KeyChange,
   type RepoState,
-} from './state';
+} from '../state';
 
 /** An edit of a file in a git folder, by its name there. */
 export type RepoEdit = Edit & { content?: Buffer };

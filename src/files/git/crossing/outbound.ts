@@ -1,20 +1,18 @@
-import { shortHash } from '../../base/paths';
-import { plural, printable } from '../../base/text';
-import { below } from '../names';
-import type { Hold } from '../review/holds';
-import { textOfBytes } from '../review/preview';
-import { threeWay } from '../sync/decide';
-import type { SandboxFiles } from '../sync/sandbox-files';
-import type { Reporter } from '../types';
-import { changeKind } from '../version';
-import { checkIndex, concernsOf, type Concern } from './concerns';
-import { isHarmless, isPartial } from './config';
-import { changesInNewCommits, deletedBetween, type TreeChange } from './content';
-import type { HostRepo } from './host-repo';
-import { fetchLargeFiles, usesLargeFiles } from './lfs';
-import { excluding, missingAmong, objectsNamed, Quarantine, typesOf } from './objects';
-import type { RepoRecord } from './repo-record';
-import { GitError, lines, linesOf } from './run';
+import { shortHash } from '../../../base/paths';
+import { plural, printable } from '../../../base/text';
+import { below } from '../../names';
+import type { Hold } from '../../review/holds';
+import { textOfBytes } from '../../review/preview';
+import { threeWay } from '../../sync/decide';
+import type { SandboxFiles } from '../../sync/transport/sandbox-files';
+import type { Reporter } from '../../types';
+import { changeKind } from '../../version';
+import { isHarmless, isPartial } from '../config';
+import { changesInNewCommits, deletedBetween, type TreeChange } from '../content';
+import type { HostRepo } from '../host-repo';
+import { excluding, missingAmong, objectsNamed, Quarantine, typesOf } from '../objects';
+import type { RepoRecord } from '../repo-record';
+import { GitError, lines, linesOf } from '../run';
 import {
   changesBetween,
   headOf,
@@ -27,7 +25,9 @@ import {
   valuesAfter,
   type KeyChange,
   type RepoState,
-} from './state';
+} from '../state';
+import { checkIndex, concernsOf, type Concern } from './concerns';
+import { fetchLargeFiles, usesLargeFiles } from './lfs';
 import { changeHost } from './to-host';
 
 const SHOWN_CONCERNS = 20;
