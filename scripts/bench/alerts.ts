@@ -8,8 +8,7 @@ import type { NewEvent } from '../../src/events/journal/event';
 import { allEvents } from '../../src/events/journal/read';
 import type { TierName } from '../../src/policy/types';
 import type { EventNotices } from '../../src/control/api/events';
-import type { Workspace } from '../../src/sandbox/part';
-import { createEventsPart } from '../../src/sandbox/parts/events';
+import { EventService } from '../../src/supervisor/services/events';
 import { STORIES, STORY_FILES } from '../../test/support/stories';
 import { startEditor } from '../../test/support/vscode';
 import { compare, createFixture, elapsed, residentMb, type Bench, type Fixture } from './kit';
@@ -24,19 +23,19 @@ export async function measure(bench: Bench): Promise<void> {
   for (const tier of bench.tiers) await measureBuild(bench, tier);
 }
 
-/** Feeds the supervisor's own events part, since no sandbox can raise events this fast. */
+/** Feeds the supervisor's own event service, since no sandbox can raise events this fast. */
 async function measureBurst(bench: Bench): Promise<void> {
   const size = bench.size(100_000, 20_000);
   const paths = workspacePaths('/project', mkdtempSync(join(tmpdir(), 'bulkhead-burst-')));
   const sent = { bytes: 0, dropped: 0 };
-  const part = createEventsPart({
+  const service = new EventService({
     paths,
     sandbox: () => undefined,
     broadcast(type: string, data: unknown) {
       sent.bytes += JSON.stringify(data).length;
       if (type === 'events') sent.dropped += (data as EventNotices['events']).dropped;
     },
-  } as unknown as Workspace);
+  } as never);
 
   const before = residentMb(process.pid);
   let peak = before;
@@ -44,12 +43,12 @@ async function measureBurst(bench: Bench): Promise<void> {
   delay.enable();
   const feed = async (from: number, to: number): Promise<void> => {
     for (let index = from; index < to; index++) {
-      part.record(burstEvent(index));
+      service.record(burstEvent(index));
       if (index % EVENTS_PER_TURN > 0) continue;
       await nextTurn();
       peak = Math.max(peak, residentMb(process.pid));
     }
-    part.close();
+    service.flush();
   };
   const time = await elapsed(() => feed(0, size));
   delay.disable();

@@ -1,6 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { allToEnd } from '../base/async';
 import { messageOf, NOT_RUN_STATUS } from '../base/errors';
+import type { TierName } from '../policy/types';
 import type { Command, Part, Requester, Workspace } from './part';
 
 /** Background processes outlive their command, and their events still name it. */
@@ -18,13 +19,28 @@ function newCommand(requester: Requester, facts: Facts): Command {
   return { ...requester, ...facts, line: facts.line.slice(0, MAX_LINE), id: newId(), startedAt: new Date() };
 }
 
-/** Knows which commands run, and takes each through the parts' hooks and the journal. */
+function recordEnd(workspace: Workspace, command: Command, outcome: Outcome): void {
+  const durationMs = Date.now() - command.startedAt.getTime();
+  const result =
+    'status' in outcome
+      ? ({ verdict: 'allowed', reason: `Ended with status ${outcome.status}.`, status: outcome.status } as const)
+      : ({ verdict: 'blocked', reason: messageOf(outcome.error), status: NOT_RUN_STATUS } as const);
+  workspace.record({ kind: 'command', code: 'command-finished', durationMs, ...result }, command);
+}
+
+/** For a command that never came as far as a sandbox. */
+export function recordRefusal(workspace: Workspace, requester: Requester, facts: Facts, error: unknown): void {
+  recordEnd(workspace, newCommand(requester, facts), { error });
+}
+
+/** Knows which commands run in one sandbox, and takes each through the parts' hooks and the journal. */
 export class Commands {
   private readonly running = new Set<Command>();
   private readonly latestOfExec = new Map<string, Command>();
 
   constructor(
     private readonly workspace: Workspace,
+    private readonly tier: () => TierName,
     private readonly parts: () => Part[],
     private readonly changed: () => void,
   ) {}
@@ -48,7 +64,7 @@ export class Commands {
     this.running.add(command);
     this.remember(command);
     try {
-      const reason = `Started in the ${this.workspace.sandbox()?.tier} sandbox.`;
+      const reason = `Started in the ${this.tier()} sandbox.`;
       this.workspace.record({ kind: 'command', verdict: 'allowed', code: 'command-started', reason }, command);
       this.changed();
       await allToEnd(this.parts().map((part) => part.beforeCommand?.(command)));
@@ -57,11 +73,6 @@ export class Commands {
       await this.finish(command, { error }).catch(() => {});
       throw error;
     }
-  }
-
-  /** For a command that never came as far as a sandbox. */
-  refuse(requester: Requester, facts: Facts, error: unknown): void {
-    this.recordEnd(newCommand(requester, facts), { error });
   }
 
   async finish(command: Command, outcome: Outcome): Promise<void> {
@@ -73,18 +84,9 @@ export class Commands {
       if (this.latestOfExec.get(command.execId) === command) {
         this.remember({ ...command, caller: { env: {} }, tell() {}, progress() {} });
       }
-      this.recordEnd(command, outcome);
+      recordEnd(this.workspace, command, outcome);
       this.changed();
     }
-  }
-
-  private recordEnd(command: Command, outcome: Outcome): void {
-    const durationMs = Date.now() - command.startedAt.getTime();
-    const result =
-      'status' in outcome
-        ? ({ verdict: 'allowed', reason: `Ended with status ${outcome.status}.`, status: outcome.status } as const)
-        : ({ verdict: 'blocked', reason: messageOf(outcome.error), status: NOT_RUN_STATUS } as const);
-    this.workspace.record({ kind: 'command', code: 'command-finished', durationMs, ...result }, command);
   }
 
   private remember(command: Command): void {

@@ -2,7 +2,7 @@ import type { Policy } from '../policy/types';
 import { identityOf } from '../tiers/identity';
 import { lastingPath, TOOLCHAIN_VARIABLES, VERSION_MANAGERS } from '../tiers/local/toolchains';
 import type { Caller } from '../control/api/core';
-import type { Sandbox } from './part';
+import type { StartedGuest } from './part';
 
 const DEFAULT_PATH = '/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin';
 
@@ -28,7 +28,7 @@ export function baseEnvironment(
     tier,
     home,
     launched,
-  }: Pick<Sandbox, 'tier' | 'home'> & { launched: Pick<Sandbox['launched'], 'hostTools' | 'imageEnv'> },
+  }: Pick<StartedGuest, 'tier' | 'home'> & { launched: Pick<StartedGuest['launched'], 'hostTools' | 'imageEnv'> },
 ): Record<string, string> {
   const { name } = identityOf(caller.env);
   const brokered = new Set(

@@ -7,10 +7,10 @@ import { describeWorkingTiers } from '../tiers';
 import { GUEST_THREADS } from '../tiers/confirm';
 import { identityOf } from '../tiers/identity';
 import type { LaunchRequest, Tier } from '../tiers/tier';
-import type { Sandbox } from './part';
+import type { StartedGuest } from './part';
 
 /** Starts a guest and checks that it runs where it should. Nothing is left running after a failure. */
-export async function launchSandbox(tier: Tier, request: LaunchRequest): Promise<Sandbox> {
+export async function launchGuest(tier: Tier, request: LaunchRequest): Promise<StartedGuest> {
   const { signal } = request;
   const launched = await tier.launch(request).catch(async (error: unknown) => {
     signal.throwIfAborted();

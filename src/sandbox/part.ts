@@ -28,7 +28,8 @@ export interface Command extends Requester {
   settled?: boolean;
 }
 
-export interface Sandbox {
+/** A guest that is up, and confirmed to run where it should. */
+export interface StartedGuest {
   tier: TierName;
   guest: GuestClient;
   launched: Launched;
@@ -37,19 +38,15 @@ export interface Sandbox {
   home: string;
 }
 
-/** What the supervisor offers to its parts. */
+/** What the supervisor offers. In a part's own, the policy and the commands are those of that part's sandbox. */
 export interface Workspace {
   paths: WorkspacePaths;
-  /** The policy in force. */
+  /** The policy to judge by. */
   policy(): Policy;
   /** Reads the policy's files again, as after a write to one, and waits until every part has the result. */
   reloadPolicy(): Promise<void>;
-  sandbox(): Sandbox | undefined;
-  ensureSandbox(requester: Requester): Promise<Sandbox>;
   /** Running commands are told `reason`. Never await this from one of a part's hooks. */
   stopSandbox(reason: string): Promise<void>;
-  /** Deletes the sandbox's copy and home on every tier that may have one, after stopping it. */
-  eraseSandbox(caller: Caller): Promise<void>;
   runningCommands(): Command[];
   /** The command behind a guest's `exec` id, even a finished one. With no id: the only one that is running. */
   commandFor(execId?: string): Command | undefined;
@@ -60,26 +57,24 @@ export interface Workspace {
   log(text: string): void;
 }
 
-export type Handlers<Api> = {
-  [Name in keyof Api]: Api[Name] extends (params: infer Params) => infer Result
-    ? (params: Params, requester: Requester) => Result | Promise<Result>
-    : never;
-};
-
-/** One concern of the supervisor. A hook that throws fails the start or the command with that error. */
-export interface Part<Api = unknown> {
-  methods: Handlers<Api>;
+/**
+ * One concern of one sandbox. It is made as the tier begins to launch and dropped at the sandbox's end, so it never
+ * resets itself. What must last longer belongs to a service of the supervisor. A hook that throws fails the start or the
+ * command with that error.
+ */
+export interface Part {
   /** The tier has begun to launch. For slow work that `attach` will need, and that needs no guest. Must not throw. */
-  prepare?(caller: Caller): void;
+  prepare?(): void;
   /** The tier knows where the copy is, and now waits for its backend. Not every tier says so. Must not throw. */
   launching?(place: CopyPlace): void;
-  /** No `attach` will follow. */
-  launchFailed?(): void;
   /** The guest is up and confirmed, and no command has run. Parts attach side by side. */
-  attach?(sandbox: Sandbox, requester: Requester): Promise<void>;
-  /** The sandbox is ending. Its guest still answers only if `sandbox.guest.alive`. Also follows a failed attach. */
-  detach?(sandbox: Sandbox): Promise<void>;
-  /** `workspace.policy()` changed while the sandbox runs. */
+  attach?(started: StartedGuest, requester: Requester): Promise<void>;
+  /** The sandbox is ending, even one that never came as far as `attach`. Its guest answers only if it is `alive`. */
+  detach?(): Promise<void>;
+  /**
+   * `workspace.policy()` changed while the sandbox runs. Take rights away before the first `await`. Calls may overlap.
+   * After a failure no command starts, and this is called again until it succeeds.
+   */
   policyChanged?(): Promise<void>;
   /** Variables for a new process tree. Called after `beforeCommand`. */
   environment?(command: Command): Record<string, string>;

@@ -7,15 +7,14 @@ import { BUILD } from '../base/build';
 import { BulkheadError, messageOf } from '../base/errors';
 import type { WorkspacePaths } from '../base/paths';
 import { pathOutside } from '../base/programs';
-import { CORE } from '../guest-link/protocol';
 import type { RunRequest } from '../control/api/core';
 import { Channel } from '../control/channel';
 import { assertPrivateFolder } from '../control/client/connect';
 import { Control, type ControlRequest } from '../control/protocol';
 import { giveBackMemory } from './memory';
 import type { Requester } from '../sandbox/part';
-import { Run } from '../sandbox/run';
-import { Supervisor } from './supervisor';
+import { Run } from './run';
+import { createSupervisor, type Supervisor } from './supervisor';
 
 const TICK_MS = 250;
 const QUIET_MS = 10_000;
@@ -38,7 +37,7 @@ export class ControlServer {
     /** Called when nothing is left running, so that a successor can start. */
     private readonly release: () => void,
   ) {
-    this.supervisor = new Supervisor(paths, () => this.leave('the user stopped it.'));
+    this.supervisor = createSupervisor(paths, () => this.leave('the user stopped it.'));
   }
 
   async listen(): Promise<void> {
@@ -53,7 +52,7 @@ export class ControlServer {
   leave(reason: string): Promise<void> {
     this.leaving ??= (async () => {
       this.listener.close();
-      await this.supervisor.shutDown(reason).catch((error: unknown) => this.supervisor.log(messageOf(error)));
+      await this.supervisor.shutDown(reason).catch((error: unknown) => this.supervisor.workspace.log(messageOf(error)));
       this.release();
       const answered = Promise.all([...this.answering].map((channel) => channel.closed));
       void settlesWithin(answered, 5000).then(() => process.exit(0));
@@ -86,14 +85,14 @@ export class ControlServer {
       progress: (text) => channel.send(Control.progress, text),
     };
     supervisor.keeper.caller = requester.caller;
-    if (method === 'subscribe') return supervisor.subscribe(channel, (params as { canAsk: boolean }).canAsk);
+    if (method === 'subscribe') return supervisor.subscribers.add(channel, (params as { canAsk: boolean }).canAsk);
     this.answering.add(channel);
     try {
       const run = method === 'run' ? new Run(supervisor, channel, requester, params as RunRequest) : undefined;
-      channel.answer(await (run?.perform() ?? supervisor.call(method, params, requester)));
+      channel.answer(await (run?.perform() ?? this.call(method, params, requester)));
     } catch (error) {
       if (!(error instanceof BulkheadError))
-        supervisor.log(`${method} failed: ${error instanceof Error ? error.stack : String(error)}`);
+        supervisor.workspace.log(`${method} failed: ${error instanceof Error ? error.stack : String(error)}`);
       channel.fail(error);
     }
     this.answering.delete(channel);
@@ -102,12 +101,22 @@ export class ControlServer {
     this.quietTimer = setTimeout(() => this.answering.size === 0 && giveBackMemory().catch(() => {}), QUIET_MS);
   }
 
+  private call(method: string, params: unknown, requester: Requester): unknown {
+    const methods = this.supervisor.methods as Record<string, (params: unknown, requester: Requester) => unknown>;
+    if (Object.hasOwn(methods, method)) return methods[method]!(params, requester);
+    throw new BulkheadError(
+      `The running supervisor, version ${BUILD.version}, has no method ${method}.`,
+      'Run `bulkhead stop`.',
+    );
+  }
+
   private tick(): void {
     const { supervisor, paths } = this;
     if (this.leaving) return;
     if (!existsSync(paths.socket)) return void this.leave('its socket was deleted.');
-    // A broken file refuses the next command. Running ones keep the last good policy.
-    if (supervisor.sandbox() || supervisor.hasSubscribers) supervisor.reloadPolicy().catch(() => {});
+    // A broken file refuses the next command. Running ones keep the last good policy. The sandbox itself
+    // reports a change that it could not apply, and each tick tries that again.
+    if (supervisor.keeper.sandbox || supervisor.subscribers.any) supervisor.workspace.reloadPolicy().catch(() => {});
     if (Date.now() < this.nextIdleCheckAt) return;
     this.nextIdleCheckAt = Date.now() + MINUTE;
     void this.leaveIfIdle();
@@ -117,9 +126,9 @@ export class ControlServer {
     const { supervisor } = this;
     const idleFor = (ms: number): boolean =>
       this.answering.size === 0 && !supervisor.keeper.busy && Date.now() - this.lastRequestAt >= ms;
-    const guest = supervisor.sandbox()?.guest;
-    if (!idleFor(guest || supervisor.hasSubscribers ? IDLE_MS.withSandbox : IDLE_MS.withoutSandbox)) return;
-    const processes = await guest?.call(CORE.countProcesses, {}).catch(() => 0);
+    const { sandbox } = supervisor.keeper;
+    if (!idleFor(sandbox || supervisor.subscribers.any ? IDLE_MS.withSandbox : IDLE_MS.withoutSandbox)) return;
+    const processes = await sandbox?.hasProcesses(MINUTE);
     if (idleFor(processes ? IDLE_MS.withBackgroundWork : IDLE_MS.withoutSandbox)) await this.leave('it was idle.');
   }
 }

@@ -46,6 +46,7 @@ const BY_CODE: Record<string, Entry> = {
   'forbidden-address': { advice: `No rule can allow that address. ${DISTRUST}` },
   'guest-died': { advice: `The next command starts a new sandbox. ${DISTRUST}` },
   'link-lost': { advice: 'The next command connects again, and finds the files as they were.' },
+  'policy-not-applied': { advice: 'Take the change back, or stop the sandbox, so that a new one starts with it.' },
   'protocol-violation': {
     advice: 'Treat the sandbox as taken over: undo the command, and run `bulkhead reset`.',
   },

@@ -13,7 +13,7 @@ import type { Store } from '../../files/review/store';
 import type { Author, Reporter } from '../../files/types';
 import { FILES } from '../../guest-link/protocol';
 import type { CopyPlace } from '../../tiers/tier';
-import type { Command, Requester, Sandbox, Workspace } from '../part';
+import type { Command, Requester, StartedGuest, Workspace } from '../part';
 import { Repos } from '../../files/git/repos';
 
 /** Lets an editor's save, which is several calls, finish first. */
@@ -55,7 +55,7 @@ export class Flow {
     private readonly workspace: Workspace,
     host: HostSide,
     private readonly turns: Turns,
-    readonly sandbox: Sandbox,
+    readonly sandbox: StartedGuest,
     { caller }: Requester,
   ) {
     const { root } = workspace.paths;

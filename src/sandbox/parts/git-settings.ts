@@ -24,7 +24,6 @@ const isLfsFilter = (key: string, value: string): boolean =>
 /** Gives git inside the user's name and habits, so that a commit needs no set-up. */
 export function createGitSettingsPart({ paths }: Workspace): Part {
   return {
-    methods: {},
     async attach({ guest }, { caller: { env } }) {
       const settings = await userSettings(paths.root, env);
       const ignoreFile =

@@ -9,7 +9,7 @@ import { extraBundles, hostRoots } from '../../network/proxy/tls/trust';
 import { guestFiles } from '../../guest-link/messages';
 import { CORE } from '../../guest-link/protocol';
 import type { NetworkRule, Policy } from '../../policy/types';
-import type { Sandbox } from '../part';
+import type { StartedGuest } from '../part';
 
 export interface Wanted {
   policy: Policy;
@@ -28,7 +28,7 @@ export class GuestSetup {
   private readonly sent = new Map<string, { state: string; done: Promise<unknown> }>();
 
   constructor(
-    private readonly sandbox: Sandbox,
+    private readonly sandbox: StartedGuest,
     private readonly certificate: string,
   ) {}
 

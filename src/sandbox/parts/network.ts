@@ -17,7 +17,8 @@ import { withDroppedEmptied } from '../../network/presets/home-files';
 import { SettingsCache } from '../../network/presets/settings-cache';
 import { SANDBOX_HOSTNAME } from '../../tiers/identity';
 import type { Grant, NetworkMethods } from '../../control/api/network';
-import type { Command, Handlers, Part, Workspace } from '../part';
+import type { Handlers } from '../handlers';
+import type { Command, Part, Workspace } from '../part';
 import { GuestSetup } from './network-guest';
 import { Judge } from '../../network/access/judge';
 import { keyOf } from '../../network/access/questions';
@@ -33,7 +34,7 @@ async function createAuthority(): Promise<Authority> {
   return (await import('../../network/proxy/tls/authority')).Authority.create();
 }
 
-export function createNetworkPart(workspace: Workspace): Part<NetworkMethods> {
+export function createNetworkPart(workspace: Workspace): Part & { methods: Handlers<NetworkMethods> } {
   let gateway: Gateway | undefined;
   let nextAuthority: Promise<Authority> | undefined;
   let setup: GuestSetup | undefined;

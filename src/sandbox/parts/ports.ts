@@ -1,84 +1,94 @@
-import { BulkheadError } from '../../base/errors';
-import { connectInside, listListeners, watchListeners } from '../../network/proxy/guest';
+import type { Listener } from '../../control/api/ports';
+import type { GuestClient } from '../../guest-link/client';
 import type { GuestListener } from '../../guest-link/protocol';
+import { connectInside, listListeners, watchListeners } from '../../network/proxy/guest';
 import { Publisher } from '../../network/proxy/publisher';
-import { isPort } from '../../policy/rules/names';
-import type { Listener, PortMethods } from '../../control/api/ports';
-import type { Part, Workspace } from '../part';
+import type { Command, Part, StartedGuest, Workspace } from '../part';
 
 /** A guest may announce its list as often as it likes. */
 const ANNOUNCE_MS = 50;
 
-export function createPortsPart(workspace: Workspace): Part<PortMethods> {
-  let publisher: Publisher | undefined;
-  let listening: GuestListener[] = [];
-  let fromPolicy: number[] = [];
-  let untold: string[] = [];
-  let announcement: NodeJS.Timeout | undefined;
+/** Knows which servers listen in one sandbox, and publishes their ports. */
+export class PortsPart implements Part {
+  private attached?: { guest: GuestClient; publisher: Publisher };
+  private listening: GuestListener[] = [];
+  private fromPolicy: number[] = [];
+  private readonly untold: string[] = [];
+  private announcement?: NodeJS.Timeout;
+  private ended = false;
 
-  const list = (): Listener[] => listening.map((each) => ({ ...each, hostPort: publisher?.hostPortOf(each.port) }));
-  const announce = (): void => {
-    announcement ??= setTimeout(() => {
-      announcement = undefined;
-      workspace.broadcast('listeners', list());
-    }, ANNOUNCE_MS);
-  };
-  const moved = (): string[] =>
-    fromPolicy.flatMap((port) => {
-      const hostPort = publisher?.hostPortOf(port) ?? port;
+  constructor(private readonly workspace: Workspace) {}
+
+  async attach({ guest }: StartedGuest): Promise<void> {
+    this.attached = { guest, publisher: new Publisher((port) => connectInside(guest, port)) };
+    const changed = (listeners: GuestListener[]): void => {
+      this.listening = listeners;
+      this.announce();
+    };
+    await Promise.all([watchListeners(guest, changed), this.policyChanged()]);
+  }
+
+  async detach(): Promise<void> {
+    this.ended = true;
+    this.attached?.publisher.close();
+    clearTimeout(this.announcement);
+    this.workspace.broadcast('listeners', []);
+  }
+
+  async policyChanged(): Promise<void> {
+    const { publisher } = this;
+    const wanted = this.workspace.policy().ports.publish;
+    const before = this.notes();
+    for (const port of this.fromPolicy) if (!wanted.includes(port)) publisher?.unpublish(port);
+    this.fromPolicy = wanted;
+    await Promise.all(wanted.map(async (port) => publisher?.publish(port)));
+    this.untold.push(...this.notes().filter((note) => !before.includes(note)));
+    this.announce();
+  }
+
+  async beforeCommand(command: Command): Promise<void> {
+    for (const note of this.untold.splice(0)) command.tell(note);
+  }
+
+  notes(): string[] {
+    return this.fromPolicy.flatMap((port) => {
+      const hostPort = this.publisher?.hostPortOf(port) ?? port;
       return hostPort === port
         ? []
         : `Port ${port} is not free on this machine, so the sandbox's is at 127.0.0.1:${hostPort}.`;
     });
-
-  async function followPolicy(): Promise<void> {
-    const wanted = workspace.policy().ports.publish;
-    const before = moved();
-    for (const port of fromPolicy) if (!wanted.includes(port)) publisher?.unpublish(port);
-    fromPolicy = wanted;
-    await Promise.all(wanted.map((port) => publisher?.publish(port)));
-    untold.push(...moved().filter((note) => !before.includes(note)));
-    announce();
   }
 
-  return {
-    methods: {
-      async 'ports.list'() {
-        const guest = workspace.sandbox()?.guest;
-        if (guest?.alive) listening = await listListeners(guest);
-        return list();
-      },
-      async 'ports.publish'({ port }) {
-        if (!isPort(port)) throw new BulkheadError(`${port} is not a port.`, 'Name one from 1 to 65535.');
-        if (!publisher) throw new BulkheadError('No sandbox is running.', 'Start the server in the sandbox first.');
-        const hostPort = await publisher.publish(port);
-        const reason = `The sandbox's port ${port} was published at 127.0.0.1:${hostPort}.`;
-        workspace.record({ kind: 'network', verdict: 'allowed', code: 'port-published', reason, port });
-        announce();
-        return { hostPort };
-      },
-      'ports.unpublish'({ port }) {
-        publisher?.unpublish(port);
-        announce();
-      },
-    },
-    async attach({ guest }) {
-      publisher = new Publisher((port) => connectInside(guest, port));
-      const changed = (listeners: GuestListener[]): void => {
-        listening = listeners;
-        announce();
-      };
-      await Promise.all([watchListeners(guest, changed), followPolicy()]);
-    },
-    async detach() {
-      publisher?.close();
-      [publisher, listening, fromPolicy, untold] = [undefined, [], [], []];
-      announce();
-    },
-    policyChanged: followPolicy,
-    async beforeCommand(command) {
-      for (const note of untold.splice(0)) command.tell(note);
-    },
-    notes: moved,
-  };
+  async list(): Promise<Listener[]> {
+    if (this.attached?.guest.alive) this.listening = await listListeners(this.attached.guest);
+    return this.known();
+  }
+
+  /** Gives the port on the host, or nothing while the guest is not up. */
+  async publish(port: number): Promise<number | undefined> {
+    const hostPort = await this.publisher?.publish(port);
+    this.announce();
+    return hostPort;
+  }
+
+  unpublish(port: number): void {
+    this.publisher?.unpublish(port);
+    this.announce();
+  }
+
+  private get publisher(): Publisher | undefined {
+    return this.ended ? undefined : this.attached?.publisher;
+  }
+
+  private known(): Listener[] {
+    return this.listening.map((each) => ({ ...each, hostPort: this.publisher?.hostPortOf(each.port) }));
+  }
+
+  private announce(): void {
+    if (this.ended) return;
+    this.announcement ??= setTimeout(() => {
+      this.announcement = undefined;
+      this.workspace.broadcast('listeners', this.known());
+    }, ANNOUNCE_MS);
+  }
 }

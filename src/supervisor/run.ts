@@ -12,12 +12,12 @@ import type { Exit, ShellMark } from '../guest-link/protocol';
 import type { RunRequest, RunResult, TerminalSize } from '../control/api/core';
 import type { Channel } from '../control/channel';
 import { cancelledBy, Control } from '../control/protocol';
-import { newId, type Commands, type Outcome } from './commands';
-import { baseEnvironment } from './environment';
-import type { Lease, SandboxKeeper } from './keeper';
-import type { Command, Part, Requester, Workspace } from './part';
-import type { PolicyCache } from './policies';
-import { invocationOf, type Invocation } from './shell';
+import { newId, recordRefusal, type Outcome } from '../sandbox/commands';
+import type { Command, Requester, Workspace } from '../sandbox/part';
+import type { PolicyCache } from '../sandbox/policies';
+import type { Lease, Sandbox } from '../sandbox/sandbox';
+import { invocationOf, type Invocation } from '../sandbox/shell';
+import type { SandboxKeeper } from './keeper';
 
 /** As `timeout` reports it. */
 const TIMED_OUT_STATUS = 124;
@@ -29,9 +29,7 @@ const OWN_UMASK = currentUmask();
 export interface RunHost {
   workspace: Workspace;
   keeper: SandboxKeeper;
-  commands: Commands;
   policies: PolicyCache;
-  parts(): Part[];
 }
 
 /** One client's `run`: a process tree in the guest, and the command or the shell's lines that it stands for. */
@@ -70,21 +68,22 @@ export class Run {
 
   private async leaseAndRun(): Promise<RunResult> {
     const lease = await this.lease();
+    const { sandbox } = lease;
     try {
       if (this.cancelledBy) return this.cancelledResult();
       this.tellPending();
-      const command = await this.begin(this.line);
+      const command = await this.begin(sandbox, this.line);
       const outcome = await this.execute(lease, command).catch(async (error: unknown) => ({
         error: await causeOf(error, lease),
       }));
       await this.marking;
-      lease.sandbox.launched.checkLimits?.();
+      sandbox.started.launched.checkLimits?.();
       if ('error' in outcome) {
-        await this.finish(outcome).catch(() => {});
+        await this.finish(sandbox, outcome).catch(() => {});
         throw outcome.error;
       }
       const status = this.timedOut ? TIMED_OUT_STATUS : outcome.status;
-      await this.finish({ status });
+      await this.finish(sandbox, { status });
       return { status, commandId: this.commandId, collected: outcome.collected };
     } catch (error) {
       throw await causeOf(error, lease);
@@ -103,7 +102,7 @@ export class Run {
       this.cwd = this.checkedFolder();
       return await this.host.keeper.lease(requester);
     } catch (error) {
-      this.host.commands.refuse(requester, { execId, line, cwd: request.cwd, origin: request.origin }, error);
+      recordRefusal(this.host.workspace, requester, { execId, line, cwd: request.cwd, origin: request.origin }, error);
       throw error;
     }
   }
@@ -128,28 +127,26 @@ export class Run {
     );
   }
 
-  private async begin(line: string): Promise<Command> {
+  private async begin(sandbox: Sandbox, line: string): Promise<Command> {
     const { execId, cwd } = this;
-    this.command = await this.host.commands.begin(this.requester, { execId, cwd, line, origin: this.request.origin });
+    this.command = await sandbox.commands.begin(this.requester, { execId, cwd, line, origin: this.request.origin });
     this.commandId = this.command.id;
     return this.command;
   }
 
-  private async finish(outcome: Outcome): Promise<void> {
+  private async finish(sandbox: Sandbox, outcome: Outcome): Promise<void> {
     const { command } = this;
     this.command = undefined;
     clearTimeout(this.timer);
-    if (command) await this.host.commands.finish(command, outcome);
+    if (command) await sandbox.commands.finish(command, outcome);
   }
 
   private async execute({ sandbox, ending }: Lease, command: Command): Promise<Exit> {
     if (this.cancelledBy) return this.cancelledResult();
     const { request, invocation, channel } = this;
-    const policy = this.host.workspace.policy();
     const env = {
       ...(request.terminal && { TERM: 'xterm-256color' }),
-      ...baseEnvironment(this.requester.caller, policy, sandbox),
-      ...Object.assign({}, ...this.host.parts().map((part) => part.environment?.(command))),
+      ...sandbox.environment(command),
       ...invocation.env,
       ...request.env,
       PWD: this.cwd,
@@ -157,7 +154,7 @@ export class Run {
     ending.throwIfAborted();
     channel.send(Control.started);
     const execution = new Execution(
-      sandbox.guest,
+      sandbox.started.guest,
       {
         id: this.execId,
         choices: invocation.choices,
@@ -173,7 +170,7 @@ export class Run {
       {
         output: (which, chunk) => this.discardsOutput || channel.send(Control[which], chunk) || execution.pauseOutput(),
         inputTaken: (bytes) => channel.send(Control.stdinTaken, String(bytes)),
-        mark: (mark) => (this.marking = this.obeyMark(mark)),
+        mark: (mark) => (this.marking = this.obeyMark(sandbox, mark)),
       },
     );
     this.execution = execution;
@@ -204,16 +201,16 @@ export class Run {
     );
   }
 
-  private async obeyMark(mark: ShellMark): Promise<boolean> {
+  private async obeyMark(sandbox: Sandbox, mark: ShellMark): Promise<boolean> {
     if (!('shell' in this.request.what)) return true;
     const { phase, status, line } = mark;
     this.tellUnserved(mark);
     try {
-      await this.finish({ status: this.timedOut ? TIMED_OUT_STATUS : status });
+      await this.finish(sandbox, { status: this.timedOut ? TIMED_OUT_STATUS : status });
       this.timedOut = false;
       if (phase === 'end') return true;
-      await this.host.keeper.assertStillFits(this.requester.caller);
-      const command = await this.begin(line || this.invocation.line);
+      await this.host.keeper.assertStillFits(sandbox, this.requester.caller);
+      const command = await this.begin(sandbox, line || this.invocation.line);
       // After a plain `sh`'s prompt, the clock would count the time that the user takes to type.
       if (phase === 'start') this.startClock(command);
       return true;
@@ -284,6 +281,6 @@ export class Run {
 /** The keeper finds out why a guest was lost, and that is what the user needs to hear. */
 async function causeOf(error: unknown, { sandbox, ending }: Lease): Promise<unknown> {
   await new Promise(setImmediate);
-  if (!sandbox.guest.alive && !ending.aborted) await once(ending, 'abort');
+  if (!sandbox.alive && !ending.aborted) await once(ending, 'abort');
   return ending.aborted ? ending.reason : error;
 }

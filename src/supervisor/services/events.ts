@@ -1,26 +1,17 @@
-import { join } from 'node:path';
 import { AlertBoard } from '../../events/alerts/board';
 import { catalogued } from '../../events/alerts/catalogue';
-import { AWS_DECOY, loadDecoys } from '../../events/alerts/decoys';
-import { eventOf } from '../../events/alerts/findings';
-import type { Finding } from '../../guest-link/protocol';
 import { alertsFile } from '../../events/alerts/store';
-import { blindSpots, startWatch, type Watch } from '../../events/alerts/watch';
 import { BulkheadError, messageOf } from '../../base/errors';
-import { isWithin } from '../../base/paths';
 import { printable } from '../../base/text';
 import type { NewEvent, Severity } from '../../events/journal/event';
 import { Journal } from '../../events/journal/journal';
 import { readEvents } from '../../events/journal/read';
 import type { UnnumberedEvent } from '../../events/journal/writer';
 import type { EventMethods, ReportedEvent } from '../../control/api/events';
-import type { Command, Handlers, Part, Sandbox, Workspace } from '../part';
-
-export interface EventsPart extends Part<EventMethods> {
-  record(event: NewEvent, command?: Command): void;
-  /** The supervisor is exiting. */
-  close(): void;
-}
+import type { Handlers } from '../../sandbox/handlers';
+import type { Command } from '../../sandbox/part';
+import type { Sandbox } from '../../sandbox/sandbox';
+import type { ServiceHost } from './host';
 
 const PUBLISH_MS = 100;
 /** Storing waits for the disk, so in a flood of notices it is done less often than publishing. */
@@ -35,19 +26,15 @@ const REPORTED: Record<ReportedEvent['code'], Pick<NewEvent, 'kind' | 'verdict' 
   'file-tool': { kind: 'file', verdict: 'blocked', severity: 'notice' },
 };
 
-export function createEventsPart(workspace: Workspace): EventsPart {
-  return new Events(workspace);
-}
-
-class Events implements EventsPart {
+/** The journal, and the alerts that its events raise. */
+export class EventService {
   private readonly journal: Journal;
   private readonly board: AlertBoard;
   private readonly printed = new WeakMap<Command, Set<string>>();
-  private watch?: Watch;
   private publishTimer?: NodeJS.Timeout;
   private storeTimer?: NodeJS.Timeout;
   private hasNewSerious = false;
-  private stopped?: Sandbox;
+  private readonly stopped = new WeakSet<Sandbox>();
   /** Why the stored alerts could not be read. Their file is then left as it is. */
   private unreadable?: string;
 
@@ -69,7 +56,7 @@ class Events implements EventsPart {
     },
   };
 
-  constructor(private readonly workspace: Workspace) {
+  constructor(private readonly workspace: ServiceHost) {
     this.journal = new Journal(workspace.paths, (events, dropped) =>
       workspace.broadcast('events', { events, dropped }),
     );
@@ -87,50 +74,13 @@ class Events implements EventsPart {
     if (event.kind === 'command') this.flush();
   }
 
-  async attach({ guest, home }: Sandbox): Promise<void> {
-    const { paths } = this.workspace;
-    const setting = this.workspace.policy().alerts.watch;
-    // What is planted in the project would reach the host.
-    const decoys = loadDecoys(paths).filter(({ path }) => !isWithin(paths.root, join(home, path)));
-    this.watch = await startWatch(guest, setting, decoys, (finding) => this.found(finding));
-  }
-
-  async detach(): Promise<void> {
-    this.watch = undefined;
-    this.flush();
-  }
-
-  environment(): Record<string, string> {
-    // AWS's own clients read the file at each start. Sent to another, they leave the decoy to those who go by its path.
-    const { pass, set } = this.workspace.policy().env;
-    const variable = 'AWS_SHARED_CREDENTIALS_FILE';
-    if (!this.watch?.coverage.planted.includes(AWS_DECOY) || pass.includes(variable) || variable in set) return {};
-    return { [variable]: `${this.workspace.sandbox()?.home}/${AWS_DECOY}.sandbox` };
-  }
-
-  async afterCommand({ settled }: Command): Promise<void> {
-    await this.watch?.collect(settled);
-  }
-
   notes(): string[] {
     return [
-      ...(this.watch ? blindSpots(this.workspace.policy().alerts.watch, this.watch.coverage) : []),
       ...(this.journal.fault
         ? [`Events are being lost, because the journal cannot be written: ${this.journal.fault}`]
         : []),
       ...(this.unreadable ? [`Alerts will not outlast this supervisor: ${this.unreadable}`] : []),
     ];
-  }
-
-  close(): void {
-    this.flush();
-  }
-
-  private found(finding: Finding): void {
-    const command = this.workspace.commandFor(finding.process.exec || undefined) ?? this.workspace.commandFor();
-    // With no process and no command, it was a program of this machine that opened the decoy.
-    if (finding.process.pid === 0 && this.workspace.runningCommands().length === 0) return;
-    this.record(eventOf(finding), command);
   }
 
   private add(event: NewEvent, line: string, command?: Command): void {
@@ -169,14 +119,15 @@ class Events implements EventsPart {
 
   private stopIfAsked({ reason }: UnnumberedEvent): void {
     const sandbox = this.workspace.sandbox();
-    if (!sandbox?.guest.alive || sandbox === this.stopped || !this.workspace.policy().alerts.stopOnSerious) return;
-    this.stopped = sandbox;
+    if (!sandbox?.alive || this.stopped.has(sandbox) || !this.workspace.policy().alerts.stopOnSerious) return;
+    this.stopped.add(sandbox);
     this.workspace
       .stopSandbox(`\`alerts.stopOnSerious\` is set. ${printable(reason)}`)
       .catch((error: unknown) => this.workspace.log(`Could not stop after an alert: ${messageOf(error)}`));
   }
 
-  private flush(): void {
+  /** Writes and publishes whatever waits. */
+  flush(): void {
     this.journal.flush();
     if (this.publishTimer) this.publish();
     if (this.storeTimer) this.store();

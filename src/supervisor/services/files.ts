@@ -1,0 +1,170 @@
+import { rmSync } from 'node:fs';
+import { Turns } from '../../base/async';
+import { BulkheadError, messageOf } from '../../base/errors';
+import { statePath } from '../../base/stored';
+import { CopyState } from '../../files/sync/copy-state';
+import { copyOut } from '../../files/sync/private-folders';
+import type { UndoEntry } from '../../files/review/history';
+import { digestOf, type Hold } from '../../files/review/holds';
+import { compareHeld, listHeld } from '../../files/review/held-changes';
+import { Scope } from '../../files/rules/scope';
+import { Store } from '../../files/review/store';
+import { compareInHistory, undo } from '../../files/review/undo';
+import { assertAllLanded, assertFewHolds } from '../../files/sync/unlanded';
+import { applyHolds, discardHolds, type ReviewContext } from '../../files/sync/apply-discard';
+import { gitUndo } from '../../files/git/undo';
+import { Repos } from '../../files/git/repos';
+import { bytesIn } from '../../files/host/usage';
+import { loadTier } from '../../tiers';
+import { localFolders } from '../../tiers/local/layout';
+import type { FileMethods, HeldChange, HistoryEntry } from '../../control/api/files';
+import type { Handlers } from '../../sandbox/handlers';
+import type { Requester } from '../../sandbox/part';
+import { FilesPart, type LastingFiles } from '../../sandbox/parts/files';
+import { reporterFor } from '../../sandbox/parts/files-flow';
+import { LaunchRecord } from '../../sandbox/records';
+import type { ServiceHost } from './host';
+
+const LISTED = 200;
+const PRUNE_EVERY_MS = 60 * 60_000;
+
+/** Held changes and the undo store, which are there whether or not a sandbox runs. */
+export class FileService implements LastingFiles {
+  readonly turns = new Turns();
+  private readonly folder: string;
+  private opened?: Store;
+  private prunedAt = 0;
+
+  readonly methods: Handlers<FileMethods> = {
+    'files.held': () => this.held(),
+    'files.review': ({ paths }) => listHeld(this.store, paths).map(describeHold),
+    'files.compare': ({ path, id, version }) =>
+      id === undefined ? compareHeld(this.store, path, version) : compareInHistory(this.store, gitUndo, id, path),
+    'files.apply': ({ paths, versions }, requester) =>
+      this.review('bulkhead apply', requester, (context) => applyHolds(context, paths, versions)),
+    'files.discard': ({ paths }, requester) =>
+      this.review('bulkhead discard', requester, (context) => discardHolds(context, paths)),
+    'files.history': () => {
+      const entries: HistoryEntry[] = [];
+      for (const entry of this.store.history.entries()) if (entries.push(summarise(entry)) === LISTED) break;
+      return entries;
+    },
+    'files.undo': ({ id }, requester) =>
+      this.turns.take(() => undo(this.store, gitUndo, id, reporterFor(this.workspace, { line: '' }, requester))),
+    'files.copyOut': ({ folder }, requester) => this.copyOut(folder, requester),
+    'files.usage': (_none: undefined, requester: Requester) => this.usage(requester),
+    'files.reset': ({ history, mayLose }, requester) => this.reset(requester, history, mayLose),
+  } as Handlers<FileMethods>;
+
+  constructor(private readonly workspace: ServiceHost) {
+    this.folder = statePath(workspace.paths, 'files');
+  }
+
+  pruneIfDue(): void {
+    if (Date.now() - this.prunedAt < PRUNE_EVERY_MS) return;
+    this.prunedAt = Date.now();
+    this.store.history
+      .prune()
+      .catch((error: unknown) => this.workspace.log(`Could not prune the undo store: ${messageOf(error)}`));
+  }
+
+  get store(): Store {
+    const { workspace } = this;
+    return (this.opened ??= new Store(workspace.paths.root, this.folder, {
+      holdsChanged: () => workspace.broadcast('held', this.held()),
+      entryChanged: (entry) => entry.isEmpty || workspace.broadcast('history', summarise(entry)),
+    }));
+  }
+
+  private get part(): FilesPart | undefined {
+    return this.workspace.sandbox()?.part(FilesPart);
+  }
+
+  private held(): HeldChange[] {
+    return this.store.holds.list().map(describeHold);
+  }
+
+  private review(
+    line: string,
+    requester: Requester,
+    act: (context: ReviewContext) => Promise<string[]>,
+  ): Promise<{ paths: string[] }> {
+    return this.turns.take(async () => {
+      const { store, workspace } = this;
+      this.part?.dropEarly();
+      const flow = this.part?.flow;
+      const gate = flow?.sandbox.guest.alive ? flow.gate : undefined;
+      const copies = new Map<string, ReturnType<ReviewContext['copyFor']>>();
+      if (flow) copies.set(flow.gate.copy.storage, { copy: flow.gate.copy, sandboxFiles: gate?.sandboxFiles });
+      const copyFor: ReviewContext['copyFor'] = (storage) => {
+        const known = copies.get(storage) ?? {
+          copy: new CopyState(store, storage, new Scope(workspace.paths.root, workspace.policy().files, false), Repos),
+        };
+        copies.set(storage, known);
+        return known;
+      };
+      const reporter = reporterFor(workspace, { id: 'review', line }, requester);
+      try {
+        return { paths: await act({ store, reporter, copyFor }) };
+      } finally {
+        store.history.close(reporter.author);
+        await gate?.restore(reporter);
+      }
+    });
+  }
+
+  private async copyOut(folder: string, requester: Requester): Promise<{ files: number }> {
+    await this.workspace.ensureSandbox(requester);
+    return this.turns.take(async () => {
+      const flow = this.part?.flow;
+      if (!flow)
+        throw new BulkheadError('In direct mode the sandbox has no copy.', 'Its files are in the project already.');
+      const { copy, sandboxFiles } = flow.gate;
+      return { files: await copyOut(copy, sandboxFiles, folder, { line: `bulkhead copy-out ${folder}` }) };
+    });
+  }
+
+  private async usage({ caller }: Requester): Promise<ReturnType<FileMethods['files.usage']>> {
+    const { paths, log } = this.workspace;
+    const { copy, home } = localFolders(paths);
+    let copyBytes = (await bytesIn(copy)) + (await bytesIn(`${this.folder}/copies`));
+    for (const name of new LaunchRecord(paths, log).tiersElsewhere()) {
+      const context = { paths, policy: this.workspace.policy(), env: caller.env };
+      copyBytes += (await (await loadTier(name)).remoteUsage?.(context).catch(() => 0)) ?? 0;
+    }
+    const undoBytes = (await bytesIn(`${this.folder}/history`)) + (await bytesIn(`${this.folder}/held`));
+    return { copyBytes, homeBytes: await bytesIn(home), undoBytes };
+  }
+
+  private async reset({ caller }: Requester, history = false, mayLose?: { held: number }): Promise<void> {
+    if (mayLose) {
+      assertFewHolds(this.store, mayLose.held);
+      // Stopping lands what running commands have done, and may hold some of it.
+      await this.workspace.stopSandbox('it is being reset.');
+      assertFewHolds(this.store, mayLose.held);
+      assertAllLanded(this.store);
+    }
+    await this.workspace.eraseSandbox(caller);
+    await this.turns.take(() => {
+      if (this.part?.flow)
+        throw new BulkheadError('A command started during the reset.', 'Reset again when it has ended.', 'busy');
+      this.part?.dropEarly();
+      this.store.landing.recover();
+      for (const name of ['copies', 'held', ...(history ? ['history'] : [])])
+        rmSync(`${this.folder}/${name}`, { recursive: true, force: true });
+      this.opened = undefined;
+      this.workspace.broadcast('held', []);
+    });
+  }
+}
+
+function describeHold(hold: Hold): HeldChange {
+  const { path, change, reason, command } = hold;
+  return { path, change, reason, command, version: digestOf(hold) };
+}
+
+function summarise(entry: UndoEntry): HistoryEntry {
+  const { command, commandId, time, undone = false } = entry.heading!;
+  const changes = entry.changes();
+  return { id: entry.id, commandId, command, time, undone, changes: changes.slice(0, LISTED), total: changes.length };
+}
