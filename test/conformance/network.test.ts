@@ -4,7 +4,7 @@ import { createServer as createHttpServer } from 'node:http';
 import { connect } from 'node:net';
 import { join } from 'node:path';
 import { execa } from 'execa';
-import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { Authority } from '../../src/network/proxy/tls/authority';
 import { createFixture, writeFiles, SLOWDOWN, TIER } from '../support/fixture';
 import { gitOverHttp, gitOverSsh } from '../support/git-origin';
@@ -243,6 +243,31 @@ describe('secrets', () => {
     expect(stdout).toContain(`"authorization":"Bearer ${'*'.repeat(REAL.length)}"`);
     expect(stdout + JSON.stringify(shared.requests)).not.toContain(REAL);
     expect((await box.host(`grep -rl ${REAL} "$BULKHEAD_HOME"`)).stdout).toBe('');
+  });
+
+  test("a process that outlives its command keeps that command's secret and company proxy", async () => {
+    const { address, requests } = await network.origin('late.test');
+    const asked = [];
+    const proxy = createHttpServer().on('connect', ({ url }, socket) => {
+      asked.push(url);
+      socket.write('HTTP/1.1 200 OK\r\n\r\n');
+      socket.pipe(connect(443, address).on('error', () => {})).pipe(socket);
+    });
+    await network.listen(proxy, 3129, '10.99.0.8');
+    const secrets = { TOKEN: { from: 'env:HOST_TOKEN', hosts: ['late.test'] } };
+    box.setPolicy({ ...policy([...RULES, 'late.test']), secrets });
+    onTestFinished(() => box.setPolicy(policy()));
+
+    // It connects while another caller's command is the only one that runs, with the guest's proxy and without.
+    const send = (flags) => `curl -sS ${flags} -H "Authorization: Bearer $TOKEN" https://late.test/`;
+    const late = `read go < /tmp/go; { ${send('')}; ${send('--noproxy "*"')}; } > /tmp/answers 2>&1`;
+    const env = { HOST_TOKEN: 'the-first-callers-token', HTTPS_PROXY: 'http://10.99.0.8:3129' };
+    await box.run(`mkfifo /tmp/go /tmp/answers; (${late}) >/dev/null 2>&1 &`, { env });
+    const { stdout } = await box.run('echo > /tmp/go; cat /tmp/answers');
+
+    expect(stdout).toBe('hello from late.test\nhello from late.test');
+    expect(requests.map(({ headers }) => headers.authorization)).toEqual(Array(2).fill(`Bearer ${env.HOST_TOKEN}`));
+    expect(new Set(asked)).toEqual(new Set(['late.test:443']));
   });
 
   test('git pushes over HTTPS', async () => {

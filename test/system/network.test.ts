@@ -70,6 +70,8 @@ describe('with an editor to ask', () => {
     expect(await get('session.test', 'always.test')).toBe('hellohello');
     await box.client.call('stop', {});
     expect(await answering('deny', () => get('session.test', 'always.test'))).toBe('nohello');
+    // A no ends with the sandbox too.
+    expect(await answering('once', () => get('once.test'))).toBe('hello');
   });
 
   test('an agent can ask, and a deny rule is never put to the user', async () => {
@@ -158,6 +160,21 @@ test('a first blocked install prints its preset, which brings the token for read
   ]);
   expect(new Set(seen)).toEqual(new Set([`GET Bearer ${TOKEN}`]));
   expect((await box.run(`env; cat ~/.npmrc`)).stdout).not.toContain(TOKEN);
+});
+
+test("a preset's warning stays in the status from one command to the next, and goes with its cause", async () => {
+  const own = await createFixture({ policy: { network: { presets: ['npm'] } } });
+  const env = { npm_config_registry: 'http://127.0.0.1:4873/', NPM_CONFIG_REGISTRY: undefined };
+  const notes = async () => (await own.client.call('status')).sandbox.notes.join('\n');
+  await own.run('true', { env });
+  await expect.poll(notes).toContain('The npm preset leaves out 127.0.0.1:4873');
+  for (const more of [{}, { UNRELATED: 'variable' }]) {
+    await own.run('true', { env: { ...env, ...more } });
+    expect(await notes()).toContain('The npm preset leaves out 127.0.0.1:4873');
+  }
+  await own.run('true', { env: { ...env, npm_config_registry: 'https://registry.test/' } });
+  await expect.poll(notes).not.toContain('127.0.0.1:4873');
+  await own.dispose();
 });
 
 test('hundreds of waiting connections starve neither commands nor other requests, and each has its own command', async () => {

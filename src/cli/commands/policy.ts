@@ -7,7 +7,6 @@ import { userHome } from '../../base/paths';
 import { plural, printable } from '../../base/text';
 import { approvePolicy, reviewPolicy } from '../../policy/approval/approval';
 import { editLayer } from '../../policy/editing/edit';
-import { attemptOf } from '../../policy/rules/explain';
 import { importPolicy } from '../../policy/import';
 import { loadPolicy } from '../../policy/layers/load';
 import { mergeLayers, policyAsWritten } from '../../policy/layers/merge';
@@ -17,7 +16,7 @@ import { authorOf, layerFile, noSuchFile } from '../../policy/layers/sources';
 import { starterPolicy } from '../../policy/editing/template';
 import { readTextFile } from '../../policy/text/text-file';
 import type { Loosening } from '../../policy/types';
-import { explainAttempt } from '../../network/presets/finder';
+import { explainRequest } from '../../network/access/explain';
 import { presetsFor } from '../../network/presets/detect';
 import { feedback, type CliContext } from '../context';
 import { contextOf, workspaceCommand } from '../program';
@@ -78,8 +77,7 @@ function check({ paths, choice }: CliContext, named: string | undefined, origins
 
 async function explain({ paths, choice }: CliContext, words: string[], json: boolean): Promise<void> {
   const { policy, pending } = loadPolicy(paths, choice);
-  const attempt = attemptOf(words.join(' '));
-  const { decision, preset } = await explainAttempt(policy, attempt, { paths, env: process.env });
+  const { decision, preset } = await explainRequest(policy, words.join(' '), { paths, env: process.env });
   if (json) return printJson({ ...decision, preset });
 
   const lines = [`${decision.allowed ? 'allowed' : 'blocked'}: ${decision.reason}`];

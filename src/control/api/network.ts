@@ -1,30 +1,6 @@
-/** Blocked attempts on one host and port since the user last dealt with it. */
-export interface BlockedHost {
-  host: string;
-  port: number;
-  count: number;
-  lastTime: string;
-  command: string;
-  reason: string;
-  /** Whether an allow rule would let it through. A deny rule or a refused address stays refused. */
-  allowable: boolean;
-  preset?: string;
-}
+import type { BlockedHost, Grant } from '../../network/access/notices';
 
-/** A connection that waits for the user's answer. */
-export interface Question {
-  id: string;
-  host: string;
-  port: number;
-  command: string;
-  preset?: string;
-  /** The agent's own words, when it asked through `network.request`. */
-  why?: string;
-  expiresAt: string;
-}
-
-/** `once` covers one command, `session` lasts until the sandbox stops, and `always` is saved for this workspace. */
-export type Grant = 'once' | 'session' | 'always';
+export type { BlockedHost, Grant, NetworkNotices, Question } from '../../network/access/notices';
 
 export interface NetworkMethods {
   'network.blocked'(): BlockedHost[];
@@ -41,10 +17,4 @@ export interface NetworkMethods {
    * proxy variables are kept too, for commands whose own caller has none.
    */
   'network.secrets'(params: { values: Record<string, string> }): void;
-}
-
-export interface NetworkNotices {
-  blocked: BlockedHost[];
-  question: Question;
-  questionClosed: { id: string };
 }

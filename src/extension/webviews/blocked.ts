@@ -1,5 +1,5 @@
 import type { JournalEvent } from '../../events/journal/event';
-import { decide } from '../../policy/rules/rules';
+import { decideRequest } from '../../network/access/decision';
 import type { Policy, PresetName } from '../../policy/types';
 
 export type BlockedConnection = JournalEvent & { host: string; port: number; preset?: PresetName };
@@ -11,8 +11,8 @@ export function isBlockedConnection(event: JournalEvent): event is BlockedConnec
 }
 
 /** Whether the policy would still refuse this attempt, for want of an allow rule. */
-export function isAllowable({ network }: Policy, event: BlockedConnection): boolean {
-  if (event.preset && network.presets.includes(event.preset)) return false;
-  const decision = decide(network, event);
+export function isAllowable(policy: Policy, event: BlockedConnection): boolean {
+  if (event.preset && policy.network.presets.includes(event.preset)) return false;
+  const decision = decideRequest({ policy }, event);
   return !decision.allowed && decision.allowable;
 }

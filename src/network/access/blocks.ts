@@ -3,10 +3,11 @@ import { Recent } from '../../base/recent';
 import type { Refusal } from './refusal';
 import { printable } from '../../base/text';
 import { canonicalHost } from '../../policy/rules/names';
-import { spellRule, type Attempt } from '../../policy/rules/rules';
+import { spellRule } from '../../policy/rules/rules';
 import type { PresetName } from '../../policy/types';
-import type { BlockedHost } from '../../control/api/network';
-import type { Command, Workspace } from '../../sandbox/part';
+import type { BlockedHost } from './notices';
+import type { Command, Workspace } from './workspace';
+import type { SiteRequest } from './decision';
 import { keyOf } from './questions';
 
 const MAX_LISTED = 200;
@@ -15,7 +16,7 @@ const ANNOUNCE_MS = 100;
 
 export interface Block {
   refusal: Refusal;
-  attempt?: Attempt;
+  attempt?: SiteRequest;
   command?: Command;
   process?: string;
   preset?: PresetName;
@@ -25,7 +26,7 @@ export interface Block {
 
 /** Where a refusal goes: to the journal, to the command's stderr, and to the list that the user sees. */
 export class Blocks {
-  private readonly listed = new Recent<string, { entry: BlockedHost; byRule?: Attempt }>(MAX_LISTED);
+  private readonly listed = new Recent<string, { entry: BlockedHost; byRule?: SiteRequest }>(MAX_LISTED);
   private readonly told = new WeakMap<Command, Set<string>>();
   private announcement?: NodeJS.Timeout;
 
@@ -63,7 +64,7 @@ export class Blocks {
   }
 
   /** `byRule` is the last attempt, if a rule refused it. */
-  remove(isSettled: (entry: BlockedHost, byRule?: Attempt) => boolean): void {
+  remove(isSettled: (entry: BlockedHost, byRule?: SiteRequest) => boolean): void {
     for (const [key, { entry, byRule }] of this.listed) {
       if (isSettled(entry, byRule) && this.listed.delete(key)) this.announce();
     }

@@ -1,6 +1,7 @@
 import type { Environment } from '../../base/paths';
 import type { NewEvent } from '../../events/journal/event';
-import type { Allowed, Attempt, Decision } from '../../policy/rules/rules';
+import type { Allowed, Decision } from '../../policy/rules/rules';
+import type { LoopbackRequest, SiteRequest, HostService } from './decision';
 import type { Refusal } from './refusal';
 
 export interface Secret {
@@ -13,14 +14,15 @@ export interface Secret {
   value(): Promise<string>;
 }
 
-/** The command behind one connection: what it may do, and where the outcome goes. The supervisor provides it. */
+/** The command behind one connection: what it may do, and where the outcome goes. The `Judge` provides it. */
 export interface Client {
   /** The environment outside that the command was started from. It names the company proxy and extra authorities. */
   env(): Environment;
   /** By the rules as they stand. */
-  decide(attempt: Attempt): Decision;
-  /** The same, after waiting for presets to load and perhaps for the user's answer. */
-  judge(attempt: Attempt): Promise<Decision>;
+  decide(request: SiteRequest): Decision;
+  decideLoopback(request: LoopbackRequest): Decision | HostService;
+  /** As `decide`, after waiting for presets to load and perhaps for the user's answer. */
+  judge(request: SiteRequest): Promise<Decision>;
   secrets(): Secret[];
   /** The `Authorization` of a private registry, for a request that its preset allows. */
   registryCredential(decision: Allowed, method: string, target: string): string | undefined;
@@ -29,5 +31,5 @@ export interface Client {
   /** Journals something allowed. With `grouped`, repeats in one command are only counted. */
   record(event: NewEvent, grouped: boolean): void;
   /** Journals a refusal and tells the command. Gives the explanation for an HTTP answer. */
-  refused(refusal: Refusal, attempt?: Attempt): Promise<string>;
+  refused(refusal: Refusal, request?: SiteRequest): Promise<string>;
 }

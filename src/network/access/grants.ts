@@ -1,6 +1,6 @@
 import { WEB_PORTS } from '../../policy/rules/rules';
 import type { NetworkRule } from '../../policy/types';
-import type { Command, Workspace } from '../../sandbox/part';
+import type { Command, Workspace } from './workspace';
 
 /** How long `once` lasts for a process that has outlived its command. */
 const BACKGROUND_MS = 60_000;
@@ -10,6 +10,7 @@ interface TemporaryGrant {
   lasts: 'once' | 'session';
   /** Who has used a `once`. Until then, it waits for the next command that needs it. */
   holder?: { command?: Command };
+  expiry?: NodeJS.Timeout;
 }
 
 /** What the user allowed without saving it. */
@@ -43,15 +44,15 @@ export class Grants {
     if (grant?.lasts !== 'once' || grant.holder) return;
     grant.holder = { command };
     if (command && this.workspace.runningCommands().includes(command)) return;
-    setTimeout(() => this.end((each) => each === grant), BACKGROUND_MS).unref();
+    grant.expiry = setTimeout(() => this.end((each) => each === grant), BACKGROUND_MS).unref();
   }
 
   commandEnded(command: Command): void {
     this.end(({ holder }) => holder?.command === command);
   }
 
-  clear(): void {
-    this.grants = [];
+  close(): void {
+    for (const { expiry } of this.grants) clearTimeout(expiry);
   }
 
   private end(isOver: (grant: TemporaryGrant) => boolean): void {

@@ -1,21 +1,22 @@
 import { settlesWithin } from '../../base/async';
 import type { Environment } from '../../base/paths';
-import type { Client } from './client';
-import type { Incoming } from '../proxy/guest';
-import type { Refusal } from './refusal';
 import { describeProcess } from '../../guest-link/messages';
-import { decide, type Attempt, type Decision } from '../../policy/rules/rules';
-import type { Policy, PresetName } from '../../policy/types';
+import type { Incoming } from '../proxy/guest';
+import { decide, type Decision } from '../../policy/rules/rules';
+import type { PresetName } from '../../policy/types';
 import type { FetchText } from '../presets';
-import type { Command, Workspace } from '../../sandbox/part';
-import { Blocks, sentence } from './blocks';
-import { Grants } from './grants';
-import { Presets } from './preset-rules';
-import { Questions } from './questions';
+import type { LoadedPresets } from '../presets/loaded-presets';
+import type { EditorValues } from '../secrets/editor-values';
 import { Secrets } from '../secrets/sources';
+import { sentence, type Blocks } from './blocks';
+import { Callers } from './callers';
+import type { Client } from './client';
+import { decideRequest, isPutToUser, type SiteRequest } from './decision';
+import { Grants } from './grants';
+import { Questions } from './questions';
+import type { Refusal } from './refusal';
 import { Tally } from './tally';
-
-const PROXY_VARIABLE = /^(https?|all|no)_proxy$/i;
+import type { Command, Workspace } from './workspace';
 
 /** For a registry to say where packages come from. */
 const PATIENCE_MS = 15_000;
@@ -24,91 +25,87 @@ const REPORT_WAIT_MS = 3000;
 interface Connection extends Pick<Incoming, 'owner'> {
   command(): Command | undefined;
   env: Environment;
-  presets: Presets;
+  presets: LoadedPresets;
 }
 
 interface Surroundings {
+  /** These two outlive a judge. */
+  blocks: Blocks;
+  editor: EditorValues;
   /** A grant has ended. */
   narrowed(): void;
   fetcher(env: Environment): FetchText;
 }
 
-/** Judges each connection by the policy, its presets and the user's answers. */
+/**
+ * Gathers the grounds for deciding one sandbox's connections, asks the user, and reports the outcome. It is dropped when
+ * that sandbox stops, and with it every grant, environment and secret that it held.
+ */
 export class Judge {
-  readonly blocks: Blocks;
+  readonly callers: Callers;
   readonly grants: Grants;
   readonly questions: Questions;
   readonly secrets: Secrets;
   private readonly tally: Tally;
-  /** Stands in for a connection whose command is not known. */
-  latestEnv: Environment = {};
-  private editorProxy: Environment = {};
-  private readonly presets = new WeakMap<Environment, Presets>();
   private readonly reports = new Set<Promise<string>>();
 
   constructor(
     private readonly workspace: Workspace,
     private readonly surroundings: Surroundings,
   ) {
-    this.blocks = new Blocks(workspace);
+    this.callers = new Callers(workspace.paths);
     this.grants = new Grants(workspace, surroundings.narrowed);
     this.questions = new Questions(workspace);
-    this.secrets = new Secrets(workspace);
+    this.secrets = new Secrets(workspace, surroundings.editor);
     this.tally = new Tally(workspace);
   }
 
-  setEditorProxy(env: Environment): void {
-    this.editorProxy = Object.fromEntries(Object.entries(env).filter(([name]) => PROXY_VARIABLE.test(name)));
+  /** For what concerns no one command. */
+  get presets(): LoadedPresets {
+    return this.callers.lastRead(this.workspace.policy().network.presets);
   }
 
-  presetsOf(command?: Command): Presets {
-    const env = command?.caller.env ?? this.latestEnv;
-    const presets = this.presets.get(env) ?? new Presets({ env, paths: this.workspace.paths });
-    this.presets.set(env, presets);
-    return presets;
-  }
-
-  decide(attempt: Attempt, command?: Command, presets = this.presetsOf(command)): Decision {
-    const { allow, deny, presets: names } = this.workspace.policy().network;
-    const standing = [...presets.rules(names), ...allow, ...this.grants.rulesFor(command)];
-    const decision = decide({ allow: standing, deny }, attempt);
-    const redirected = decision.allowed ? [] : presets.redirectRules(names, attempt);
-    return redirected.length > 0 ? decide({ allow: redirected, deny }, attempt) : decision;
+  decide(request: SiteRequest, command?: Command, presets = this.presets): Decision {
+    return decideRequest({ policy: this.workspace.policy(), presets, grants: this.grants.rulesFor(command) }, request);
   }
 
   /** A program that was cut off may end before the reason is ready, and its command should still be told. */
   async commandEnded(command: Command): Promise<void> {
     this.tally.flush();
     this.grants.commandEnded(command);
+    this.callers.commandEnded(command.execId);
     if (this.reports.size > 0) await settlesWithin(Promise.all(this.reports), REPORT_WAIT_MS);
   }
 
-  sandboxEnded(): void {
+  close(): void {
     this.tally.flush();
-    this.grants.clear();
-    this.questions.clear();
-    this.secrets.forgetCommandValues();
+    this.grants.close();
+    this.questions.close();
   }
 
-  /** Looks a socket up in the guest only where the command cannot be told without. */
+  /** Looks a socket up in the guest only where its caller cannot be told without. */
   async identify(incoming: Incoming, claimed?: string): Promise<Client> {
-    const { workspace } = this;
-    const known = (claimed ? workspace.commandFor(claimed) : undefined) ?? workspace.commandFor();
-    const exec = known?.execId ?? (await incoming.owner())?.exec;
-    return this.client(incoming, exec ? workspace.commandFor(exec) : undefined);
+    const { workspace, callers } = this;
+    if (claimed && (callers.of(claimed) ?? workspace.commandFor(claimed))) return this.client(incoming, claimed);
+    const only = workspace.commandFor()?.execId;
+    // Beside the only running command, there may be a process that another caller's command left behind.
+    const owner = only && !callers.differ ? undefined : await incoming.owner();
+    return this.client(incoming, owner?.exec || only);
   }
 
-  private client(incoming: Incoming, first: Command | undefined): Client {
+  private client(incoming: Incoming, execId: string | undefined): Client {
     const { workspace } = this;
     // A shell's lines share one process tree, and a connection may outlast a line.
-    const command = (): Command | undefined => (first && workspace.commandFor(first.execId)) ?? first;
-    const env = this.withEditorProxy(first?.caller.env ?? this.latestEnv);
-    const presets = this.presetsOf(first);
+    const command = (): Command | undefined => (execId ? workspace.commandFor(execId) : undefined);
+    const caller = this.callers.of(execId) ?? this.callers.latest;
+    const { presets } = caller;
+    const env = this.surroundings.editor.withProxy(caller.env);
     const connection = { owner: incoming.owner, command, env, presets };
     return {
       env: () => env,
       secrets: () => this.secrets.declared(env),
       decide: (attempt) => this.decide(attempt, command(), presets),
+      decideLoopback: (request) => decideRequest({ policy: workspace.policy() }, request),
       judge: (attempt) => this.judge(connection, attempt),
       redirected: (decision, location) => presets.noteRedirect(decision, location),
       registryCredential: ({ host, port }, method, path) => {
@@ -131,22 +128,20 @@ export class Judge {
     };
   }
 
-  private async judge(connection: Connection, attempt: Attempt): Promise<Decision> {
+  private async judge(connection: Connection, attempt: SiteRequest): Promise<Decision> {
     const { presets, env } = connection;
     const command = connection.command();
-    const network = (): Policy['network'] => this.workspace.policy().network;
+    const names = (): PresetName[] => this.workspace.policy().network.presets;
     const afresh = async (): Promise<Decision> => {
-      await presets.load(network().presets);
+      await presets.load(names());
       return this.decide(attempt, command, presets);
     };
     let decision = await afresh();
-    if (!decision.allowed && decision.allowable && network().presets.length > 0) {
-      await settlesWithin(presets.discover(network().presets, this.surroundings.fetcher(env)), PATIENCE_MS);
+    if (!decision.allowed && decision.allowable && names().length > 0) {
+      await settlesWithin(presets.discover(names(), this.surroundings.fetcher(env)), PATIENCE_MS);
       decision = await afresh();
     }
-    // A request outside a rule's methods or paths is not put to the user: that rule is their answer.
-    const unlisted = decision.code === 'unlisted' || decision.code === 'port-not-allowed';
-    if (unlisted && network().unlisted === 'ask' && this.workspace.canAsk()) {
+    if (isPutToUser(this.workspace.policy(), decision) && this.workspace.canAsk()) {
       const { host, port } = decision;
       const preset = await this.suggest(connection, attempt);
       const outcome = await this.questions.ask({ host, port, preset, command: command?.line ?? '' }, { command });
@@ -158,11 +153,11 @@ export class Judge {
     return decision;
   }
 
-  private async report(connection: Connection, refusal: Refusal, attempt?: Attempt): Promise<string> {
+  private async report(connection: Connection, refusal: Refusal, attempt?: SiteRequest): Promise<string> {
     const { workspace } = this;
     const atTheTime = connection.command();
     const owner = await connection.owner();
-    const text = this.blocks.add({
+    const text = this.surroundings.blocks.add({
       refusal,
       attempt,
       command: (owner?.exec && owner.exec !== atTheTime?.execId && workspace.commandFor(owner.exec)) || atTheTime,
@@ -173,17 +168,8 @@ export class Judge {
     return `Bulkhead, the sandbox that this command runs in, answered in place of the server.\n${text}\n`;
   }
 
-  private async suggest(connection: Connection, attempt: Attempt): Promise<PresetName | undefined> {
+  private async suggest(connection: Connection, attempt: SiteRequest): Promise<PresetName | undefined> {
     const lines = [connection.command()?.line, ...((await connection.owner())?.chain ?? [])];
-    const preset = await connection.presets.finder.find(attempt, lines.join('\n'));
-    // Adding git again approves a remote that is new.
-    return preset === 'git' || !this.workspace.policy().network.presets.some((name) => name === preset)
-      ? preset
-      : undefined;
-  }
-
-  private withEditorProxy(env: Environment): Environment {
-    const hasOwn = Object.keys(env).some((name) => PROXY_VARIABLE.test(name) && !/^no/i.test(name) && env[name]);
-    return hasOwn || Object.keys(this.editorProxy).length === 0 ? env : { ...this.editorProxy, ...env };
+    return connection.presets.suggest(this.workspace.policy().network.presets, attempt, lines.join('\n'));
   }
 }

@@ -1,5 +1,6 @@
-import { spellRule, type Allowed, type Attempt } from '../../policy/rules/rules';
+import { spellRule, type Allowed } from '../../policy/rules/rules';
 import type { Client } from './client';
+import type { SiteRequest } from './decision';
 import { refusals } from './refusal';
 
 const PRIVATE_RANK = ['no', 'with-certificate', 'yes'];
@@ -7,13 +8,13 @@ const MAX_JOURNALLED_PATH = 512;
 
 interface Permit {
   client: Client;
-  attempt: Attempt;
+  attempt: SiteRequest;
   decision: Allowed;
   revoke(): void;
 }
 
 /** A query often holds a token, so the journal never has it. */
-export function journalledPath({ path }: Attempt): string | undefined {
+export function journalledPath({ path }: SiteRequest): string | undefined {
   return path?.split('?', 1)[0]?.slice(0, MAX_JOURNALLED_PATH);
 }
 
@@ -22,13 +23,13 @@ export class Permits {
   private readonly held = new Set<Permit>();
 
   /** Returns the release. */
-  hold(client: Client, attempt: Attempt, decision: Allowed, revoke: () => void): () => void {
+  hold(client: Client, attempt: SiteRequest, decision: Allowed, revoke: () => void): () => void {
     const permit = { client, attempt, decision, revoke };
     this.held.add(permit);
     return () => this.held.delete(permit);
   }
 
-  journal(client: Client, attempt: Attempt, { host, port, reason, code, rule }: Allowed): void {
+  journal(client: Client, attempt: SiteRequest, { host, port, reason, code, rule }: Allowed): void {
     const request = { method: attempt.method, path: journalledPath(attempt) };
     client.record(
       { kind: 'network', verdict: 'allowed', code, reason, host, port, rule: spellRule(rule), ...request },

@@ -1,8 +1,8 @@
 import { randomUUID } from 'node:crypto';
 import { Recent } from '../../base/recent';
 import { WEB_PORTS } from '../../policy/rules/rules';
-import type { Grant, Question } from '../../control/api/network';
-import type { Command, Workspace } from '../../sandbox/part';
+import type { Grant, Question } from './notices';
+import type { Command, Workspace } from './workspace';
 
 export const ASKING = {
   /** Many clients give up on a connection soon after. */
@@ -59,9 +59,8 @@ export class Questions {
     this.silenced.delete(keyOf(subject));
   }
 
-  clear(): void {
+  close(): void {
     for (const { settle } of this.all()) settle('unanswered');
-    this.silenced.clear();
   }
 
   private put(key: string, subject: Subject, waitMs: number): OpenQuestion | undefined {

@@ -29,11 +29,13 @@ const MISUSE: Traits = { kind: 'secret', status: 403, severity: 'serious' };
 const FAILURE: Traits = { kind: 'network', status: 502 };
 const BAD_INPUT: Traits = { kind: 'network', status: 400, severity: 'notice' };
 
+const USE_TLS = 'Use https, or ask the user to allow another port.';
 const RULE_FIXES: Partial<Record<Refused['code'], string>> = {
   'bad-name': 'Check the spelling of the name.',
   'bare-address': 'Use the name of the host.',
   'host-address': "Connect without the proxy. For a service of the user's machine, ask for its port in ports.host.",
   'bad-path': 'Send the path without `..` and without encoded separators.',
+  'not-tls': USE_TLS,
   denied: 'Do not look for another way there. Only the user can take that rule out of the policy.',
 };
 
@@ -61,8 +63,7 @@ export const refusals = {
       `TLS to ${host} is not inspected, and the client did not say which server it wants`,
       'Make the client send the name (SNI).',
     ),
-  notTls: (host: string): Refusal =>
-    new Refusal('not-tls', `port 443 of ${host} carries TLS only`, 'Use https, or ask the user to allow another port.'),
+  notTls: (host: string): Refusal => new Refusal('not-tls', `port 443 of ${host} carries TLS only`, USE_TLS),
   malformed: (what: string, status = 400): Refusal =>
     new Refusal('malformed', what, 'Send a well-formed request.', { ...BAD_INPUT, status }),
   distrusted: (host: string): Refusal =>

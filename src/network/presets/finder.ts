@@ -1,8 +1,7 @@
 import { settlesWithin } from '../../base/async';
-import { canonicalHost, isLocalhost } from '../../policy/rules/names';
-import { decide, type Attempt, type Decision } from '../../policy/rules/rules';
-import { PRESET_NAMES, type NetworkRule, type Policy, type PresetName } from '../../policy/types';
-import { possibleRules, presetRules, type PresetContext } from '.';
+import { decide, type Attempt } from '../../policy/rules/rules';
+import { PRESET_NAMES, type NetworkRule, type PresetName } from '../../policy/types';
+import { possibleRules, type PresetContext } from '.';
 import { presetsFor, presetsUsedBy } from './detect';
 
 /** A sandbox can be blocked as often as it likes, so what is read for one block serves the next ones. */
@@ -54,32 +53,4 @@ export class PresetFinder {
     this.readings.set(key, reading);
     return reading;
   }
-}
-
-/** A port in `ports.host`, which no rule stands behind. */
-type HostService = Pick<Decision, 'host' | 'port' | 'reason'> & { allowed: true; code: 'host-port'; rule?: undefined };
-
-function explainLoopback({ host, port }: Attempt, granted: number[]): Decision | HostService {
-  if (granted.includes(port)) {
-    return { allowed: true, code: 'host-port', host, port, reason: `port ${port} of this machine is in ports.host` };
-  }
-  const reason = `port ${port} is not in ports.host, so ${host} reaches only a server inside the sandbox`;
-  return { allowed: false, code: 'host-address', host, port, reason, allowable: false };
-}
-
-/** Judges an attempt by a policy's rules, presets and ports, with no traffic. */
-export async function explainAttempt(
-  { network, ports }: Policy,
-  attempt: Attempt,
-  context: PresetContext,
-): Promise<{ decision: Decision | HostService; preset?: PresetName }> {
-  const host = canonicalHost(attempt.host) ?? attempt.host;
-  if (isLocalhost(host) || host === '127.0.0.1' || host === '[::1]') {
-    return { decision: explainLoopback({ ...attempt, host }, ports.host) };
-  }
-  const presets = await Promise.all(network.presets.map((name) => presetRules(name, context)));
-  const decision = decide({ allow: [...network.allow, ...presets.flat()], deny: network.deny }, attempt);
-  return decision.allowed || !decision.allowable
-    ? { decision }
-    : { decision, preset: await new PresetFinder(context).find(attempt) };
 }

@@ -137,15 +137,12 @@ export async function downloadRules(
   );
 }
 
-/** Of download hosts, only the known ones count. */
-export async function presetRules(name: PresetName, context: PresetContext): Promise<NetworkRule[]> {
-  const preset = await resolvePreset(name, context);
-  return [...preset.rules, ...(await downloadRules(preset))];
-}
-
 /** What adding a preset would allow. For git that is every present remote, which adding the preset approves. */
 export async function possibleRules(name: PresetName, context: PresetContext): Promise<NetworkRule[]> {
-  if (name !== 'git') return presetRules(name, context);
+  if (name !== 'git') {
+    const preset = await resolvePreset(name, context);
+    return [...preset.rules, ...(await downloadRules(preset))];
+  }
   const shapes = readRemotes(context.paths.root).flatMap(({ url }) => gitFetchOnly(new URL(url)));
   return asPresetRules(name, shapes);
 }

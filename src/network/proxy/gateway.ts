@@ -21,8 +21,8 @@ export interface GatewayOptions {
   authority: Authority;
   /** `exec` is what the client gave as its proxy user name. It serves attribution only. */
   identify(incoming: Incoming, exec?: string): Promise<Client>;
-  /** What the policy grants on the host itself, right now. */
-  hostAccess(): { ports: number[]; sshAgent: boolean };
+  /** Whether the policy grants the user's SSH agent, right now. */
+  sshAgent(): boolean;
   decoys(): Decoy[];
   network?: Network;
 }
@@ -30,7 +30,8 @@ export interface GatewayOptions {
 /** One sandbox's only way out. */
 export class Gateway {
   private readonly parts: TunnelParts;
-  private readonly toHost = new Set<Incoming>();
+  /** Connections to the user's own machine, each with its test of whether it is granted. */
+  private readonly toHost = new Map<Duplex, () => boolean>();
 
   constructor(private readonly options: GatewayOptions) {
     const { authority, decoys, network = systemNetwork } = options;
@@ -48,7 +49,7 @@ export class Gateway {
   /** Call when a rule may have ended. Closes what it allowed. */
   review(): void {
     this.parts.permits.review();
-    for (const incoming of this.toHost) if (!this.isGranted(incoming)) incoming.socket.destroy();
+    for (const [socket, isGranted] of this.toHost) if (!isGranted()) socket.destroy();
   }
 
   /** See `Routes.fetchText`. */
@@ -113,31 +114,35 @@ export class Gateway {
     }
   }
 
-  private isGranted({ kind, port }: Incoming): boolean {
-    const { ports, sshAgent } = this.options.hostAccess();
-    return kind === 'ssh-agent' ? sshAgent : ports.includes(port);
-  }
-
   private async serveHost(incoming: Incoming): Promise<void> {
     const { socket, kind, port } = incoming;
-    this.toHost.add(incoming);
-    socket.once('close', () => this.toHost.delete(incoming));
     const client = await this.options.identify(incoming);
+    if (socket.destroyed) return;
+    socket.once('close', () => this.toHost.delete(socket));
     const attempt = kind === 'host' ? { host: 'localhost', port } : undefined;
     try {
-      if (!this.isGranted(incoming)) {
-        throw attempt ? refusals.hostPort(port) : refusals.sshAgent("the host's SSH agent is not granted");
-      }
-      if (!attempt) return await serveAgent(client, socket);
-      const service = await this.parts.dialler.openLoopback(port);
-      if (socket.destroyed) return void service.destroy();
-      const reason = `the host's port ${port} is listed in ports.host`;
-      client.record({ kind: 'network', verdict: 'allowed', code: 'host-port', reason, ...attempt }, true);
-      splice(socket, service);
+      await (attempt ? this.serveHostPort(client, socket, attempt) : this.serveSshAgent(client, socket));
     } catch (error) {
       await client.refused(asRefusal(attempt ?? { host: "the host's SSH agent", port }, error), attempt);
       socket.destroy();
     }
+  }
+
+  private async serveHostPort(client: Client, socket: Duplex, attempt: Attempt): Promise<void> {
+    const request = { ...attempt, loopback: true } as const;
+    const { allowed, code, reason } = client.decideLoopback(request);
+    if (!allowed) throw refusals.hostPort(attempt.port);
+    this.toHost.set(socket, () => client.decideLoopback(request).allowed);
+    const service = await this.parts.dialler.openLoopback(attempt.port);
+    if (socket.destroyed) return void service.destroy();
+    client.record({ kind: 'network', verdict: 'allowed', code, reason, ...attempt }, true);
+    splice(socket, service);
+  }
+
+  private async serveSshAgent(client: Client, socket: Duplex): Promise<void> {
+    if (!this.options.sshAgent()) throw refusals.sshAgent("the host's SSH agent is not granted");
+    this.toHost.set(socket, () => this.options.sshAgent());
+    await serveAgent(client, socket);
   }
 }
 

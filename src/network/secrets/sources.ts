@@ -2,7 +2,8 @@ import { execa } from 'execa';
 import { shortHash, userHome, type Environment } from '../../base/paths';
 import type { Secret } from '../access/client';
 import { refusals } from '../access/refusal';
-import type { Workspace } from '../../sandbox/part';
+import type { Workspace } from '../access/workspace';
+import type { EditorValues } from './editor-values';
 
 const COMMAND_TIMEOUT_MS = 60_000;
 /** Tokens from commands often expire within the hour. */
@@ -13,14 +14,12 @@ const MAX_VALUE_BYTES = 16 * 1024;
 
 /** Where the policy's secrets get their values. These stay in this process's memory. */
 export class Secrets {
-  private fromEditor: Record<string, string> = {};
   private readonly fromCommands = new Map<string, { value: Promise<string>; until: number }>();
 
-  constructor(private readonly workspace: Pick<Workspace, 'paths' | 'policy'>) {}
-
-  setEditorValues(values: Record<string, string>): void {
-    this.fromEditor = values;
-  }
+  constructor(
+    private readonly workspace: Pick<Workspace, 'paths' | 'policy'>,
+    private readonly editor: EditorValues,
+  ) {}
 
   /** A value is looked up only when a request needs it. */
   declared(env: Environment): Secret[] {
@@ -42,14 +41,10 @@ export class Secrets {
     });
   }
 
-  forgetCommandValues(): void {
-    this.fromCommands.clear();
-  }
-
   private async read(name: string, from: string, env: Environment): Promise<string> {
     const [source, key] = split(from);
     if (source === 'command') return this.fromCommand(name, key, env);
-    const values = source === 'env' ? env : this.fromEditor;
+    const values = source === 'env' ? env : this.editor.secrets;
     const value = Object.hasOwn(values, key) ? values[key] : undefined;
     if (value) return value;
     throw source === 'env'

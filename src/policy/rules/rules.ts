@@ -31,6 +31,7 @@ export type RefusalCode =
   | 'bare-address'
   | 'host-address'
   | 'bad-path'
+  | 'not-tls'
   | 'denied'
   | 'unlisted'
   | 'port-not-allowed'
@@ -141,7 +142,10 @@ function privateAddressOf(allow: NetworkRule[], transport: Transport): Allowed['
   return exact && transport === 'http' ? 'with-certificate' : 'no';
 }
 
-/** Judges a connection or a request. A deny rule beats every allow rule, and what no rule allows is refused. */
+/**
+ * What one list of rules says: a deny rule beats every allow rule, and what no rule allows is refused. To learn what a
+ * sandbox may do, call `decideRequest`, which knows the presets, the grants and the ports too.
+ */
 export function decide(rules: Rules, attempt: Attempt): Decision {
   const { port } = attempt;
   const name = canonicalHost(attempt.host);

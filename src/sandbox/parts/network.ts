@@ -11,15 +11,17 @@ import { gatewayVariables } from '../../network/sandbox-settings';
 import { addAllowRule, addPreset } from '../../policy/editing/edit';
 import { readHostPattern } from '../../policy/rules/host-patterns';
 import type { Decision } from '../../policy/rules/rules';
-import { PRESET_NAMES, type NetworkRule } from '../../policy/types';
+import { PRESET_NAMES } from '../../policy/types';
 import type { SandboxSettings } from '../../network/presets';
 import { withDroppedEmptied } from '../../network/presets/home-files';
-import { SettingsCache } from '../../network/presets/settings-cache';
 import { SANDBOX_HOSTNAME } from '../../tiers/identity';
 import type { Grant, NetworkMethods } from '../../control/api/network';
 import type { Handlers } from '../handlers';
-import type { Command, Part, Workspace } from '../part';
+import type { Command } from '../../network/access/workspace';
+import type { Part, Workspace } from '../part';
 import { GuestSetup } from './network-guest';
+import { Blocks } from '../../network/access/blocks';
+import { EditorValues } from '../../network/secrets/editor-values';
 import { Judge } from '../../network/access/judge';
 import { keyOf } from '../../network/access/questions';
 
@@ -39,35 +41,38 @@ export function createNetworkPart(workspace: Workspace): Part & { methods: Handl
   let nextAuthority: Promise<Authority> | undefined;
   let setup: GuestSetup | undefined;
   let tools: SandboxSettings | undefined;
-  /** As last read. The latest command's presets are not loaded until it connects. */
-  let presetRules: NetworkRule[] = [];
 
-  const toolSettings = new SettingsCache(workspace.paths);
-  const judge = new Judge(workspace, {
-    narrowed: () => gateway?.review(),
-    fetcher: (env) => async (url, headers) =>
-      (await gateway?.fetchText(env, new URL(url), Object.entries(headers ?? {}))) ?? { status: 503, body: '' },
-  });
+  const blocks = new Blocks(workspace);
+  const editor = new EditorValues();
+  const createJudge = (): Judge =>
+    new Judge(workspace, {
+      blocks,
+      editor,
+      narrowed: () => gateway?.review(),
+      fetcher: (env) => async (url, headers) =>
+        (await gateway?.fetchText(env, new URL(url), Object.entries(headers ?? {}))) ?? { status: 503, body: '' },
+    });
+  /** The running sandbox's, or else the next one's: a grant may come before the start. */
+  let judge = createJudge();
 
   async function updateGuest(): Promise<void> {
     const policy = workspace.policy();
-    const env = judge.latestEnv;
+    const { env } = judge.callers.latest;
     await setup?.update({
       policy,
       env,
       rules: [...policy.network.allow, ...judge.grants.all()],
-      presetRules,
+      presetRules: judge.presets.rules(policy.network.presets),
       secrets: judge.secrets.declared(env),
     });
   }
 
   async function rulesChanged(): Promise<void> {
     gateway?.review();
-    const presets = judge.presetsOf();
-    if (setup) await presets.load(workspace.policy().network.presets, 0);
-    presetRules = presets.rules(workspace.policy().network.presets);
+    judge.callers.expirePresets();
+    if (setup) await judge.callers.latest.presets.load(workspace.policy().network.presets);
     await updateGuest();
-    judge.blocks.remove((_, byRule) => byRule !== undefined && judge.decide(byRule).allowed);
+    blocks.remove((_, byRule) => byRule !== undefined && judge.decide(byRule).allowed);
     for (const { question, settle } of judge.questions.all()) {
       if ((question.why === undefined ? judge.decide(question) : fullAccess(question)).allowed) settle('session');
     }
@@ -101,12 +106,12 @@ export function createNetworkPart(workspace: Workspace): Part & { methods: Handl
     const reason = `You allowed ${keyOf({ host, port })} ${LASTS[grant]}.`;
     workspace.record({ kind: 'network', verdict: 'allowed', code: 'granted', reason, host, port });
     judge.questions.forget({ host, port });
-    judge.blocks.remove((entry) => keyOf(entry) === keyOf({ host, port }));
+    blocks.remove((entry) => keyOf(entry) === keyOf({ host, port }));
     await (grant === 'always' ? workspace.reloadPolicy() : updateGuest());
   }
 
   const methods: Handlers<NetworkMethods> = {
-    'network.blocked': () => judge.blocks.list(),
+    'network.blocked': () => blocks.list(),
     async 'network.allow'({ host, port, grant }) {
       await allow(host, port, grant);
       await rulesChanged();
@@ -118,14 +123,12 @@ export function createNetworkPart(workspace: Workspace): Part & { methods: Handl
       const reason = `You allowed the ${preset} preset ${LASTS.always}.`;
       workspace.record({ kind: 'network', verdict: 'allowed', code: 'granted', reason, preset });
       await workspace.reloadPolicy();
-      judge.blocks.remove((entry) => entry.preset === preset);
+      blocks.remove((entry) => entry.preset === preset);
       for (const { question, settle } of judge.questions.all()) if (question.preset === preset) settle('always');
       await rulesChanged();
     },
     'network.dismiss'({ host, port }) {
-      judge.blocks.remove(
-        (entry) => host === undefined || (entry.host === host && entry.port === (port ?? entry.port)),
-      );
+      blocks.remove((entry) => host === undefined || (entry.host === host && entry.port === (port ?? entry.port)));
     },
     async 'network.answer'({ id, answer }) {
       const open = judge.questions.all().find(({ question }) => question.id === id);
@@ -142,16 +145,15 @@ export function createNetworkPart(workspace: Workspace): Part & { methods: Handl
       };
     },
     'network.secrets'({ values }, { caller }) {
-      judge.secrets.setEditorValues(values);
-      judge.setEditorProxy(caller.env);
+      editor.secrets = values;
+      editor.setProxy(caller.env);
     },
   };
 
   /** Points the tools inside at the registries that this caller's configuration names now. */
-  async function followCaller(env: Environment): Promise<void> {
-    judge.latestEnv = env;
+  async function followCaller(env: Environment, execId?: string): Promise<void> {
     const before = tools;
-    tools = toolSettings.get(env);
+    tools = judge.callers.arrived(env, execId).toolSettings.get();
     if (isDeepStrictEqual(tools, before)) return;
     const logFailure = (error: unknown): void => workspace.log(`registry settings: ${messageOf(error)}`);
     // A registry on a port of its own needs a listener, which a command's start does not wait for.
@@ -179,7 +181,7 @@ export function createNetworkPart(workspace: Workspace): Part & { methods: Handl
         (gateway = new (await import('../../network/proxy/gateway')).Gateway({
           authority,
           identify: (incoming, exec) => judge.identify(incoming, exec),
-          hostAccess: () => ({ ports: workspace.policy().ports.host, sshAgent: workspace.policy().network.sshAgent }),
+          sshAgent: () => workspace.policy().network.sshAgent,
           decoys: () =>
             (decoys ??= loadDecoys(workspace.paths).map((decoy) => ({
               path: decoy.path,
@@ -197,10 +199,11 @@ export function createNetworkPart(workspace: Workspace): Part & { methods: Handl
     async detach() {
       gateway?.close();
       gateway = setup = tools = undefined;
-      judge.sandboxEnded();
+      judge.close();
+      judge = createJudge();
     },
     policyChanged: rulesChanged,
-    beforeCommand: (command) => followCaller(command.caller.env),
+    beforeCommand: (command) => followCaller(command.caller.env, command.execId),
     environment({ execId, caller }) {
       const { network, env } = workspace.policy();
       const secrets = judge.secrets.offered(caller.env);
@@ -217,7 +220,7 @@ export function createNetworkPart(workspace: Workspace): Part & { methods: Handl
     afterCommand: (command) => judge.commandEnded(command),
     notes: () => [
       ...(setup?.problems ?? []).map((problem) => `${printable(problem)}.`),
-      ...judge.presetsOf().notes(workspace.policy().network.presets),
+      ...judge.presets.notes(workspace.policy().network.presets),
     ],
   };
 }

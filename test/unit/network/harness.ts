@@ -9,6 +9,8 @@ import { workspacePaths } from '../../../src/base/paths';
 import { Authority } from '../../../src/network/proxy/tls/authority';
 import { Gateway } from '../../../src/network/proxy/gateway';
 import { loadPolicy } from '../../../src/policy/layers/load';
+import { Blocks } from '../../../src/network/access/blocks';
+import { EditorValues } from '../../../src/network/secrets/editor-values';
 import { Judge } from '../../../src/network/access/judge';
 import { createOrigin, createTestAuthority, Servers } from '../../support/network';
 
@@ -40,14 +42,17 @@ export async function startGateway() {
     broadcast: (type, data) => seen.notices.push({ type, data }),
     canAsk: () => state.canAsk,
   };
+  const [blocks, editor] = [new Blocks(workspace), new EditorValues()];
   const judge = new Judge(workspace, {
+    blocks,
+    editor,
     narrowed: () => gateway.review(),
     fetcher: (env) => (url, headers) => gateway.fetchText(env, new URL(url), Object.entries(headers ?? {})),
   });
   const gateway = new Gateway({
     authority,
     identify: (incoming, exec) => judge.identify(incoming, exec),
-    hostAccess: () => ({ ports: state.policy.ports.host, sshAgent: state.policy.network.sshAgent }),
+    sshAgent: () => state.policy.network.sshAgent,
     decoys: () => [{ path: '.aws/credentials', spellings: [DECOY] }],
     network: {
       ownAddresses: () => ['198.51.100.1'],
@@ -77,7 +82,7 @@ export async function startGateway() {
 
   const harness = {
     ...seen,
-    ...{ folder, paths, judge, state, records, publicAuthority, caFile, proxyPort, entrance },
+    ...{ folder, paths, judge, blocks, editor, state, records, publicAuthority, caFile, proxyPort, entrance },
     codes: () => seen.events.filter(({ verdict }) => verdict === 'blocked').map(({ code }) => code),
 
     setPolicy(policy) {
@@ -92,6 +97,7 @@ export async function startGateway() {
       const caller = { env: { HOME: folder, ...trust, ...env } };
       const id = `command-${++lastCommand}`;
       state.command = { id, execId: id, line: id, caller, tell: (text) => seen.told.push(text) };
+      judge.callers.arrived(caller.env, id);
       harness.setPolicy(policy);
       for (const list of Object.values(seen)) list.length = 0;
     },

@@ -5,14 +5,15 @@ import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import type { GuestFile } from '../../../src/guest-link/protocol';
 import { approvePolicy, reviewPolicy } from '../../../src/policy/approval/approval';
 import { addPreset } from '../../../src/policy/editing/edit';
-import { attemptOf } from '../../../src/policy/rules/explain';
+import { requestOf } from '../../../src/network/access/typed-request';
 import { decide } from '../../../src/policy/rules/rules';
 import type { NetworkRule, PresetName } from '../../../src/policy/types';
 import { downloadRules, resolvePreset, sandboxSettings, type PresetContext } from '../../../src/network/presets';
 import { archivesIn } from '../../../src/network/presets/apt';
 import { presetsFor } from '../../../src/network/presets/detect';
-import { explainAttempt, PresetFinder } from '../../../src/network/presets/finder';
-import { SettingsCache } from '../../../src/network/presets/settings-cache';
+import { explainRequest } from '../../../src/network/access/explain';
+import { PresetFinder } from '../../../src/network/presets/finder';
+import { Callers } from '../../../src/network/access/callers';
 import type { Question } from '../../../src/control/api/network';
 import { createNetworkPart } from '../../../src/sandbox/parts/network';
 import { policyOf, scratch } from '../policy/support';
@@ -28,7 +29,7 @@ function user(files: Record<string, string>, variables: Record<string, string> =
 }
 
 const allowedOf = (allow: NetworkRule[], urls: string[]) =>
-  urls.filter((url) => decide({ allow, deny: [] }, attemptOf(url)).allowed);
+  urls.filter((url) => decide({ allow, deny: [] }, requestOf(url)).allowed);
 
 function expectReach(rules: NetworkRule[], allowed: string[], refused: string[]) {
   expect(allowedOf(rules, [...allowed, ...refused])).toEqual(allowed);
@@ -71,19 +72,19 @@ describe('npm', () => {
       'bin/npm': '#!/bin/sh\necho "$PWD" >> "$0.log"; echo https://default.test/',
     });
     Object.assign(context.env, { npm_config_userconfig: join(base, 'project/.npmrc') });
-    const attempt = attemptOf('https://default.test/p');
+    const attempt = requestOf('https://default.test/p');
     expect(await new PresetFinder(context).find(attempt, 'curl x')).toBeUndefined();
     expect(await new PresetFinder(context).find(attempt, 'npx cowsay')).toBe('npm');
     expectReach((await resolve('npm')).rules, ['https://default.test/p'], ['https://evil.test/p']);
     expect(readFileSync(join(base, 'bin/npm.log'), 'utf8')).toBe('/\n');
-    expect(await new PresetFinder(context).find(attemptOf('https://default.test/p'))).toBe('npm');
-    expect(await new PresetFinder(context).find(attemptOf('PUT https://default.test/p'))).toBeUndefined();
+    expect(await new PresetFinder(context).find(requestOf('https://default.test/p'))).toBe('npm');
+    expect(await new PresetFinder(context).find(requestOf('PUT https://default.test/p'))).toBeUndefined();
   });
 
   test('a flood of blocks does not read the configuration again for each, and a later block does', async () => {
     const { context, write } = user({ 'home/.npmrc': 'registry=https://old.test/' });
     const finder = new PresetFinder(context);
-    const find = (host: string) => finder.find(attemptOf(`https://${host}/p`));
+    const find = (host: string) => finder.find(requestOf(`https://${host}/p`));
     vi.useFakeTimers({ toFake: ['Date'] });
     onTestFinished(() => void vi.useRealTimers());
     expect(await find('old.test')).toBe('npm');
@@ -331,7 +332,7 @@ describe('git', () => {
       ['https://g.test/co/app.git/info/refs?service=git-upload-pack', 'POST https://g.test/co/app/git-upload-pack'],
       ['POST https://g.test/co/app.git/git-receive-pack', 'https://g.test/co/other.git/info/refs', added],
     );
-    expect(await new PresetFinder(context).find(attemptOf(added))).toBe('git');
+    expect(await new PresetFinder(context).find(requestOf(added))).toBe('git');
     addPreset(paths, 'workspace', 'git');
     expectReach((await resolve('git')).rules, [added], []);
     expect(readFileSync(join(paths.state, 'approved-remotes.json'), 'utf8')).not.toContain('s3cret');
@@ -348,14 +349,14 @@ describe('git', () => {
 
   test('asking which preset would fit approves nothing', async () => {
     const { paths, context } = user({ 'project/.git/config': remote('co') });
-    await new PresetFinder(context).find(attemptOf('https://g.test/'));
+    await new PresetFinder(context).find(requestOf('https://g.test/'));
     expect(existsSync(paths.state)).toBe(false);
   });
 });
 
 test.each(['http://localhost:5432/', '127.0.0.1:5432', '[::1]:5432'])('%s is explained by ports.host', async (url) => {
   const explain = async (host: number[]) =>
-    (await explainAttempt(policyOf({ ports: { host } }), attemptOf(url), user({}).context)).decision;
+    (await explainRequest(policyOf({ ports: { host } }), url, user({}).context)).decision;
   const reason = expect.stringContaining('ports.host');
   expect(await explain([5432])).toMatchObject({ allowed: true, reason });
   expect(await explain([80])).toMatchObject({ allowed: false, allowable: false, reason });
@@ -372,15 +373,16 @@ test("a project's files say which presets it needs", () => {
 
 test("the tools' settings are worked out once, and again after a change of a file or a variable", () => {
   const { context, write } = user({ 'home/.npmrc': 'registry=https://old.test/' });
-  const cache = new SettingsCache(context.paths);
+  const callers = new Callers(context.paths);
+  const settingsOf = (env) => callers.arrived(env).toolSettings.get();
   vi.useFakeTimers({ toFake: ['Date'], now: Date.now() + 1000 });
   onTestFinished(() => void vi.useRealTimers());
-  const first = cache.get(context.env);
+  const first = settingsOf(context.env);
   expect(JSON.stringify(first)).toContain('old.test');
-  expect(cache.get({ ...context.env, PWD: '/elsewhere' })).toBe(first);
-  expect(JSON.stringify(cache.get({ ...context.env, PIP_INDEX_URL: 'https://set.test/' }))).toContain('set.test');
+  expect(settingsOf({ ...context.env, PWD: '/elsewhere' })).toBe(first);
+  expect(JSON.stringify(settingsOf({ ...context.env, PIP_INDEX_URL: 'https://set.test/' }))).toContain('set.test');
   write('home/.npmrc', 'registry=https://newer.test/');
-  expect(JSON.stringify(cache.get(context.env))).toContain('newer.test');
+  expect(JSON.stringify(settingsOf(context.env))).toContain('newer.test');
   write('home/.config/pip/pip.conf', '[global]\nindex-url = https://added.test/');
-  expect(JSON.stringify(cache.get(context.env))).toContain('added.test');
+  expect(JSON.stringify(settingsOf(context.env))).toContain('added.test');
 });

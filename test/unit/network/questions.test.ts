@@ -28,14 +28,12 @@ test('no answer in time is a no, and the question rests for a while', async () =
   expect(asked()).toEqual(['a.test', 'a.test']);
 });
 
-test('a no stands until the sandbox stops', async () => {
+test('a no stands, however much time passes', async () => {
   void ask('a.test');
   questions.all()[0].settle('deny');
   vi.advanceTimersByTime(24 * 3600_000);
   expect(await ask('a.test')).toBe('deny');
-  questions.clear();
-  void ask('a.test');
-  expect(asked()).toHaveLength(2);
+  expect(asked()).toHaveLength(1);
 });
 
 test('few questions are open at once, and few are put in a minute', () => {

@@ -105,7 +105,7 @@ describe('names', () => {
       expect.stringMatching(/elsewhere.test is not on the allow list[^]*bulkhead allow elsewhere.test$/),
       expect.stringContaining('denied by the rule bad.good.test'),
     ]);
-    expect(gateway.judge.blocks.list().slice(0, 2)).toMatchObject([
+    expect(gateway.blocks.list().slice(0, 2)).toMatchObject([
       { host: 'bad.good.test', count: 1, allowable: false },
       { host: 'elsewhere.test', count: 100, allowable: true },
     ]);
@@ -327,13 +327,13 @@ describe('a company proxy', () => {
   });
 
   test("NO_PROXY exempts a host, and the editor's proxy serves a command that has none", async () => {
-    gateway.judge.setEditorProxy(setting());
+    gateway.editor.setProxy(setting());
     gateway.begin(allow('good.test'));
     await gateway.curl('http://good.test/from-editor');
     gateway.begin(allow('good.test'), { ...setting(), no_proxy: 'other.test, .good.test' });
     expect(await status('http://good.test/direct')).toBe('200');
     expect(asked.at(-1)).toBe('GET http://good.test/from-editor');
-    gateway.judge.setEditorProxy({});
+    gateway.editor.setProxy({});
   });
 
   test('a setting that cannot be used fails, and nothing goes round it', async () => {

@@ -188,9 +188,9 @@ describe('sources', () => {
 
   test("VS Code's value is used while it is there", async () => {
     begin('vscode:stored');
-    gateway.judge.secrets.setEditorValues({ stored: 'from-the-editor' });
+    gateway.editor.secrets = { stored: 'from-the-editor' };
     expect(await sent()).toBe('Bearer from-the-editor');
-    gateway.judge.secrets.setEditorValues({});
+    gateway.editor.secrets = {};
     expect(await sent()).toContain('VS Code has not provided it');
   });
 

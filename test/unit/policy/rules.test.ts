@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { attemptOf } from '../../../src/policy/rules/explain';
+import { requestOf } from '../../../src/network/access/typed-request';
 import { decide } from '../../../src/policy/rules/rules';
 import { policyOf } from './support';
 
@@ -42,7 +42,7 @@ describe('decide', () => {
     ['http://localhost:3000/', 'host-address'],
     ['app.LOCALHOST.', 'host-address'],
     ['https://a%2etest/', 'bad-name'],
-  ])('%s: %s', (url, code) => expect(decide(network, attemptOf(url)).code).toBe(code));
+  ])('%s: %s', (url, code) => expect(decide(network, requestOf(url)).code).toBe(code));
 
   test.each([
     ['a.test', 443, 'http', 'with-certificate'],
@@ -71,11 +71,11 @@ describe('decide', () => {
     ['inner.test', 'inner.test is allowed by the rule inner.test (private)'],
     ['mirror.test:8443', 'mirror.test is allowed by the rule mirror.test:8443 (GET)'],
   ])('the reason for %s gives its rule in words', (url, reason) => {
-    expect(decide(network, attemptOf(url)).reason).toBe(`${reason} in your own policy`);
+    expect(decide(network, requestOf(url)).reason).toBe(`${reason} in your own policy`);
   });
 
   test('a refusal names its rule, and shows a hostile name as text', () => {
-    expect(decide(network, attemptOf('bad.wild.test'))).toMatchObject({
+    expect(decide(network, requestOf('bad.wild.test'))).toMatchObject({
       allowable: false,
       reason: 'bad.wild.test is denied by the rule bad.wild.test in your own policy',
     });

@@ -2,20 +2,20 @@ import { existsSync } from 'node:fs';
 import { relative, resolve } from 'node:path';
 import { isWithin, userHome } from '../../../base/paths';
 import { createClassifier } from '../../../files/rules/patterns';
-import { attemptOf } from '../../../policy/rules/explain';
 import type { Policy } from '../../../policy/types';
 import type { PresetContext } from '../../../network/presets';
-import { explainAttempt } from '../../../network/presets/finder';
+import { isPutToUser } from '../../../network/access/decision';
+import { explainRequest } from '../../../network/access/explain';
 import { sentence } from '../../ui/text';
 import type { Explanation } from '../protocol/policy';
 
 export async function explainUrl(policy: Policy, subject: string, context: PresetContext): Promise<Explanation> {
-  const { decision, preset } = await explainAttempt(policy, attemptOf(subject), context);
+  const { decision, preset } = await explainRequest(policy, subject, context);
   if (decision.allowed) return { verdict: 'allowed', title: 'Allowed', reason: sentence(decision.reason) };
   const reason = [
     sentence(decision.reason),
     preset && `The ${preset} preset would allow it.`,
-    decision.code === 'unlisted' && policy.network.unlisted === 'ask' && 'You would be asked first.',
+    isPutToUser(policy, decision) && 'You would be asked first.',
   ];
   return { verdict: 'blocked', title: 'Blocked', reason: reason.filter(Boolean).join(' ') };
 }

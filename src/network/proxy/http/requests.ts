@@ -2,9 +2,10 @@ import { once } from 'node:events';
 import type { Duplex } from 'node:stream';
 import { printable } from '../../../base/text';
 import { canonicalHost, splitAuthority } from '../../../policy/rules/names';
-import type { Allowed, Attempt } from '../../../policy/rules/rules';
+import type { Allowed } from '../../../policy/rules/rules';
 import { Broker } from '../../secrets/broker';
 import type { Client } from '../../access/client';
+import { disguisesOf, type SiteRequest } from '../../access/decision';
 import { connectionFailure } from '../dial';
 import type { Answer, Exchange } from './exchange';
 import { basicParts, endToEnd, valuesOf, without, type Header } from './headers';
@@ -48,7 +49,15 @@ export class Requests {
 
   serve(client: Client, destination: Destination, exchange: Exchange): void {
     const { host, port } = destination;
-    const attempt = { host, port, method: exchange.method, path: splitUrl(exchange.target)?.path ?? exchange.target };
+    const attempt = {
+      host,
+      port,
+      method: exchange.method,
+      path: splitUrl(exchange.target)?.path ?? exchange.target,
+      plain: !destination.tls,
+      upgrade: exchange.upgrade !== undefined,
+      overrides: METHOD_OVERRIDES.flatMap((name) => valuesOf(exchange.headers, name)),
+    };
     let failed = false;
     const fail = (error: unknown): void => {
       const refusal = error instanceof Refusal ? error : connectionFailure(printable(host, 255), error);
@@ -71,7 +80,7 @@ export class Requests {
   private async carry(
     client: Client,
     { tls }: Destination,
-    attempt: Required<Attempt>,
+    attempt: Required<SiteRequest>,
     exchange: Exchange,
     fail: (error: unknown) => void,
   ): Promise<void> {
@@ -89,14 +98,12 @@ export class Requests {
     const decision = await client.judge(attempt);
     if (!decision.allowed) throw refusals.byRule(decision);
     const { host, port } = decision;
-    if (port === 443 && !tls) throw refusals.notTls(host);
     const authority = agreedAuthority(decision, tls, exchange);
-    refuseDisguises(client, attempt, exchange);
     if (exchange.over.aborted) return;
     const release = this.permits.hold(client, attempt, decision, exchange.abort);
     exchange.over.addEventListener('abort', release);
 
-    const onlyReads = disguisesOf(exchange).every((other) => client.registryCredential(decision, other, path));
+    const onlyReads = disguisesOf(attempt).every((other) => client.registryCredential(decision, other, path));
     const registry = tls && onlyReads ? client.registryCredential(decision, method, path) : undefined;
     const dropped = ['host', 'expect', ...(decision.narrowed || registry ? PATH_OVERRIDES : [])];
     let headers = without(endToEnd(exchange.headers), dropped);
@@ -162,20 +169,6 @@ function agreedAuthority({ host, port }: Allowed, tls: boolean, { target, author
     portGiven = named.port !== undefined;
   }
   return portGiven || port !== (tls ? 443 : 80) ? `${host}:${port}` : host;
-}
-
-/** A GET can act as another method through a header, and as a two-way pipe through an upgrade. */
-function disguisesOf({ headers, upgrade }: Exchange): string[] {
-  return [...METHOD_OVERRIDES.flatMap((name) => valuesOf(headers, name)), ...(upgrade ? ['POST'] : [])];
-}
-
-function refuseDisguises(client: Client, attempt: Attempt, exchange: Exchange): void {
-  for (const method of disguisesOf(exchange)) {
-    const decision = client.decide({ ...attempt, method });
-    if (decision.allowed) continue;
-    const what = exchange.upgrade ? 'an upgrade counts as POST' : 'a header overrides the method';
-    throw refusals.byRule({ ...decision, reason: `${what}, and ${decision.reason}` });
-  }
 }
 
 function noteRedirect(client: Client, decision: Allowed, url: string, { status, headers }: Answer): void {

@@ -1,10 +1,9 @@
 import { unescape } from 'node:querystring';
-import type { Environment, WorkspacePaths } from '../../base/paths';
 import { Recent } from '../../base/recent';
 import type { Allowed, Attempt } from '../../policy/rules/rules';
 import type { NetworkRule, PresetName } from '../../policy/types';
-import { downloadRules, resolvePreset, type FetchText, type Preset } from '../presets';
-import { PresetFinder } from '../presets/finder';
+import { downloadRules, resolvePreset, type FetchText, type Preset, type PresetContext } from '.';
+import { PresetFinder } from './finder';
 
 /** Before refusing, configuration older than this is read again. */
 const FRESH_MS = 10_000;
@@ -13,33 +12,51 @@ const REDIRECT_MS = 10 * 60_000;
 interface Loaded {
   preset?: Preset;
   downloads: NetworkRule[];
-  loadedAt: number;
+  /** Absent once it has expired. */
+  loadedAt?: number;
   ready: Promise<void>;
   discovery?: Promise<void>;
 }
 
 /** The presets as one caller's configuration shapes them. */
-export class Presets {
+export class LoadedPresets {
   private readonly loaded = new Map<PresetName, Loaded>();
   /** Where a preset's own registry sent a download, by host and port, then by target: decoded, as clients respell it. */
   private readonly redirects = new Recent<string, Recent<string, { rule: NetworkRule; until: number }>>(32);
-  readonly finder: PresetFinder;
+  private finder?: PresetFinder;
 
-  constructor(private readonly context: { env: Environment; paths: WorkspacePaths }) {
-    this.finder = new PresetFinder(context);
-  }
+  constructor(private readonly context: PresetContext) {}
 
-  /** Reads only the user's configuration. What was read more than `maxAgeMs` ago is read again. */
+  /** Reads the user's configuration, and sends nothing. What has expired, or is older than `maxAgeMs`, is read again. */
   async load(names: PresetName[], maxAgeMs = Infinity): Promise<void> {
     await Promise.all(
       names.map((name) => {
         const known = this.loaded.get(name);
-        if (known && Date.now() - known.loadedAt < maxAgeMs) return known.ready;
-        const entry: Loaded = known ?? { downloads: [], loadedAt: 0, ready: Promise.resolve() };
+        if (known?.loadedAt !== undefined && Date.now() - known.loadedAt < maxAgeMs) return known.ready;
+        const entry: Loaded = known ?? { downloads: [], ready: Promise.resolve() };
         this.loaded.set(name, Object.assign(entry, { loadedAt: Date.now(), discovery: undefined }));
-        return (entry.ready = resolvePreset(name, this.context).then((preset) => void (entry.preset = preset)));
+        return (entry.ready = resolvePreset(name, this.context).then(async (preset) => {
+          Object.assign(entry, { preset, downloads: await downloadRules(preset) });
+        }));
       }),
     );
+  }
+
+  /** What was read stands until the next `load` has read it again. */
+  expire(): void {
+    for (const entry of this.loaded.values()) entry.loadedAt = undefined;
+    this.finder = undefined;
+  }
+
+  hasRead(names: PresetName[]): boolean {
+    return names.every((name) => this.loaded.get(name)?.preset);
+  }
+
+  /** The preset, beyond those `inForce`, that would allow a blocked attempt. `command` hints at the likely ones. */
+  async suggest(inForce: PresetName[], attempt: Attempt, command?: string): Promise<PresetName | undefined> {
+    const preset = await (this.finder ??= new PresetFinder(this.context)).find(attempt, command);
+    // Adding git again approves a remote that is new.
+    return preset === 'git' || !inForce.some((name) => name === preset) ? preset : undefined;
   }
 
   /** Asks the registries where their downloads are. */

@@ -1,11 +1,12 @@
 import { BulkheadError } from '../../base/errors';
 import { printable } from '../../base/text';
-import { SCHEME_PORTS } from './host-patterns';
-import { splitAuthority } from './names';
-import { WEB_PORTS, type Attempt } from './rules';
+import { SCHEME_PORTS } from '../../policy/rules/host-patterns';
+import { splitAuthority } from '../../policy/rules/names';
+import { WEB_PORTS } from '../../policy/rules/rules';
+import type { SiteRequest } from './decision';
 
 /** Reads `https://host/path`, `POST https://host/path`, `host` or `host:5432`. The host and the path stay as typed. */
-export function attemptOf(typed: string): Attempt {
+export function requestOf(typed: string): SiteRequest {
   const [, method, scheme, authority = '', rest = ''] =
     /^(?:([a-z]+)\s+)?(?:([a-z][a-z\d+.-]*):\/\/)?(?:[^/?#\s]*@)?([^/?#\s]+)([^#\s]*)(?:#.*)?$/i.exec(typed.trim()) ??
     [];
@@ -22,5 +23,6 @@ export function attemptOf(typed: string): Attempt {
   const isRequest = web && Boolean(scheme || method || rest || WEB_PORTS.includes(port));
   if (!isRequest) return { host: target.host, port };
   const path = (rest.startsWith('/') ? rest : `/${rest}`).replace(/[\u00a1-\ud7ff]+/g, encodeURIComponent);
-  return { host: target.host, port, method: method?.toUpperCase() ?? 'GET', path };
+  const traits = { ...(!lowered.endsWith('s') && { plain: true }), ...(lowered.startsWith('ws') && { upgrade: true }) };
+  return { host: target.host, port, method: method?.toUpperCase() ?? 'GET', path, ...traits };
 }

@@ -1,0 +1,82 @@
+import { decide, type Attempt, type Decision, type Refused } from '../../policy/rules/rules';
+import type { NetworkRule, Policy, PresetName } from '../../policy/types';
+import { refusals } from './refusal';
+
+/** A connection or a request to a named site. */
+export interface SiteRequest extends Attempt {
+  /** It is HTTP without TLS. */
+  plain?: boolean;
+  /** It asks to switch protocols, as a WebSocket does. */
+  upgrade?: boolean;
+  /** Other methods that its headers name. */
+  overrides?: string[];
+}
+
+/** A connection to the sandbox's own `localhost`, which does not pass the proxy. */
+export interface LoopbackRequest extends Pick<Attempt, 'host' | 'port'> {
+  loopback: true;
+}
+
+/** A port in `ports.host`, which no rule stands behind. */
+export interface HostService extends Pick<Decision, 'host' | 'port' | 'reason'> {
+  allowed: true;
+  code: 'host-port';
+  rule?: undefined;
+}
+
+/** All that a decision rests on. */
+export interface Grounds {
+  policy: Pick<Policy, 'network' | 'ports'>;
+  presets?: {
+    rules(names: PresetName[]): NetworkRule[];
+    redirectRules(names: PresetName[], attempt: Attempt): NetworkRule[];
+  };
+  /** What the user allowed without saving it. */
+  grants?: NetworkRule[];
+}
+
+/** The one decision, for the gateway and for all that speaks for it. It reads nothing and sends nothing. */
+export function decideRequest(grounds: Grounds, request: SiteRequest): Decision;
+export function decideRequest(grounds: Grounds, request: SiteRequest | LoopbackRequest): Decision | HostService;
+export function decideRequest(grounds: Grounds, request: SiteRequest | LoopbackRequest): Decision | HostService {
+  if ('loopback' in request) return byHostPorts(grounds, request);
+  const decision = byRules(grounds, request);
+  if (!decision.allowed) return decision;
+  const { host, port } = decision;
+  if (request.plain && port === 443) {
+    return { allowed: false, code: 'not-tls', host, port, reason: refusals.notTls(host).message, allowable: false };
+  }
+  for (const method of disguisesOf(request)) {
+    const disguised = byRules(grounds, { ...request, method });
+    if (disguised.allowed) continue;
+    const what = request.upgrade ? 'an upgrade counts as POST' : 'a header overrides the method';
+    return { ...disguised, reason: `${what}, and ${disguised.reason}` };
+  }
+  return decision;
+}
+
+/** A GET can act as another method through a header, and as a two-way pipe through an upgrade. */
+export function disguisesOf({ overrides = [], upgrade }: SiteRequest): string[] {
+  return upgrade ? [...overrides, 'POST'] : overrides;
+}
+
+/** A request outside a rule's methods or paths is not put to the user: that rule is their answer. */
+export function isPutToUser({ network }: Grounds['policy'], { code }: Decision | HostService): boolean {
+  return network.unlisted === 'ask' && (code === 'unlisted' || code === 'port-not-allowed');
+}
+
+function byRules({ policy, presets, grants = [] }: Grounds, attempt: Attempt): Decision {
+  const { allow, deny, presets: names } = policy.network;
+  // Presets come first, since only a request that a preset's rule decided may follow the registry's redirect.
+  const decision = decide({ allow: [...(presets?.rules(names) ?? []), ...allow, ...grants], deny }, attempt);
+  const redirected = decision.allowed ? [] : (presets?.redirectRules(names, attempt) ?? []);
+  return redirected.length > 0 ? decide({ allow: redirected, deny }, attempt) : decision;
+}
+
+function byHostPorts({ policy }: Grounds, { host, port }: LoopbackRequest): HostService | Refused {
+  if (policy.ports.host.includes(port)) {
+    return { allowed: true, code: 'host-port', host, port, reason: `port ${port} of this machine is in ports.host` };
+  }
+  const reason = `port ${port} is not in ports.host, so ${host} reaches only a server inside the sandbox`;
+  return { allowed: false, code: 'host-address', host, port, reason, allowable: false };
+}
