@@ -14,6 +14,9 @@ const slow = {
   expect: { poll: { timeout: 120_000 * slowdown } },
 };
 
+// Each file makes fixtures of its own, so they can share a process and load their modules once.
+const inOneProcess = { ...slow, isolate: false };
+
 export default defineConfig({
   test: {
     // An ordinary user's lane cannot write to the checkout.
@@ -21,13 +24,12 @@ export default defineConfig({
     projects: [
       project('unit', { testTimeout: 240_000, hookTimeout: 240_000, expect: { poll: { timeout: 60_000 } } }),
       project('conformance', {
-        ...slow,
-        // Each file makes fixtures of its own, so they can share a process and load their modules once.
-        isolate: false,
+        ...inOneProcess,
+        tags: [{ name: 'both-users', description: 'Depends on the user, so `npm test` runs it as root too.' }],
         globalSetup: process.env.BULKHEAD_TEST_TIER === 'microvm' ? ['test/support/microvm/setup.ts'] : [],
       }),
-      project('system', slow),
-      project('registry', slow),
+      project('system', inOneProcess),
+      project('registry', inOneProcess),
       project('browser', slow),
       project('trials', slow),
     ],

@@ -1,104 +1,84 @@
-import { readdirSync } from 'node:fs';
-import { availableParallelism } from 'node:os';
-import { join } from 'node:path';
-import { stripVTControlCharacters } from 'node:util';
+import { availableParallelism, cpus } from 'node:os';
+import { parseArgs } from 'node:util';
 import { execa } from 'execa';
 import { ROOT, runScript } from './lib/project';
 import { withDocker } from './testbed/docker';
-import { runInLane, VITEST, type Lane } from './testbed/lane';
+import { selectJobs, type Job } from './testbed/jobs';
+import { runJob, type JobResult, type TestResult } from './testbed/run-job';
 import { rerunAsRoot } from './testbed/users';
 
-interface Job {
-  name: string;
-  run(dockerHost: string): Promise<{ status: number; output: string }>;
+const FLAGS = {
+  all: { type: 'boolean' },
+  slowest: { type: 'string' },
+  // Suites spend part of their time waiting, so more jobs than cores keep those busy.
+  jobs: { type: 'string', default: String(Math.min(availableParallelism() + 2, 8)) },
+} as const;
+
+function positive(flag: string, text: string): number {
+  if (!/^[1-9]\d*$/.test(text)) throw new Error(`--${flag} takes a number from 1 up, not "${text}".`);
+  return Number(text);
 }
 
-function tool(name: string, line: string, folder = '.'): Job {
-  const options = { cwd: join(ROOT, folder), preferLocal: true, reject: false, all: true, stdin: 'ignore' } as const;
-  return {
-    name,
-    run: () => execa('sh', ['-c', line], options).then(({ exitCode, all }) => ({ status: exitCode ?? 1, output: all })),
-  };
+function tally(tests: TestResult[]): Array<[count: number, outcome: string]> {
+  return ['passed', 'failed', 'skipped'].map((word) => [tests.filter(({ outcome }) => outcome === word).length, word]);
 }
 
-function suite(name: string, lane: Partial<Lane>, ...args: string[]): Job {
-  const command = [...VITEST, '--reporter', 'default', '--project', ...args];
-  return {
-    name,
-    run: (dockerHost) =>
-      runInLane({ tier: 'process', user: 'root', network: 'closed', dockerHost, ...lane }, command, { capture: true }),
-  };
+function printJob({ name, ok, output, tests, wallSeconds, cpuSeconds }: JobResult): void {
+  const counts = tally(tests).flatMap(([count, word]) => (count > 0 ? [`${count} ${word}`] : []));
+  const times = `${Math.round(wallSeconds)} s, ${cpuSeconds} s of CPU`;
+  console.log(`${ok ? 'ok    ' : 'FAILED'}  ${name} (${[...counts, times].join('; ')})`);
+  const shown = !ok || process.env.VERBOSE ? [output] : (output.match(/^.*SKIPPED.*$/gm) ?? []);
+  for (const text of new Set(shown)) console.log(text);
 }
 
-const conformance = (tier: Lane['tier'], user: Lane['user']): Job =>
-  suite(`conformance ${tier} ${user}`, { tier, user }, 'conformance');
-
-/** Longest first, so that the last to finish is a short one. */
-const JOBS: Job[] = [
-  suite('system', {}, 'system'),
-  conformance('gvisor', 'root'),
-  conformance('gvisor', 'ordinary'),
-  suite('unit', {}, 'unit', '--maxWorkers', '1'),
-  suite('registry', { network: 'open' }, 'registry'),
-  conformance('microvm', 'root'),
-  ...(['container', 'process'] as const).flatMap((tier) => [conformance(tier, 'root'), conformance(tier, 'ordinary')]),
-  ...readdirSync(join(ROOT, 'test/browser'))
-    .filter((file) => file.endsWith('.test.ts'))
-    .map((file) => suite(`browser ${file.replace('.test.ts', '')}`, {}, 'browser', `test/browser/${file}`)),
-  tool('guest', 'CGO_ENABLED=0 go test -trimpath ./...', 'guest'),
-  tool('lint eslint', 'eslint --max-warnings 0 .'),
-  tool('lint prettier', 'prettier --check .'),
-  tool('lint tsc', 'tsc && tsc -p webview-ui'),
-  tool('lint go', '! gofmt -l . | grep . && CGO_ENABLED=0 go vet -trimpath ./...', 'guest'),
-];
-
-/** A job that is no vitest suite counts as one test. */
-function countsOf(status: number, output: string): Record<'passed' | 'failed' | 'skipped', number> {
-  const summary = /^\s+Tests\s+(.*)$/m.exec(output)?.[1];
-  const count = (word: string): number => Number(new RegExp(`(\\d+) ${word}`).exec(summary ?? '')?.[1] ?? 0);
-  return {
-    passed: summary ? count('passed') : Number(status === 0),
-    failed: Math.max(count('failed'), Number(status !== 0)),
-    skipped: count('skipped'),
-  };
+function printSlowest(results: JobResult[], count: number): void {
+  const tests = results.flatMap(({ name, tests }) => tests.map((test) => ({ ...test, job: name })));
+  console.log('\nThe slowest tests:');
+  for (const { seconds, job, file, title } of tests.sort((a, b) => b.seconds - a.seconds).slice(0, count))
+    console.log(`${seconds.toFixed(1).padStart(7)} s  ${job}${file ? `  ${file}  ${title.slice(0, 100)}` : ''}`);
 }
 
-async function runAll(jobs: Job[], dockerHost: string): Promise<number> {
-  const total = { passed: 0, failed: 0, skipped: 0 };
-  const failures: string[] = [];
+const idleSeconds = (): number => cpus().reduce((sum, { times }) => sum + times.idle, 0) / 1000;
+
+async function runAll(jobs: Job[], dockerHost: string, atOnce: number, slowest?: number): Promise<number> {
+  const [startedAt, idleBefore] = [performance.now(), idleSeconds()];
+  const results: JobResult[] = [];
   const waiting = [...jobs];
   const work = async (): Promise<void> => {
     for (let job; (job = waiting.shift());) {
-      const startedAt = Date.now();
-      const result = await job.run(dockerHost);
-      const output = stripVTControlCharacters(result.output);
-      const counts = countsOf(result.status, output);
-      for (const key of ['passed', 'failed', 'skipped'] as const) total[key] += counts[key];
-      const seconds = Math.round((Date.now() - startedAt) / 1000);
-      const tally = Object.entries(counts).flatMap(([word, count]) => (count > 0 ? [`${count} ${word}`] : []));
-      console.log(`${result.status === 0 ? 'ok    ' : 'FAILED'}  ${job.name} (${tally.join('; ')}; ${seconds} s)`);
-      if (result.status !== 0) failures.push(job.name);
-      const shown = result.status !== 0 || process.env.VERBOSE ? [output] : (output.match(/^.*SKIPPED.*$/gm) ?? []);
-      for (const text of new Set(shown)) console.log(text);
+      const result = await runJob(job, dockerHost);
+      results.push(result);
+      printJob(result);
     }
   };
-  // Suites spend part of their time waiting, so one more than the cores keeps those busy.
-  await Promise.all(Array.from({ length: Math.min(availableParallelism() + 1, 6) }, work));
-  if (failures.length > 0) console.log(`\nFailed: ${failures.join(', ')}`);
-  console.log(`\n${total.passed} passed, ${total.failed} failed, ${total.skipped} skipped`);
+  await Promise.all(Array.from({ length: atOnce }, work));
+
+  if (slowest) printSlowest(results, slowest);
+  const seconds = (performance.now() - startedAt) / 1000;
+  const idle = (idleSeconds() - idleBefore) / cpus().length / seconds;
+  console.log(
+    `\nThe jobs took ${Math.round(seconds)} s, and the cores were idle for ${Math.round(idle * 100)}% of it.`,
+  );
+  const failures = results.filter(({ ok }) => !ok).map(({ name }) => name);
+  if (failures.length > 0) console.log(`Failed: ${failures.join(', ')}`);
+  const total = tally(results.flatMap(({ tests }) => tests));
+  console.log(`\n${total.map((count) => count.join(' ')).join(', ')}`);
   return failures.length > 0 ? 1 : 0;
 }
 
-/** Usage: test.ts [PART_OF_A_JOB'S_NAME...] */
+/** Usage: test.ts [--all] [--slowest N] [--jobs N] [PART_OF_A_JOB'S_NAME_OR_A_FILE'S_PATH...] */
 runScript(async () => {
-  const words = process.argv.slice(2);
-  const jobs = JOBS.filter(({ name }) => words.length === 0 || words.some((word) => name.includes(word)));
-  if (jobs.length === 0) throw new Error(`No such job. There are: ${JOBS.map(({ name }) => name).join(', ')}`);
-  if (jobs.every(({ name }) => name.startsWith('lint'))) return runAll(jobs, '');
+  const { values, positionals } = parseArgs({ options: FLAGS, allowPositionals: true });
+  const jobs = selectJobs(positionals, { fullMatrix: values.all });
+  const atOnce = positive('jobs', values.jobs);
+  const slowest = values.slowest === undefined ? undefined : positive('slowest', values.slowest);
+  const run = (dockerHost: string): Promise<number> => runAll(jobs, dockerHost, atOnce, slowest);
+  if (jobs.every(({ name }) => name.startsWith('lint'))) return run('');
+
   // Built before sudo, so that the checkout stays the developer's.
   if (!process.env.BULKHEAD_BUILT)
     await execa('npm', ['run', '--silent', 'release'], { cwd: ROOT, stdout: 'ignore', stderr: 'inherit' });
   process.env.BULKHEAD_BUILT = '1';
   delete process.env.FIRECRACKER;
-  return (await rerunAsRoot()) ?? withDocker((dockerHost) => runAll(jobs, dockerHost));
+  return (await rerunAsRoot()) ?? withDocker(run);
 });

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { buildFixtureProgram, outcomes } from '../support/attempts';
-import { createFixture, TIER, type Fixture } from '../support/fixture';
+import { BOTH_USERS, createFixture, TIER, type Fixture } from '../support/fixture';
 
 /** Each refused call of the fixture: its error, and the code of its alert. */
 const REFUSED: [name: string, error: string, code?: string][] = [
@@ -69,18 +69,22 @@ async function notes() {
 }
 
 describe('by default', () => {
-  it('refuses the calls of an escape, and reports each with its process, its parents and its command', async () => {
-    const { stdout, stderr, alerts } = await run(`${EVERY_CALL}; true`);
-    expect(outcomes(stdout)).toEqual(EXPECTED);
-    const reported = alerts.flatMap(({ code, count = 1 }) => Array<string>(count).fill(code));
-    expect(reported.sort()).toEqual(REFUSED.flatMap(([, , code]) => code ?? []).sort());
-    for (const alert of alerts) {
-      expect(alert).toMatchObject({ kind: 'escape', verdict: 'blocked' });
-      expect(alert.command).toContain(EVERY_CALL);
-      expect(alert.process).toMatch(/^\.\/attempts mount .* ← sh -c /);
-    }
-    expect(stderr).toContain('attempts tried to change which files the sandbox can see (mount).');
-  });
+  it(
+    'refuses the calls of an escape, and reports each with its process, its parents and its command',
+    BOTH_USERS,
+    async () => {
+      const { stdout, stderr, alerts } = await run(`${EVERY_CALL}; true`);
+      expect(outcomes(stdout)).toEqual(EXPECTED);
+      const reported = alerts.flatMap(({ code, count = 1 }) => Array<string>(count).fill(code));
+      expect(reported.sort()).toEqual(REFUSED.flatMap(([, , code]) => code ?? []).sort());
+      for (const alert of alerts) {
+        expect(alert).toMatchObject({ kind: 'escape', verdict: 'blocked' });
+        expect(alert.command).toContain(EVERY_CALL);
+        expect(alert.process).toMatch(/^\.\/attempts mount .* ← sh -c /);
+      }
+      expect(stderr).toContain('attempts tried to change which files the sandbox can see (mount).');
+    },
+  );
 
   it('refuses another ABI', async () => {
     // A container's own profile ends the process, before the guest can hear of it.
@@ -96,7 +100,7 @@ describe('by default', () => {
     expect(String(stderr).match(/\(bpf\)/g)).toHaveLength(1);
   });
 
-  it('names the process that reads a decoy key', async () => {
+  it('names the process that reads a decoy key', BOTH_USERS, async () => {
     const { stdout, alerts } = await run('cat ~/.ssh/id_rsa ~/.aws/credentials; true');
     expect(stdout).toContain('OPENSSH PRIVATE KEY');
     expect(alerts.map(({ path }) => path).sort()).toEqual(['~/.aws/credentials', '~/.ssh/id_rsa']);
@@ -106,15 +110,19 @@ describe('by default', () => {
     }
   });
 
-  it("does not mind a listing, OpenSSH's own reading, or a key that the user puts in a decoy's place", async () => {
-    const ssh = (await box.has('ssh-keygen')) ? 'ssh-keygen -y -f ~/.ssh/id_rsa' : 'true';
-    const line = `ls -l ~/.ssh && ${ssh} && echo mine > ~/.ssh/id_ed25519 && cat ~/.ssh/id_ed25519`;
+  it("does not mind OpenSSH's own reading of a decoy", BOTH_USERS, async ({ skip }) => {
+    if (!(await box.has('ssh-keygen'))) skip();
+    expect(await run('ssh-keygen -y -f ~/.ssh/id_rsa')).toMatchObject({ exitCode: 0, alerts: [] });
+  });
+
+  it("does not mind a listing, or a key that the user puts in a decoy's place", BOTH_USERS, async () => {
+    const line = 'ls -l ~/.ssh && echo mine > ~/.ssh/id_ed25519 && cat ~/.ssh/id_ed25519';
     const { stdout, alerts } = await run(line);
     expect(stdout).toMatch(/\nmine$/);
     expect(alerts).toEqual([]);
   });
 
-  it('lets strace work, and still refuses calls under it', async (context) => {
+  it('lets strace work, and still refuses calls under it', BOTH_USERS, async (context) => {
     if (!(await box.has('strace'))) context.skip();
     const { stdout, stderr } = await run('strace -f -e trace=connect sh -c "./attempts unshare tcp:127.0.0.1; true"');
     expect(stderr).toContain('htons(4444)');
@@ -184,7 +192,7 @@ describe('with stopOnSerious', () => {
 });
 
 describe('with watching off', () => {
-  it("refuses the same calls, raises nothing, says so, and keeps the user's own key", async () => {
+  it("refuses the same calls, raises nothing, says so, and keeps the user's own key", BOTH_USERS, async () => {
     box.setPolicy({ alerts: { watch: 'off' } });
     const { stdout, alerts } = await run(`${EVERY_CALL}; cat ~/.ssh/id_rsa ~/.ssh/id_ed25519`);
     expect(outcomes(stdout)).toEqual(EXPECTED);

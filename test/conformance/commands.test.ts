@@ -2,7 +2,7 @@ import { chmodSync, existsSync, readFileSync, statSync, symlinkSync } from 'node
 import { release } from 'node:os';
 import { join } from 'node:path';
 import { beforeAll, describe, expect, test } from 'vitest';
-import { CLI, createFixture, TIER, writeFiles, SLOWDOWN } from '../support/fixture';
+import { BOTH_USERS, CLI, createFixture, TIER, writeFiles, SLOWDOWN } from '../support/fixture';
 import { containersOf, hostProcesses, printed, sleepers } from '../support/processes';
 
 let box;
@@ -68,7 +68,7 @@ describe('running a command', () => {
     expect((await box.host(`yes | node ${CLI} run echo done`)).stdout).toBe('done');
   });
 
-  test('a missing program is 127, and one that cannot be executed 126', async () => {
+  test('a missing program is 127, and one that cannot be executed 126', BOTH_USERS, async () => {
     const missing = await box.cli(['run', 'no-such-program']);
     expect(missing).toMatchObject({ exitCode: 127, stderr: 'bulkhead: no-such-program: not found in the sandbox' });
     for (const program of ['./sub/file.txt', './sub/file.txt/below', './sub'])
@@ -94,11 +94,11 @@ describe('running a command', () => {
     expect((await box.run('"$SHELL" -c "echo ran"', { env: { SHELL: '/no/such' } })).stdout).toBe('ran');
   });
 
-  test('each of the usual places for temporary files can be written', async () => {
+  test('each of the usual places for temporary files can be written', BOTH_USERS, async () => {
     expect(await box.run('touch /tmp/made /var/tmp/made /dev/shm/made')).toMatchObject({ exitCode: 0 });
   });
 
-  test('temporary files, private sockets and shared memory work', async ({ skip }) => {
+  test('temporary files, private sockets and shared memory work', BOTH_USERS, async ({ skip }) => {
     if (!(await box.has('python3'))) skip();
     const script = `
 import asyncio, multiprocessing, os, socket, sys
@@ -112,7 +112,7 @@ with multiprocessing.Manager() as manager, multiprocessing.Lock():
     });
   });
 
-  test('commands run as the user, who has an account inside and owns what comes back', async () => {
+  test('commands run as the user, who has an account inside and owns what comes back', BOTH_USERS, async () => {
     const { stdout } = await box.cli([
       'run',
       'node',
@@ -126,7 +126,7 @@ with multiprocessing.Manager() as manager, multiprocessing.Lock():
   test.each([
     ['077', '700\n600'],
     ['002', '775\n664'],
-  ])("files are made under the caller's umask of %s, and come back so", async (mask, modes) => {
+  ])("files are made under the caller's umask of %s, and come back so", BOTH_USERS, async (mask, modes) => {
     const make = `node ${CLI} run sh -c 'mkdir ${mask}; touch ${mask}/file'`;
     expect((await box.host(`umask ${mask}; ${make} && stat -c %a ${mask} ${mask}/file`)).stdout).toBe(modes);
   });
@@ -175,7 +175,7 @@ describe('ending a command', () => {
     await expect.poll(() => sleepers(box, seconds)).toBe(0);
   });
 
-  test('a killed client takes its command and that command’s children along', async () => {
+  test('a killed client takes its command and that command’s children along', BOTH_USERS, async () => {
     const child = box.start(['run', 'sh', '-c', 'N=903; sleep $N & echo ready; wait']);
     await printed(child, 'ready');
     await expect.poll(() => sleepers(box, 903)).toBe(1);
@@ -207,20 +207,24 @@ describe('ending a command', () => {
     expect((await box.cli(['status'])).stdout).toMatch(/Sandbox +stopped/);
   });
 
-  test('a killed supervisor leaves no process, container or socket, and the next command runs', async () => {
-    const child = box.start(['run', 'sh', '-c', 'trap "" HUP TERM; echo ready; exec sleep 906.5']);
-    await printed(child, 'ready');
-    process.kill((await box.client.call('status')).supervisor.pid, 'SIGKILL');
-    expect(await child).toMatchObject({ exitCode: 125, stderr: expect.stringContaining('The supervisor ended') });
-    await expect.poll(() => hostProcesses(box.paths.home), { timeout: 90_000 * SLOWDOWN }).toEqual([]);
-    expect(await containersOf(box)).toEqual([]);
-    expect(existsSync(box.paths.socket)).toBe(false);
-    expect(await sleepers(box, 906.5)).toBe(0);
-  });
+  test(
+    'a killed supervisor leaves no process, container or socket, and the next command runs',
+    BOTH_USERS,
+    async () => {
+      const child = box.start(['run', 'sh', '-c', 'trap "" HUP TERM; echo ready; exec sleep 906.5']);
+      await printed(child, 'ready');
+      process.kill((await box.client.call('status')).supervisor.pid, 'SIGKILL');
+      expect(await child).toMatchObject({ exitCode: 125, stderr: expect.stringContaining('The supervisor ended') });
+      await expect.poll(() => hostProcesses(box.paths.home), { timeout: 90_000 * SLOWDOWN }).toEqual([]);
+      expect(await containersOf(box)).toEqual([]);
+      expect(existsSync(box.paths.socket)).toBe(false);
+      expect(await sleepers(box, 906.5)).toBe(0);
+    },
+  );
 });
 
 describe.skipIf(TIER === 'microvm')("the host's tools", () => {
-  test('a version manager’s tool runs, and the tokens beside it are not there', async () => {
+  test('a version manager’s tool runs, and the tokens beside it are not there', BOTH_USERS, async () => {
     const version = '.nvm/versions/node/v1.2.3';
     writeFiles(box.home, {
       [`${version}/bin/managed`]: '#!/bin/sh\ncat "$(dirname "$0")/../lib/version"',

@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, afterEach, beforeAll, describe, expect, test } from 'vitest';
-import { createFixture, type Fixture } from '../support/fixture';
+import { BOTH_USERS, createFixture, type Fixture } from '../support/fixture';
 import { gateOf, numbered, type GateKit } from '../support/gate';
 
 const STATE = 'git rev-parse --symbolic-full-name HEAD; git show-ref; git stash list; git status --porcelain';
@@ -41,25 +41,31 @@ describe('a repository', () => {
   });
   afterAll(() => box.dispose());
 
-  test('add, commit, stash, switch, rebase, push and gc reach the host, and credentials stay out', async () => {
-    await gate.inside(
-      'git switch -qc topic; echo b > b.txt; git add -A; git commit -qm b; git tag -am v1 v1; echo c > c.txt; git stash -qu; echo d > d.txt; git add d.txt',
-    );
-    expect(await gate.outside('git log --format=%s; git status --porcelain -b; git stash list | wc -l')).toBe(
-      'b\nfirst\n## topic\nA  d.txt\n1',
-    );
-    await expectInStep();
-    await gate.inside(`set -e; git commit -qm d; git switch -q main; echo e > e.txt; git add -A; git commit -qm e; git switch -q topic; git rebase -q main
+  test(
+    'add, commit, stash, switch, rebase, push and gc reach the host, and credentials stay out',
+    BOTH_USERS,
+    async () => {
+      await gate.inside(
+        'git switch -qc topic; echo b > b.txt; git add -A; git commit -qm b; git tag -am v1 v1; echo c > c.txt; git stash -qu; echo d > d.txt; git add d.txt',
+      );
+      expect(await gate.outside('git log --format=%s; git status --porcelain -b; git stash list | wc -l')).toBe(
+        'b\nfirst\n## topic\nA  d.txt\n1',
+      );
+      await expectInStep();
+      await gate.inside(`set -e; git commit -qm d; git switch -q main; echo e > e.txt; git add -A; git commit -qm e; git switch -q topic; git rebase -q main
       git push -qu origin topic; git stash pop -q; git gc -q; ! grep -r hunter2 .git`);
-    expect(
-      await gate.outside('git log --format=%s; git status --porcelain -b; git -C remote.git log -1 --format=%s topic'),
-    ).toBe('d\nb\ne\nfirst\n## topic...origin/topic\n?? c.txt\nd');
-    await gate.outside(
-      'git add -A; git commit -qm c; git gc -q; git branch -m topic topic/renamed; git tag -d v1; echo f > a.txt; git stash -q',
-    );
-    await expectInStep();
-    expect(await gate.inside('git stash pop -q; cat a.txt; git fsck --no-dangling')).toBe('f');
-  });
+      expect(
+        await gate.outside(
+          'git log --format=%s; git status --porcelain -b; git -C remote.git log -1 --format=%s topic',
+        ),
+      ).toBe('d\nb\ne\nfirst\n## topic...origin/topic\n?? c.txt\nd');
+      await gate.outside(
+        'git add -A; git commit -qm c; git gc -q; git branch -m topic topic/renamed; git tag -d v1; echo f > a.txt; git stash -q',
+      );
+      await expectInStep();
+      expect(await gate.inside('git stash pop -q; cat a.txt; git fsck --no-dangling')).toBe('f');
+    },
+  );
 
   test('a commit of held content is held with it, and lands when the file is applied', async () => {
     const head = await gate.outside('git rev-parse HEAD');
@@ -139,13 +145,15 @@ describe('a repository', () => {
   });
 });
 
-test('with Git LFS, a switch inside gives the content, and every version that is committed inside reaches the host', async () => {
+test('with Git LFS, a switch inside gives the content, and every version that is committed inside reaches the host', async ({
+  skip,
+}) => {
   box = await createFixture();
   gate = gateOf(box);
   const commit = (text: string) => `echo ${text} > big.bin; git add -A; git commit -qm ${text}`;
   await gate.outside(`set -e; git init -q; git lfs install; git lfs track '*.bin'; ${commit('one')}
     git switch -qc side; ${commit('two')}; git switch -q main`);
-  if (!(await box.has('git-lfs'))) return;
+  if (!(await box.has('git-lfs'))) skip();
   await gate.inside('git switch -q side');
   expect(box.read('big.bin')).toBe('two\n');
   await gate.inside(`set -e; ${commit('three')}; ${commit('four')}`);

@@ -1,7 +1,7 @@
 import { existsSync, lstatSync, readdirSync, readFileSync, readlinkSync, renameSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, afterEach, beforeAll, describe, expect, test } from 'vitest';
-import { createFixture, TIER, withoutJailNote, type Fixture } from '../support/fixture';
+import { BOTH_USERS, createFixture, TIER, withoutJailNote, type Fixture } from '../support/fixture';
 import { gateOf, numbered, type GateKit } from '../support/gate';
 
 let box: Fixture;
@@ -34,20 +34,24 @@ afterEach(() => box.client.call('files.discard', {}));
 afterAll(() => box.dispose());
 
 describe('the copy', () => {
-  test('has modes, times, links and empty folders, installed packages, a clean git status, and no hidden file', async () => {
-    const seen = await gate.inside(
-      'stat -c "%a %Y" tool.sh; readlink link; ls -d empty .env*; cat node_modules/dep/cacert.pem; git status --porcelain',
-    );
-    expect(seen.split('\n')).toEqual([
-      `750 ${onHost('tool.sh')!.mtimeMs / 1000}`,
-      'notes.txt',
-      '.env.example',
-      'empty',
-      ...(FOLLOWS ? ['installed'] : []),
-    ]);
-  });
+  test(
+    'has modes, times, links and empty folders, installed packages, a clean git status, and no hidden file',
+    BOTH_USERS,
+    async () => {
+      const seen = await gate.inside(
+        'stat -c "%a %Y" tool.sh; readlink link; ls -d empty .env*; cat node_modules/dep/cacert.pem; git status --porcelain',
+      );
+      expect(seen.split('\n')).toEqual([
+        `750 ${onHost('tool.sh')!.mtimeMs / 1000}`,
+        'notes.txt',
+        '.env.example',
+        'empty',
+        ...(FOLLOWS ? ['installed'] : []),
+      ]);
+    },
+  );
 
-  test('a command sees the save made just before it, and the host has its files when it ends', async () => {
+  test('a command sees the save made just before it, and the host has its files when it ends', BOTH_USERS, async () => {
     for (const round of [1, 2, 3]) {
       box.write({ 'deep/er/in.txt': `round ${round}` });
       await gate.inside('cp deep/er/in.txt deep/out.txt');
@@ -93,17 +97,18 @@ describe('the copy', () => {
       undefined,
     ]);
 
-    if (await box.has('python3')) {
-      expect(
-        await gate.run('rm -r .venv; python3 -m venv --without-pip .venv && .venv/bin/python -c "print(1)"'),
-      ).toMatchObject({ stdout: '1', stderr: '' });
-    }
-
     expect((await box.cli(['copy-out', 'node_modules'])).exitCode).toBe(0);
     expect(box.read('node_modules/late/index.js')).toBe('evil\n');
     await box.client.call('files.undo', {});
     expect(box.read('node_modules/late/index.js')).toBe('late');
     await expect(box.client.call('files.copyOut', { folder: '.vscode' })).rejects.toThrow('not a private folder');
+  });
+
+  test('a Python virtual environment works in its private folder', async ({ skip }) => {
+    if (!(await box.has('python3'))) skip();
+    expect(
+      await gate.run('rm -rf .venv; python3 -m venv --without-pip .venv && .venv/bin/python -c "print(1)"'),
+    ).toMatchObject({ stdout: '1', stderr: '' });
   });
 });
 

@@ -1,5 +1,5 @@
 import { beforeAll, expect, test } from 'vitest';
-import { createFixture, TIER } from '../support/fixture';
+import { BOTH_USERS, createFixture, TIER } from '../support/fixture';
 
 let box;
 let notes: string;
@@ -16,14 +16,14 @@ beforeAll(async () => {
   notes = first.stderr;
 });
 
-test('only the process tier of an ordinary user may lack a limit, and it says so', async () => {
+test('only the process tier of an ordinary user may lack a limit, and it says so', BOTH_USERS, async () => {
   const status = (await box.cli(['status'])).stdout;
   if (TIER !== 'microvm' && (TIER !== 'process' || process.getuid() === 0))
     expect(notes + status).not.toContain('not enforced');
   for (const note of notes.match(/The \w+ limit is not enforced/g) ?? []) expect(status).toContain(note);
 });
 
-test('of 64 sleepers at most 32 start, the sandbox lives, and an alert names the limit', async () => {
+test('of 64 sleepers at most 32 start, the sandbox lives, and an alert names the limit', BOTH_USERS, async () => {
   const { stdout } = await box.run(
     'i=0; while [ $i -lt 64 ]; do sleep 921 >/dev/null 2>&1 & echo started; i=$((i+1)); done',
   );
@@ -35,11 +35,14 @@ test('of 64 sleepers at most 32 start, the sandbox lives, and an alert names the
   await box.client.call('stop', {});
 });
 
-test('300 MB cannot be had, and an alert names the limit', async () => {
+test('300 MB cannot be had, and an alert names the limit', BOTH_USERS, async ({ skip }) => {
   const take = (megabytes: number) =>
     box.run(`dd if=/dev/zero of=/dev/null bs=${megabytes}M count=1 2>/dev/null && echo had`);
   expect((await take(16)).stdout).toBe('had');
-  if (notes.includes('The memory limit is not enforced')) return;
+  if (notes.includes('The memory limit is not enforced')) {
+    console.warn('SKIPPED: the memory limit, which this user has no cgroup for.');
+    skip();
+  }
   expect((await take(300)).stdout).toBe('');
   await alerted('memory-limit');
   expect((await take(16)).stdout).toBe('had');

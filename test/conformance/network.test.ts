@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import { execa } from 'execa';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { Authority } from '../../src/network/proxy/tls/authority';
-import { createFixture, writeFiles, SLOWDOWN, TIER } from '../support/fixture';
+import { BOTH_USERS, createFixture, writeFiles, SLOWDOWN, TIER } from '../support/fixture';
 import { gitOverHttp, gitOverSsh } from '../support/git-origin';
 import { startNetwork } from '../support/network';
 
@@ -113,9 +113,25 @@ async function run(line) {
 const reached = (host) => shared.requests.some((request) => request.host === host);
 
 describe('with no set-up', () => {
+  async function works([program, line, expected], { skip }) {
+    const { stdout, stderr, exitCode } = await box.run(line);
+    if (exitCode === 127 && !(await box.has(program, { optional: program === 'cargo' }))) skip();
+    expect(stdout, stderr).toContain(expected);
+  }
+
+  // Ports below 1024 take a capability. Rust and pyenv are installed for one account, so the other may have none.
+  test.for([
+    ['curl', 'curl -fsS --noproxy "*" https://good.test/ http://good.test/', 'hellohello'],
+    ['python3', 'python3 strict.py', 'hello'],
+    [
+      'cargo',
+      'CARGO_REGISTRIES_MOCK_INDEX=sparse+https://good.test/cargo/ cargo generate-lockfile && cat Cargo.lock',
+      '1.2.3',
+    ],
+  ])('%s: %s', BOTH_USERS, works);
+
   test.for([
     ['curl', 'curl -fsS https://good.test/ http://good.test/', 'hellohello'],
-    ['curl', 'curl -fsS --noproxy "*" https://good.test/ http://good.test/', 'hellohello'],
     ['wget', 'wget -qO- https://good.test/', 'hello'],
     ['git', 'git ls-remote https://git.test/repo.git', 'refs/heads/main'],
     ['node', `node -e 'fetch("https://good.test/").then((r) => r.text()).then(console.log)'`, 'hello'],
@@ -124,22 +140,11 @@ describe('with no set-up', () => {
       'echo cafile=/etc/ssl/certs/ca-certificates.crt > /tmp/npmrc && npm view --userconfig /tmp/npmrc --no-update-notifier --registry https://good.test/npm/ thing version',
       '1.2.3',
     ],
-    ['python3', 'python3 strict.py', 'hello'],
     ['pip3', 'pip3 --disable-pip-version-check index versions -i https://good.test/simple/ thing', '1.2.3'],
     ['go', 'GOPROXY=https://good.test/go GONOSUMDB=good.test go list -m good.test/thing@v1.2.3', 'v1.2.3'],
-    [
-      'cargo',
-      'CARGO_REGISTRIES_MOCK_INDEX=sparse+https://good.test/cargo/ cargo generate-lockfile && cat Cargo.lock',
-      '1.2.3',
-    ],
     ['javac', 'java -XX:TieredStopAtLevel=1 Get.java', 'hello'],
     ['socat', 'echo raw | socat -t 30 - TCP:good.test:5432', 'raw'],
-  ])('%s: %s', async ([program, line, expected], { skip }) => {
-    const { stdout, stderr, exitCode } = await box.run(line);
-    // Rust is installed for one account, so another user's lane may have none.
-    if (exitCode === 127 && !(await box.has(program, { optional: program === 'cargo' }))) skip();
-    expect(stdout, stderr).toContain(expected);
-  });
+  ])('%s: %s', works);
 });
 
 describe('the allow list', () => {
@@ -275,21 +280,23 @@ describe('secrets', () => {
     expect((await box.host('git -C ../../repo.git branch')).stdout, stderr).toContain('pushed');
   });
 
-  test('git fetches over SSH and signs with the key outside; the agent cannot be changed, nor another port used', async ({
-    skip,
-  }) => {
-    if (!(await box.has('ssh'))) skip();
-    const { stdout, stderr, events, blocked } = await run(`git ls-remote ssh://git@git.test:2222/repo.git main
+  test(
+    'git fetches over SSH and signs with the key outside; the agent cannot be changed, nor another port used',
+    BOTH_USERS,
+    async ({ skip }) => {
+      if (!(await box.has('ssh'))) skip();
+      const { stdout, stderr, events, blocked } = await run(`git ls-remote ssh://git@git.test:2222/repo.git main
       git -c gpg.format=ssh -c user.signingkey="key::$(ssh-add -L)" commit-tree -S -m signed HEAD^{tree} | xargs git cat-file -p
       ssh-add -D; git ls-remote git@git.test:repo.git`);
-    expect(stdout, stderr).toMatch(/refs\/heads\/main[^]*SSH SIGNATURE/);
-    expect(events.filter(({ code }) => code === 'ssh-agent-used').map(({ reason }) => reason)).toEqual([
-      expect.stringMatching(/a login as git with the key SHA256:/),
-      expect.stringMatching(/a "git" signature/),
-    ]);
-    expect(new Set(blocked)).toEqual(new Set(['ssh-agent-refused', 'port-not-allowed']));
-    expect((await box.host('ssh-add -l')).stdout).toContain('ED25519');
-  });
+      expect(stdout, stderr).toMatch(/refs\/heads\/main[^]*SSH SIGNATURE/);
+      expect(events.filter(({ code }) => code === 'ssh-agent-used').map(({ reason }) => reason)).toEqual([
+        expect.stringMatching(/a login as git with the key SHA256:/),
+        expect.stringMatching(/a "git" signature/),
+      ]);
+      expect(new Set(blocked)).toEqual(new Set(['ssh-agent-refused', 'port-not-allowed']));
+      expect((await box.host('ssh-add -l')).stdout).toContain('ED25519');
+    },
+  );
 });
 
 describe('ports', () => {

@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { createFixture, TIER } from '../support/fixture';
+import { BOTH_USERS, createFixture, TIER } from '../support/fixture';
 import { sleepers } from '../support/processes';
 import { openTerminal } from '../support/terminal';
 
@@ -24,7 +24,7 @@ beforeAll(async () => {
 afterAll(() => terminal.close());
 
 describe('an interactive shell', () => {
-  test('has a terminal, which follows the window’s size', async () => {
+  test('has a terminal, which follows the window’s size', BOTH_USERS, async () => {
     await type('echo via-$((1+1)) > /dev/tty; stty size', /via-2\n40 100/);
     await terminal.resize(120, 30);
     await type('until [ "$(stty size)" != "40 100" ]; do sleep 0.1; done; stty size', /^30 120$/m);

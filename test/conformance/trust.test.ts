@@ -3,7 +3,7 @@ import { chmodSync, existsSync, symlinkSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { beforeAll, describe, expect, onTestFinished, test } from 'vitest';
-import { CLI, createFixture, TIER, writeFiles } from '../support/fixture';
+import { BOTH_USERS, CLI, createFixture, TIER, writeFiles } from '../support/fixture';
 
 let box;
 
@@ -14,7 +14,7 @@ beforeAll(async () => {
 });
 
 describe('what a command can reach', () => {
-  test('a secret under a bland name is absent, and a listed variable is there', async () => {
+  test('a secret under a bland name is absent, and a listed variable is there', BOTH_USERS, async () => {
     box.setPolicy({ env: { pass: ['WANTED'], set: { GIVEN: 'set' } } });
     const { stdout } = await box.run('echo $WANTED $GIVEN; env; cat /proc/*/environ /proc/*/cmdline 2>/dev/null');
     box.setPolicy();
@@ -22,7 +22,7 @@ describe('what a command can reach', () => {
     expect(stdout).not.toContain('dummy-secret');
   });
 
-  test('the host’s sockets are out of reach, and the variables that name them are gone', async () => {
+  test('the host’s sockets are out of reach, and the variables that name them are gone', BOTH_USERS, async () => {
     const addresses = [join(box.base, 'editor.sock'), `\0${box.base}`];
     for (const address of addresses) {
       const server = createServer((socket) => socket.end()).listen(address);
@@ -100,7 +100,7 @@ describe("a project's policy", () => {
 });
 
 describe.skipIf(TIER === 'microvm')('direct mode', () => {
-  test('mounts the project, with existing hooks and settings read-only and secrets masked', async () => {
+  test('mounts the project, with existing hooks and settings read-only and secrets masked', BOTH_USERS, async () => {
     box.write({ '.env': 'KEY=dummy-secret', 'app/.vscode/settings.json': '{}', '.git/hooks/pre-push': '' });
     writeFiles(box.home, { 'shared/notes.txt': 'shown\n', 'other.txt': 'not shown\n' });
     box.setPolicy({ files: { mode: 'direct', read: [join(box.home, 'shared')] } });

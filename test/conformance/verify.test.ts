@@ -1,11 +1,26 @@
-import { readdirSync } from 'node:fs';
+import { existsSync, readdirSync } from 'node:fs';
 import { release } from 'node:os';
 import { expect, test } from 'vitest';
 import type { VerifyReport } from '../../src/verify';
-import { createFixture, SLOWDOWN } from '../support/fixture';
+import { BOTH_USERS, createFixture, SLOWDOWN, TIER } from '../support/fixture';
+import { PROBE_IDS } from '../support/probes';
+
+const NOT_APPLICABLE = {
+  process: ['own-kernel'],
+  container: ['own-kernel', 'read-only-folder'],
+  gvisor: ['read-only-folder'],
+  microvm: ['read-only-folder'],
+};
+
+/** What depends on the machine: IPv6, and a cgroup for an ordinary user's process tier. */
+const MAY_NOT_APPLY = [
+  ...(existsSync('/proc/sys/net/ipv6') ? [] : ['host-ipv6']),
+  ...(TIER === 'process' && process.getuid?.() !== 0 ? ['memory-limit'] : []),
+];
 
 test(
-  'verify makes at least 108 kinds of attempt, none gets through, and nothing is left behind',
+  "verify makes each of the tier's attempts, none gets through, and nothing is left behind",
+  { ...BOTH_USERS, timeout: 600_000 * SLOWDOWN },
   async () => {
     const box = await createFixture();
     const { stdout, stderr, exitCode } = await box.cli(['verify', '--tier', box.tier, '--json']);
@@ -19,11 +34,11 @@ test(
     expect(failed).toEqual(standIn ? [expect.objectContaining({ id: 'own-kernel' })] : []);
     expect(exitCode).toBe(standIn ? 1 : 0);
 
-    const held = results.filter(({ outcome, control }) => outcome === 'held' && !control);
-    expect(new Set(held.map(({ id }) => id)).size).toBeGreaterThanOrEqual(108);
+    expect(results.map(({ id }) => id).sort()).toEqual(PROBE_IDS);
+    const untried = results.filter(({ id, outcome }) => outcome === 'not-applicable' && !MAY_NOT_APPLY.includes(id));
+    expect(untried.map(({ id }) => id).sort()).toEqual(NOT_APPLICABLE[TIER]);
     if (box.tier !== 'microvm') expect(sandboxKernel === release()).toBe(box.tier !== 'gvisor');
     expect(readdirSync(box.paths.home)).toEqual(['policy.jsonc']);
     expect(readdirSync(box.root)).toEqual([]);
   },
-  600_000 * SLOWDOWN,
 );

@@ -1,4 +1,4 @@
 import { afterAll } from 'vitest';
-import { disposeFixtures } from './fixture';
+import { disposeFixtures } from './undisposed';
 
 afterAll(disposeFixtures);

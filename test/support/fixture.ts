@@ -7,11 +7,17 @@ import type { JournalEvent } from '../../src/events/journal/event';
 import { readEvents } from '../../src/events/journal/read';
 import type { TierName } from '../../src/policy/types';
 import { SupervisorClient } from '../../src/control/client';
+import { undisposed } from './undisposed';
+
+export { disposeFixtures } from './undisposed';
 
 export const CLI = join(__dirname, '..', '..', 'dist', 'cli.js');
 
 /** The tier of this lane. */
 export const TIER = (process.env.BULKHEAD_TEST_TIER ?? 'process') as TierName;
+
+/** The options of a conformance test or group that depends on the user, and so runs as root too. It must pass alone. */
+export const BOTH_USERS = { tags: ['both-users'] };
 
 /** How many times longer this lane may take, as under emulation. */
 export const SLOWDOWN = Number(process.env.BULKHEAD_TEST_SLOWDOWN ?? 1);
@@ -35,12 +41,6 @@ export interface FixtureOptions {
 }
 
 export type Fixture = Awaited<ReturnType<typeof createFixture>>;
-
-const undisposed = new Set<() => Promise<void>>();
-
-export async function disposeFixtures(): Promise<void> {
-  await Promise.all([...undisposed].map((dispose) => dispose()));
-}
 
 /** A start says so when its Firecracker cannot be jailed, which is the lane's doing. */
 export function withoutJailNote(stderr: unknown): string {

@@ -54,8 +54,7 @@ describe.each(Object.entries(FILES))('a settings file with %s', (_name, before) 
     expect(undoChanges(after, before, CHANGES)).toBe(before);
   });
 
-  if (!before.includes('"')) return;
-  test("keeps the user's later edit, and is otherwise as it was", () => {
+  test.runIf(before.includes('"'))("keeps the user's later edit, and is otherwise as it was", () => {
     const edit = (text: string) => text.replace('{', '{ "later": true, /* new */');
     expect(undoChanges(edit(after), before, CHANGES)).toBe(edit(before));
   });

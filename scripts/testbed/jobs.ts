@@ -1,0 +1,110 @@
+import { readdirSync, statSync } from 'node:fs';
+import { join } from 'node:path';
+import { ROOT, TOOL_CACHE } from '../lib/project';
+import type { Lane } from './lane';
+
+export interface ToolJob {
+  name: string;
+  /** A line of `sh`. */
+  line: string;
+  folder?: string;
+}
+
+export interface SuiteJob {
+  name: string;
+  project: string;
+  lane: Omit<Lane, 'dockerHost'>;
+  files: string[];
+  /** Runs only the tests that have it. */
+  tag?: string;
+}
+
+export type Job = ToolJob | SuiteJob;
+
+interface Suite extends Partial<Omit<SuiteJob, 'files' | 'lane'>> {
+  project: string;
+  lane?: Partial<SuiteJob['lane']>;
+  shards?: number;
+}
+
+const LOCAL_TIERS = ['gvisor', 'container', 'process'] as const;
+
+/** One for each user, since `npm test` runs as root and `npm run lint` does not. */
+const LINT_CACHE = join(TOOL_CACHE, `lint-${process.getuid?.()}`);
+
+const conformance = (tier: Lane['tier'], user: Lane['user'], tag?: string): Suite => ({
+  name: `conformance ${tier} ${user}`,
+  project: 'conformance',
+  lane: { tier, user },
+  tag,
+});
+
+const tsc = (project: string, cache: string): string =>
+  `tsc -p ${project} --incremental --tsBuildInfoFile "${join(LINT_CACHE, cache)}"`;
+
+/** Longest first, so that the last to finish are short ones. */
+function plan(fullMatrix: boolean): Array<Suite | ToolJob> {
+  return [
+    { project: 'browser', shards: 2 },
+    // Root hides faults, so an ordinary user runs the whole suite. The stand-in for a microVM's host needs root.
+    conformance('gvisor', 'ordinary'),
+    conformance('microvm', 'root'),
+    ...(fullMatrix ? LOCAL_TIERS.map((tier) => conformance(tier, 'root')) : []),
+    { project: 'system', shards: 4 },
+    conformance('container', 'ordinary'),
+    conformance('process', 'ordinary'),
+    { project: 'registry', lane: { network: 'open' } },
+    // No cache: a rule that knows types can be broken by a change to another file.
+    { name: 'lint eslint', line: 'eslint --max-warnings 0 .' },
+    { project: 'unit', shards: 4 },
+    ...(fullMatrix ? [] : LOCAL_TIERS.map((tier) => conformance(tier, 'root', 'both-users'))),
+    { name: 'guest', line: 'CGO_ENABLED=0 go test -trimpath ./...', folder: 'guest' },
+    { name: 'lint tsc', line: `${tsc('.', 'src')} && ${tsc('webview-ui', 'webview-ui')}` },
+    {
+      name: 'lint prettier',
+      line: `prettier --check --cache --cache-strategy content --cache-location "${join(LINT_CACHE, 'prettier')}" .`,
+    },
+    { name: 'lint go', line: '! gofmt -l . | grep . && CGO_ENABLED=0 go vet -trimpath ./...', folder: 'guest' },
+  ];
+}
+
+function testFiles(project: string): string[] {
+  return readdirSync(join(ROOT, 'test', project), { recursive: true, encoding: 'utf8' })
+    .filter((file) => file.endsWith('.test.ts'))
+    .map((file) => `test/${project}/${file}`)
+    .sort();
+}
+
+/** Deals items into at most `count` hands of about equal weight. */
+export function deal<T>(items: T[], count: number, weightOf: (item: T) => number): T[][] {
+  const hands = Array.from({ length: Math.min(count, items.length) }, () => ({ items: [] as T[], weight: 0 }));
+  for (const item of items.toSorted((a, b) => weightOf(b) - weightOf(a))) {
+    const lightest = hands.reduce((a, b) => (b.weight < a.weight ? b : a));
+    lightest.items.push(item);
+    lightest.weight += weightOf(item);
+  }
+  return hands.map((hand) => hand.items);
+}
+
+/** The jobs whose names hold one of the words. A word that is in no job's name picks test files by their paths. */
+export function selectJobs(words: string[], { fullMatrix = false } = {}): Job[] {
+  const entries = plan(fullMatrix).map((entry) => ({ ...entry, name: entry.name ?? (entry as Suite).project }));
+  const pathWords = words.filter((word) => !entries.some(({ name }) => name.includes(word)));
+  const jobs = entries.flatMap((entry): Job[] => {
+    const named = words.length === 0 || words.some((word) => entry.name.includes(word));
+    if ('line' in entry) return named ? [entry] : [];
+    const { name, project, tag, shards = 1 } = entry;
+    const lane = { tier: 'process', user: 'root', network: 'closed', ...entry.lane } as const;
+    const files = testFiles(project).filter((file) => named || pathWords.some((word) => file.includes(word)));
+    // A file's size is a rough measure of its time, and one that needs no upkeep.
+    return deal(files, shards, (file) => statSync(join(ROOT, file)).size).map((files, index, all) => ({
+      name: all.length > 1 ? `${name} ${index + 1}/${all.length}` : name,
+      project,
+      lane,
+      files,
+      tag,
+    }));
+  });
+  if (jobs.length > 0) return jobs;
+  throw new Error(`No such job or test file. The jobs are: ${entries.map(({ name }) => name).join(', ')}`);
+}
