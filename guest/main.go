@@ -18,6 +18,7 @@ import (
 	"bulkhead/guest/network"
 	"bulkhead/guest/ports"
 	"bulkhead/guest/probe"
+	"bulkhead/guest/protocol"
 	"bulkhead/guest/vm"
 	"bulkhead/guest/watch"
 	"bulkhead/guest/wire"
@@ -25,14 +26,14 @@ import (
 )
 
 var subcommands = map[string]func(args []string){
-	"serve":      serve,
-	"ready":      func([]string) { fmt.Println("ready") },
-	"open-ports": world.OpenPortsThenExec,
-	"seal":       world.SealStreamThenServe,
-	"lead":       command.LeadSession,
-	"mark":       command.SendMark,
-	"probe":      probe.Main,
-	"vm":         vm.Main,
+	protocol.SubcommandServe:     serve,
+	protocol.SubcommandReady:     func([]string) { fmt.Println(protocol.SubcommandReady) },
+	protocol.SubcommandOpenPorts: world.OpenPortsThenExec,
+	protocol.SubcommandSeal:      world.SealStreamThenServe,
+	protocol.SubcommandLead:      command.LeadSession,
+	protocol.SubcommandMark:      command.SendMark,
+	protocol.SubcommandProbe:     probe.Main,
+	protocol.SubcommandVM:        vm.Main,
 }
 
 func main() {

@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"bulkhead/guest/wire"
+	"bulkhead/guest/protocol"
 )
 
 // ExecVariable marks every process of one /exec. A process can drop it, so it serves attribution, never enforcement.
@@ -17,13 +17,6 @@ const (
 	maxChain = 8
 	maxLine  = 200
 )
-
-// Process is the twin of the host's guestProcess.
-type Process struct {
-	Pid   int      `json:"pid"`
-	Chain []string `json:"chain"`
-	Exec  string   `json:"exec"`
-}
 
 // Stat is the part of /proc/PID/stat that the guest uses.
 type Stat struct {
@@ -35,8 +28,8 @@ type Stat struct {
 }
 
 // Describe names a process, its parents, and the /exec that it descends from.
-func Describe(pid int) Process {
-	process := Process{Pid: pid, Chain: []string{}}
+func Describe(pid int) protocol.GuestProcess {
+	process := protocol.GuestProcess{Pid: pid, Chain: []string{}}
 	for pid > 1 && pid != os.Getpid() {
 		stat, ok := ReadStat(pid)
 		if !ok {
@@ -44,7 +37,7 @@ func Describe(pid int) Process {
 		}
 		line := commandLine(pid, stat.Name)
 		// The guest's own stand-in for a shell tells the user nothing.
-		isLeader := len(process.Chain) > 0 && stat.Parent == os.Getpid() && strings.HasPrefix(line, wire.Program+" lead ")
+		isLeader := len(process.Chain) > 0 && stat.Parent == os.Getpid() && strings.HasPrefix(line, protocol.GuestPath+" lead ")
 		if len(process.Chain) < maxChain && !isLeader {
 			process.Chain = append(process.Chain, line)
 		}

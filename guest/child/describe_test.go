@@ -5,11 +5,11 @@ import (
 	"os/exec"
 	"testing"
 
-	"bulkhead/guest/wire"
+	"bulkhead/guest/protocol"
 )
 
 func TestAChainLeavesOutOnlyTheSessionLeader(t *testing.T) {
-	for name, length := range map[string]int{wire.Program + " lead": 1, "other": 2} {
+	for name, length := range map[string]int{protocol.GuestPath + " lead": 1, "other": 2} {
 		parent := &exec.Cmd{Path: "/bin/sh", Args: []string{name, "-c", "sh -c 'echo $$; read _'; :"}}
 		input, _ := parent.StdinPipe()
 		output, _ := parent.StdoutPipe()

@@ -13,57 +13,11 @@ import (
 	"golang.org/x/sys/unix"
 
 	"bulkhead/guest/child"
+	"bulkhead/guest/protocol"
 	"bulkhead/guest/sockets"
 	"bulkhead/guest/wire"
 	"bulkhead/guest/world"
 )
-
-// Frame types. The host's twin is src/guest/exec.ts.
-const (
-	frameStart = iota + 1
-	frameStdin
-	frameSignal
-	frameResize
-	frameCloseOutput
-	frameKill
-	frameResume
-	frameStdout
-	frameStderr
-	frameStdinTaken
-	frameMark
-	frameExit
-)
-
-const (
-	maxFrame     = 16 << 20
-	maxCollected = 4096
-)
-
-type size struct{ Columns, Rows uint16 }
-
-type request struct {
-	ID string
-	// The first of these whose program exists is run.
-	Choices  [][]string
-	Env      []string
-	Cwd      string
-	Umask    int
-	Terminal *size
-	// Both outputs share a pipe, which keeps their order.
-	OneOutput bool
-	// An interactive shell leads its own session.
-	Shell   bool
-	Files   []world.File
-	Collect string
-}
-
-type exit struct {
-	Status    int      `json:"status"`
-	Failure   string   `json:"failure,omitempty"`
-	Collected string   `json:"collected,omitempty"`
-	Settled   bool     `json:"settled,omitempty"`
-	Unserved  []uint16 `json:"unserved,omitempty"`
-}
 
 type execution struct {
 	id          string
@@ -78,20 +32,23 @@ type execution struct {
 var executions sync.Map
 
 func Register(server *wire.Server) {
-	wire.Stream(server, "/exec", func(_ struct{}, stream *wire.Duplex) error {
-		var request request
-		_, payload, err := wire.ReadFrame(stream, maxFrame)
+	wire.Stream(server, protocol.ExecRun, func(_ struct{}, stream *wire.Duplex) error {
+		var request protocol.ExecRequest
+		kind, payload, err := wire.ReadFrame(stream, protocol.MaxExecFrameToGuest)
+		if err == nil && kind != protocol.ExecFrameStart {
+			return errors.New("expected a request")
+		}
 		if err := errors.Join(err, json.Unmarshal(payload, &request)); err != nil {
 			return err
 		}
 		result := execute(request, stream)
 		result.Settled = server.Settled()
 		payload, _ = json.Marshal(result)
-		return wire.WriteFrame(stream, frameExit, payload)
+		return wire.WriteFrame(stream, protocol.ExecFrameExit, payload)
 	})
 }
 
-func execute(request request, stream *wire.Duplex) exit {
+func execute(request protocol.ExecRequest, stream *wire.Duplex) protocol.Exit {
 	e := &execution{id: request.ID, stream: stream, resumed: make(chan bool, 1)}
 	executions.Store(e.id, e)
 	defer executions.Delete(e.id)
@@ -105,7 +62,7 @@ func execute(request request, stream *wire.Duplex) exit {
 	drained := e.stdio.forwardOutput(stream)
 	go e.obeyHost()
 
-	var result exit
+	var result protocol.Exit
 	select {
 	case result.Status = <-done:
 	case <-stream.Context().Done():
@@ -127,29 +84,29 @@ func execute(request request, stream *wire.Duplex) exit {
 // obeyHost never blocks on the command, so a signal passes even while input waits.
 func (e *execution) obeyHost() {
 	input := newInputQueue(e.stdio, func(taken int) {
-		_ = wire.WriteFrame(e.stream, frameStdinTaken, []byte(strconv.Itoa(taken)))
+		_ = wire.WriteFrame(e.stream, protocol.ExecFrameStdinTaken, []byte(strconv.Itoa(taken)))
 	})
 	defer input.close()
 	for {
-		kind, payload, err := wire.ReadFrame(e.stream, maxFrame)
+		kind, payload, err := wire.ReadFrame(e.stream, protocol.MaxExecFrameToGuest)
 		if err != nil {
 			return
 		}
 		switch kind {
-		case frameStdin:
+		case protocol.ExecFrameStdin:
 			input.push(payload)
-		case frameSignal:
+		case protocol.ExecFrameSignal:
 			e.signal(unix.SignalNum(string(payload)))
-		case frameResize:
-			var size size
+		case protocol.ExecFrameResize:
+			var size protocol.TerminalSize
 			if json.Unmarshal(payload, &size) == nil {
 				e.stdio.resize(size)
 			}
-		case frameCloseOutput:
+		case protocol.ExecFrameCloseOutput:
 			e.stdio.closeOutput(string(payload))
-		case frameKill:
+		case protocol.ExecFrameKill:
 			e.killAll()
-		case frameResume:
+		case protocol.ExecFrameResume:
 			select {
 			case e.resumed <- len(payload) == 0:
 			default:
@@ -203,7 +160,7 @@ func collect(path string) string {
 		return ""
 	}
 	defer syscall.Close(fd)
-	content := make([]byte, maxCollected)
+	content := make([]byte, protocol.MaxCollectedBytes)
 	n, err := syscall.Read(fd, content)
 	if err != nil {
 		return ""

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"bulkhead/guest/child"
+	"bulkhead/guest/protocol"
 	"bulkhead/guest/sockets"
 	"bulkhead/guest/wire"
 )
@@ -23,11 +24,8 @@ const maxMarkedLine = 4096
 
 // A mark is an interactive shell saying that a line starts or has ended. It waits while the host runs its barrier.
 type mark struct {
-	Exec     string   `json:"exec"`
-	Phase    string   `json:"phase"`
-	Status   uint8    `json:"status"`
-	Line     string   `json:"line"`
-	Unserved []uint16 `json:"unserved,omitempty"`
+	Exec string
+	protocol.ShellMark
 }
 
 var listenForMarks = sync.OnceValue(func() error {
@@ -60,9 +58,11 @@ func passMark(conn net.Conn) {
 	e := found.(*execution)
 	e.markTurn.Lock()
 	defer e.markTurn.Unlock()
+	// Any process can write to the socket, and the host drops a guest that names a status that no process has.
+	m.Status &= 0xff
 	m.Unserved = sockets.LocalCalls.Take(e.id)
-	payload, _ := json.Marshal(m)
-	if wire.WriteFrame(e.stream, frameMark, payload) != nil {
+	payload, _ := json.Marshal(m.ShellMark)
+	if wire.WriteFrame(e.stream, protocol.ExecFrameMark, payload) != nil {
 		return
 	}
 	select {
@@ -82,7 +82,8 @@ func SendMark(args []string) {
 	// Stopped here, this process would leave its shell waiting for ever.
 	signal.Ignore(syscall.SIGTSTP)
 	status, _ := strconv.Atoi(args[1])
-	m := mark{os.Getenv(child.ExecVariable), args[0], uint8(status), args[2][:min(len(args[2]), maxMarkedLine)], nil}
+	line := args[2][:min(len(args[2]), maxMarkedLine)]
+	m := mark{os.Getenv(child.ExecVariable), protocol.ShellMark{Phase: args[0], Status: status, Line: line}}
 	conn, err := net.Dial("unix", markSocket)
 	if err != nil || json.NewEncoder(conn).Encode(m) != nil {
 		os.Exit(1)

@@ -15,7 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"bulkhead/guest/child"
-	"bulkhead/guest/wire"
+	"bulkhead/guest/protocol"
 	"bulkhead/guest/world"
 )
 
@@ -51,19 +51,19 @@ func (e programError) Error() string {
 	}
 }
 
-func failedToStart(err error) exit {
+func failedToStart(err error) protocol.Exit {
 	var program programError
 	switch {
 	case !errors.As(err, &program):
-		return exit{Status: statusNotRun, Failure: err.Error()}
+		return protocol.Exit{Status: statusNotRun, Failure: err.Error()}
 	case program.cause == syscall.ENOENT:
-		return exit{Status: statusNotFound, Failure: err.Error()}
+		return protocol.Exit{Status: statusNotFound, Failure: err.Error()}
 	default:
-		return exit{Status: statusNotExecutable, Failure: err.Error()}
+		return protocol.Exit{Status: statusNotExecutable, Failure: err.Error()}
 	}
 }
 
-func (e *execution) start(request request) (done <-chan int, err error) {
+func (e *execution) start(request protocol.ExecRequest) (done <-chan int, err error) {
 	if err := world.Put(request.Files); err != nil {
 		return nil, err
 	}
@@ -79,7 +79,7 @@ func (e *execution) start(request request) (done <-chan int, err error) {
 			return nil, err
 		}
 	} else if request.Terminal != nil {
-		path, argv = wire.Program, append([]string{wire.Program, "lead", path}, argv...)
+		path, argv = protocol.GuestPath, append([]string{protocol.GuestPath, protocol.SubcommandLead, path}, argv...)
 	}
 	if e.stdio, err = openStdio(request); err != nil {
 		return nil, err
@@ -137,7 +137,7 @@ var programFaults = []syscall.Errno{
 	syscall.ENOENT, syscall.EACCES, syscall.ETXTBSY, syscall.ENOTDIR, syscall.ELOOP, syscall.ENAMETOOLONG, syscall.E2BIG,
 }
 
-func choose(request request) (path string, argv []string, err error) {
+func choose(request protocol.ExecRequest) (path string, argv []string, err error) {
 	search := ""
 	for _, entry := range request.Env {
 		if value, ok := strings.CutPrefix(entry, "PATH="); ok {

@@ -12,6 +12,7 @@ import (
 	"github.com/creack/pty"
 	"golang.org/x/sys/unix"
 
+	"bulkhead/guest/protocol"
 	"bulkhead/guest/wire"
 	"bulkhead/guest/world"
 )
@@ -32,13 +33,13 @@ type stdio struct {
 	child    []int
 }
 
-func openStdio(request request) (*stdio, error) {
+func openStdio(request protocol.ExecRequest) (*stdio, error) {
 	if request.Terminal != nil {
 		return openTerminal(*request.Terminal)
 	}
-	kinds := []byte{frameStdin, frameStdout}
+	kinds := []byte{protocol.ExecFrameStdin, protocol.ExecFrameStdout}
 	if !request.OneOutput {
-		kinds = append(kinds, frameStderr)
+		kinds = append(kinds, protocol.ExecFrameStderr)
 	}
 	s := &stdio{outputs: map[byte]*os.File{}}
 	for _, kind := range kinds {
@@ -48,7 +49,7 @@ func openStdio(request request) (*stdio, error) {
 			s.closeOwnEnds()
 			return nil, err
 		}
-		if kind == frameStdin {
+		if kind == protocol.ExecFrameStdin {
 			s.input, s.child = ownEnd(ends[1]), append(s.child, ends[0])
 		} else {
 			s.outputs[kind], s.child = ownEnd(ends[0]), append(s.child, ends[1])
@@ -57,7 +58,7 @@ func openStdio(request request) (*stdio, error) {
 	return s, nil
 }
 
-func openTerminal(size size) (*stdio, error) {
+func openTerminal(size protocol.TerminalSize) (*stdio, error) {
 	master, slave, err := pty.Open()
 	if err != nil {
 		return nil, err
@@ -74,7 +75,7 @@ func openTerminal(size size) (*stdio, error) {
 		_ = unix.IoctlSetTermios(theirs, unix.TCSETS, modes)
 	}
 	terminal := ownEnd(own)
-	s := &stdio{terminal, terminal, map[byte]*os.File{frameStdout: terminal}, []int{theirs}}
+	s := &stdio{terminal, terminal, map[byte]*os.File{protocol.ExecFrameStdout: terminal}, []int{theirs}}
 	s.resize(size)
 	return s, nil
 }
@@ -116,9 +117,9 @@ func (s *stdio) closeOwnEnds() {
 	}
 }
 
-func (s *stdio) resize(size size) {
+func (s *stdio) resize(size protocol.TerminalSize) {
 	withFd(s.terminal, func(fd int) {
-		_ = unix.IoctlSetWinsize(fd, unix.TIOCSWINSZ, &unix.Winsize{Row: size.Rows, Col: size.Columns})
+		_ = unix.IoctlSetWinsize(fd, unix.TIOCSWINSZ, &unix.Winsize{Row: uint16(size.Rows), Col: uint16(size.Columns)})
 	})
 }
 
@@ -129,7 +130,7 @@ func (s *stdio) foregroundGroup() (group int) {
 
 // closeOutput gives the writer its SIGPIPE.
 func (s *stdio) closeOutput(name string) {
-	_ = s.outputs[map[string]byte{"stdout": frameStdout, "stderr": frameStderr}[name]].Close()
+	_ = s.outputs[map[string]byte{"stdout": protocol.ExecFrameStdout, "stderr": protocol.ExecFrameStderr}[name]].Close()
 }
 
 func (s *stdio) endInput() {

@@ -11,34 +11,17 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"bulkhead/guest/protocol"
 	"bulkhead/guest/wire"
 )
 
-// The host's twin of this format is src/files/wire.ts.
 const (
-	frameEntry byte = iota + 1
-	frameData
-	frameEnd
-	frameDone
-
-	chunkBytes  = 128 << 10
-	headerBytes = 22
-)
-
-const (
-	absent byte = iota
-	file
-	folder
-	link
-	special
-	unreadable
-)
-
-const (
-	// Replace what is there, even if the host has not heard of it.
-	flagForce byte = 1 << iota
-	// Take git's lock, and change all such paths of the batch or none.
-	flagLocked
+	absent     = protocol.EntryKindAbsent
+	file       = protocol.EntryKindFile
+	folder     = protocol.EntryKindFolder
+	link       = protocol.EntryKindLink
+	special    = protocol.EntryKindSpecial
+	unreadable = protocol.EntryKindUnreadable
 )
 
 type entry struct {
@@ -76,33 +59,33 @@ func look(at int, name string) (entry, int64, error) {
 }
 
 func encodeEntry(path string, e entry) []byte {
-	out := make([]byte, 2, headerBytes+len(path)+len(e.target))
-	out[0] = e.kind
-	out = binary.BigEndian.AppendUint16(out, e.mode)
-	out = binary.BigEndian.AppendUint64(out, uint64(e.size))
-	out = binary.BigEndian.AppendUint64(out, uint64(e.mtime))
-	out = binary.BigEndian.AppendUint16(out, uint16(len(path)))
+	out := make([]byte, protocol.EntryAtPath, protocol.EntryAtPath+len(path)+len(e.target))
+	out[protocol.EntryAtKind] = e.kind
+	binary.BigEndian.PutUint16(out[protocol.EntryAtMode:], e.mode)
+	binary.BigEndian.PutUint64(out[protocol.EntryAtSize:], uint64(e.size))
+	binary.BigEndian.PutUint64(out[protocol.EntryAtMtime:], uint64(e.mtime))
+	binary.BigEndian.PutUint16(out[protocol.EntryAtPathLength:], uint16(len(path)))
 	return append(append(out, path...), e.target...)
 }
 
 // readEntry returns io.EOF after the last one.
 func readEntry(r io.Reader) (path string, e entry, flags byte, err error) {
-	kind, payload, err := wire.ReadFrame(r, chunkBytes)
+	kind, payload, err := wire.ReadFrame(r, protocol.FileChunkBytes)
 	if err != nil {
 		return "", e, 0, err
 	}
-	if kind != frameEntry || len(payload) < headerBytes {
+	if kind != protocol.FileFrameEntry || len(payload) < protocol.EntryAtPath {
 		return "", e, 0, errors.New("expected an entry")
 	}
-	end := min(headerBytes+int(binary.BigEndian.Uint16(payload[20:])), len(payload))
+	end := min(protocol.EntryAtPath+int(binary.BigEndian.Uint16(payload[protocol.EntryAtPathLength:])), len(payload))
 	e = entry{
-		kind:   payload[0],
-		mode:   binary.BigEndian.Uint16(payload[2:]),
-		size:   int64(binary.BigEndian.Uint64(payload[4:])),
-		mtime:  int64(binary.BigEndian.Uint64(payload[12:])),
+		kind:   payload[protocol.EntryAtKind],
+		mode:   binary.BigEndian.Uint16(payload[protocol.EntryAtMode:]),
+		size:   int64(binary.BigEndian.Uint64(payload[protocol.EntryAtSize:])),
+		mtime:  int64(binary.BigEndian.Uint64(payload[protocol.EntryAtMtime:])),
 		target: string(payload[end:]),
 	}
-	return string(payload[headerBytes:end]), e, payload[1], nil
+	return string(payload[protocol.EntryAtPath:end]), e, payload[protocol.EntryAtFlags], nil
 }
 
 // sender writes entries to the host, and keeps the first error for done.
@@ -123,7 +106,9 @@ func (s *sender) frame(kind byte, payload []byte) {
 	}
 }
 
-func (s *sender) describe(path string, e entry) { s.frame(frameEntry, encodeEntry(path, e)) }
+func (s *sender) describe(path string, e entry) {
+	s.frame(protocol.FileFrameEntry, encodeEntry(path, e))
+}
 
 // send describes an entry, with a file's content. A file that grows meanwhile is cut at the size that was announced.
 func (s *sender) send(path, source string, e entry) {
@@ -144,17 +129,17 @@ func (s *sender) send(path, source string, e entry) {
 	}
 	s.describe(path, e)
 	s.copy(io.LimitReader(content, e.size))
-	s.frame(frameEnd, nil)
+	s.frame(protocol.FileFrameEnd, nil)
 }
 
 func (s *sender) copy(from io.Reader) {
 	if s.chunk == nil {
-		s.chunk = make([]byte, chunkBytes)
+		s.chunk = make([]byte, protocol.FileChunkBytes)
 	}
 	for s.err == nil {
 		n, err := from.Read(s.chunk)
 		if n > 0 {
-			s.frame(frameData, s.chunk[:n])
+			s.frame(protocol.FileFrameData, s.chunk[:n])
 		}
 		if err != nil {
 			return
@@ -162,12 +147,12 @@ func (s *sender) copy(from io.Reader) {
 	}
 }
 
-func (s *sender) done(summary any) error {
+func (s *sender) done(summary protocol.FilesSummary) error {
 	payload, err := json.Marshal(summary)
 	if err != nil {
 		return err
 	}
-	if s.frame(frameDone, payload); s.err != nil {
+	if s.frame(protocol.FileFrameDone, payload); s.err != nil {
 		return s.err
 	}
 	return s.out.Flush()

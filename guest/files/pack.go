@@ -6,17 +6,14 @@ import (
 	"syscall"
 
 	"bulkhead/guest/child"
+	"bulkhead/guest/protocol"
 	"bulkhead/guest/wire"
 )
 
 const packScript = `git rev-list --objects --ignore-missing --stdin | git pack-objects --quiet --stdout --delta-base-offset`
 
-type packParams struct {
-	Env []string `json:"env"`
-}
-
 // pack turns the revisions on the stream into a git pack. The host verifies it as it would a stranger's.
-func pack(params packParams, stream *wire.Duplex) error {
+func pack(params protocol.PackParams, stream *wire.Duplex) error {
 	revisions, feed, err := os.Pipe()
 	if err != nil {
 		return err
@@ -44,5 +41,5 @@ func pack(params packParams, stream *wire.Duplex) error {
 	if out.copy(packed); out.err != nil {
 		return out.err
 	}
-	return out.done(map[string]int{"status": <-ended})
+	return out.done(protocol.FilesSummary{Status: <-ended})
 }

@@ -17,6 +17,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"bulkhead/guest/protocol"
 	"bulkhead/guest/wire"
 )
 
@@ -41,11 +42,11 @@ type service struct {
 // Register adds this package's routes.
 func Register(server *wire.Server) {
 	s := &service{server: server, wake: make(chan struct{}, 1)}
-	wire.Stream(server, "/files/open", serial(s, s.open))
-	wire.Stream(server, "/files/collect", serial(s, s.collect))
-	wire.Stream(server, "/files/write", serial(s, s.write))
-	wire.Stream(server, "/files/fetch", serial(s, s.fetch))
-	wire.Stream(server, "/files/pack", pack)
+	wire.Stream(server, protocol.FilesOpen, serial(s, s.open))
+	wire.Stream(server, protocol.FilesCollect, serial(s, s.collect))
+	wire.Stream(server, protocol.FilesWrite, serial(s, s.write))
+	wire.Stream(server, protocol.FilesFetch, serial(s, s.fetch))
+	wire.Stream(server, protocol.FilesPack, pack)
 	server.CountsForSettled(s.settled)
 	go s.announce()
 }
@@ -77,29 +78,13 @@ func (s *service) announce() {
 		s.tree.watch.mu.Unlock()
 		s.mu.Unlock()
 		if waiting && !s.announced.Swap(true) {
-			s.server.Emit("files", struct{}{})
+			wire.Emit(s.server, protocol.FilesChanged, struct{}{})
 		}
 	}
 }
 
-type summary struct {
-	Fresh    bool      `json:"fresh,omitempty"`
-	Scanning bool      `json:"scanning,omitempty"`
-	Failures []failure `json:"failures,omitempty"`
-}
-
-type openParams struct {
-	Marker string `json:"marker"`
-	// The copy has just been made: mark it, and list nothing.
-	Adopt    bool      `json:"adopt"`
-	Skip     skipRules `json:"skip"`
-	MaxBytes int64     `json:"maxBytes"`
-	// When the real project's folder last changed, in milliseconds.
-	ProjectChanged int64 `json:"projectChanged"`
-}
-
 // open lists the copy and starts to watch it. A copy with another marker is emptied, to be made again.
-func (s *service) open(params openParams, stream *wire.Duplex) error {
+func (s *service) open(params protocol.OpenParams, stream *wire.Duplex) error {
 	if s.tree != nil {
 		s.tree.watch.close()
 	}
@@ -125,13 +110,13 @@ func (s *service) open(params openParams, stream *wire.Duplex) error {
 		if err := s.empty(params.ProjectChanged); err != nil {
 			return err
 		}
-		return out.done(summary{Fresh: true})
+		return out.done(protocol.FilesSummary{Fresh: true})
 	}
 	_ = removeAll(t.absolute(scratch))
 	p.scan(t.top, "", touch{})
 	// An idle guest allocates too little to ever collect what the scan left.
 	time.AfterFunc(time.Second, debug.FreeOSMemory)
-	return out.done(summary{Scanning: t.watch.blind})
+	return out.done(protocol.FilesSummary{Scanning: t.watch.blind})
 }
 
 func (s *service) empty(projectChanged int64) error {
@@ -151,9 +136,9 @@ func (s *service) markerPath() string { return filepath.Join(s.server.Setup.Home
 
 func (s *service) writeMarker() error { return os.WriteFile(s.markerPath(), []byte(s.marker), 0o600) }
 
-// A microVM that is killed loses its page cache, and a file that fell back to older content would read as an edit.
+// A sandbox with a kernel of its own, if it is killed, loses its page cache, and a file that fell back to older content would read as an edit.
 func (s *service) flush() {
-	if s.server.Setup.Tier != "microvm" {
+	if !s.server.Setup.Traits.FlushesCopy {
 		return
 	}
 	if root, err := os.Open(s.tree.root); err == nil {
@@ -162,14 +147,8 @@ func (s *service) flush() {
 	}
 }
 
-type collectParams struct {
-	Live bool `json:"live"`
-	// The last report did not arrive whole.
-	Repeat bool `json:"repeat"`
-}
-
 // collect sends every change with its content. The request names paths to send whether they changed or not.
-func (s *service) collect(params collectParams, stream *wire.Duplex) error {
+func (s *service) collect(params protocol.CollectParams, stream *wire.Duplex) error {
 	if s.tree == nil {
 		return errClosed
 	}
@@ -199,16 +178,10 @@ func (s *service) collect(params collectParams, stream *wire.Duplex) error {
 	if unix.Access(s.markerPath(), unix.F_OK) != nil {
 		_ = s.writeMarker()
 	}
-	return out.done(summary{Scanning: s.tree.watch.blind})
+	return out.done(protocol.FilesSummary{Scanning: s.tree.watch.blind})
 }
 
-type writeParams struct {
-	Seeding bool `json:"seeding"`
-	// The last report did not arrive whole, so the host has not heard of its paths.
-	Unconfirmed bool `json:"unconfirmed"`
-}
-
-func (s *service) write(params writeParams, stream *wire.Duplex) error {
+func (s *service) write(params protocol.WriteParams, stream *wire.Duplex) error {
 	if s.tree == nil {
 		return errClosed
 	}
@@ -223,15 +196,11 @@ func (s *service) write(params writeParams, stream *wire.Duplex) error {
 		return err
 	}
 	s.flush()
-	return newSender(stream, 0).done(summary{Failures: b.failures})
-}
-
-type fetchParams struct {
-	Folder string `json:"folder"`
+	return newSender(stream, 0).done(protocol.FilesSummary{Failures: b.failures})
 }
 
 // fetch sends a whole folder, private or not.
-func (s *service) fetch(params fetchParams, stream *wire.Duplex) error {
+func (s *service) fetch(params protocol.FetchParams, stream *wire.Duplex) error {
 	if s.tree == nil {
 		return errClosed
 	}
@@ -242,5 +211,5 @@ func (s *service) fetch(params fetchParams, stream *wire.Duplex) error {
 		}
 		return out.err
 	})
-	return out.done(summary{})
+	return out.done(protocol.FilesSummary{})
 }

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"bulkhead/guest/protocol"
 )
 
 const (
@@ -19,17 +21,6 @@ const (
 	largeStillFor = 3 * time.Second
 	largeBytes    = 8 << 20
 )
-
-// skipRules come from the host, which judges every path again. They only save work.
-type skipRules struct {
-	// For each name, the siblings of which one must exist, if any are given.
-	Names    map[string][]string `json:"names"`
-	Patterns []string            `json:"patterns"`
-	// Paths that are never skipped.
-	Except []string `json:"except"`
-	// Below a .git only this pattern applies, to the rest of the path.
-	Git string `json:"git"`
-}
 
 // node is a path as the host last heard of it.
 type node struct {
@@ -42,7 +33,7 @@ type tree struct {
 	root     string
 	top      *node
 	watch    *watcher
-	rules    skipRules
+	rules    protocol.SkipRules
 	git      *regexp.Regexp
 	patterns []*regexp.Regexp
 	// When the last complete look began.

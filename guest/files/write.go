@@ -12,21 +12,17 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"bulkhead/guest/protocol"
 	"bulkhead/guest/wire"
 )
 
 // scratch holds a file until it is whole. It ignores itself, so git never lists it.
-const scratch = ".bulkhead-landing"
+const scratch = protocol.Scratch
 
 var (
-	errChanged = errors.New("changed")
+	errChanged = errors.New(protocol.ChangedInside)
 	errDropped = errors.New("the host could not read it")
 )
-
-type failure struct {
-	Index int    `json:"index"`
-	Error string `json:"error"`
-}
 
 type operation struct {
 	index int
@@ -46,7 +42,7 @@ type batch struct {
 	unheard  map[string]bool
 	scratch  string
 	locked   []operation
-	failures []failure
+	failures []protocol.EditFailure
 }
 
 func (b *batch) run() error {
@@ -63,7 +59,7 @@ func (b *batch) run() error {
 		} else if err != nil {
 			return err
 		}
-		op := operation{index: index, path: path, entry: e, force: flags&flagForce != 0}
+		op := operation{index: index, path: path, entry: e, force: flags&protocol.EntryFlagForce != 0}
 		var failed error
 		if e.kind == file {
 			if failed, err = b.receive(&op); err != nil {
@@ -72,7 +68,7 @@ func (b *batch) run() error {
 		}
 		switch {
 		case failed != nil || (b.seeding && e.kind == file):
-		case flags&flagLocked != 0 && !b.seeding:
+		case flags&protocol.EntryFlagLocked != 0 && !b.seeding:
 			b.locked = append(b.locked, op)
 		default:
 			failed = b.apply(op)
@@ -87,7 +83,7 @@ func (b *batch) fail(op operation, err error) {
 		err = errno
 	}
 	if err != nil {
-		b.failures = append(b.failures, failure{op.index, err.Error()})
+		b.failures = append(b.failures, protocol.EditFailure{Index: op.index, Error: err.Error()})
 	}
 }
 
@@ -104,12 +100,12 @@ func (b *batch) receive(op *operation) (failed, broken error) {
 		out, failed = os.OpenFile(op.temporary, os.O_WRONLY|os.O_CREATE|os.O_TRUNC|unix.O_NOFOLLOW, 0o600)
 	}
 	for {
-		kind, payload, err := wire.ReadFrame(b.in, chunkBytes)
+		kind, payload, err := wire.ReadFrame(b.in, protocol.FileChunkBytes)
 		if err != nil {
 			out.Close()
 			return nil, io.ErrUnexpectedEOF
 		}
-		if kind == frameEnd {
+		if kind == protocol.FileFrameEnd {
 			if len(payload) > 0 {
 				failed = errDropped
 			}

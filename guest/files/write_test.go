@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"testing"
 
+	"bulkhead/guest/protocol"
 	"bulkhead/guest/wire"
 )
 
@@ -19,7 +20,7 @@ func TestAnEditLeavesAloneWhatALostReportNamed(t *testing.T) {
 		if err := os.WriteFile(copied.absolute(name), nil, 0o644); err != nil {
 			t.Fatal(err)
 		}
-		_ = wire.WriteFrame(&edits, frameEntry, encodeEntry(name, entry{}))
+		_ = wire.WriteFrame(&edits, protocol.FileFrameEntry, encodeEntry(name, entry{}))
 	}
 	(&pass{tree: copied, report: func(string, entry) {}}).scan(copied.top, "", touch{})
 

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"bulkhead/guest/child"
+	"bulkhead/guest/protocol"
 	"bulkhead/guest/sockets"
 	"bulkhead/guest/wire"
 )
@@ -21,20 +22,6 @@ const (
 
 var errGone = errors.New("the connection is gone")
 
-// announcement tells the host of a connection, for which the host then opens a stream.
-type announcement struct {
-	ID   uint64 `json:"id"`
-	Kind string `json:"kind"`
-	Host string `json:"host,omitempty"`
-	Port uint16 `json:"port,omitempty"`
-	// A proxy's client speaks first, and sending its first bytes along saves a round trip.
-	Early []byte `json:"early,omitempty"`
-}
-
-type reference struct {
-	ID uint64 `json:"id"`
-}
-
 type connection struct {
 	net.Conn
 	// Stopping this timer claims the connection.
@@ -45,15 +32,15 @@ type connections struct {
 	server *wire.Server
 	slots  chan struct{}
 	mu     sync.Mutex
-	lastID uint64
-	open   map[uint64]connection
+	lastID int
+	open   map[int]connection
 }
 
 func newConnections(server *wire.Server) *connections {
-	return &connections{server: server, slots: make(chan struct{}, maxConnections), open: map[uint64]connection{}}
+	return &connections{server: server, slots: make(chan struct{}, maxConnections), open: map[int]connection{}}
 }
 
-func (c *connections) serve(listener net.Listener, template announcement) {
+func (c *connections) serve(listener net.Listener, template protocol.Announcement) {
 	for {
 		conn, err := listener.Accept()
 		if errors.Is(err, net.ErrClosed) {
@@ -69,8 +56,8 @@ func (c *connections) serve(listener net.Listener, template announcement) {
 	}
 }
 
-func (c *connections) announce(conn net.Conn, event announcement) {
-	if event.Kind == "proxy" {
+func (c *connections) announce(conn net.Conn, event protocol.Announcement) {
+	if event.Kind == protocol.ConnectionKindProxy {
 		early := make([]byte, maxEarlyBytes)
 		conn.SetReadDeadline(time.Now().Add(patience))
 		n, err := conn.Read(early)
@@ -87,17 +74,17 @@ func (c *connections) announce(conn net.Conn, event announcement) {
 	event.ID = c.lastID
 	c.open[event.ID] = connection{conn, time.AfterFunc(patience, func() { c.release(event.ID, conn) })}
 	c.mu.Unlock()
-	c.server.Emit("connection", event)
+	wire.Emit(c.server, protocol.NetConnection, event)
 }
 
-func (c *connections) find(id uint64) (connection, bool) {
+func (c *connections) find(id int) (connection, bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	conn, ok := c.open[id]
 	return conn, ok
 }
 
-func (c *connections) release(id uint64, conn net.Conn) {
+func (c *connections) release(id int, conn net.Conn) {
 	c.mu.Lock()
 	delete(c.open, id)
 	c.mu.Unlock()
@@ -105,7 +92,7 @@ func (c *connections) release(id uint64, conn net.Conn) {
 	<-c.slots
 }
 
-func (c *connections) accept(wanted reference, stream *wire.Duplex) error {
+func (c *connections) accept(wanted protocol.ConnectionID, stream *wire.Duplex) error {
 	conn, ok := c.find(wanted.ID)
 	if !ok || !conn.unclaimed.Stop() {
 		return errGone
@@ -114,11 +101,11 @@ func (c *connections) accept(wanted reference, stream *wire.Duplex) error {
 	return sockets.Splice(conn.Conn, stream)
 }
 
-func (c *connections) owner(_ context.Context, wanted reference) (child.Process, error) {
+func (c *connections) owner(_ context.Context, wanted protocol.ConnectionID) (protocol.GuestProcess, error) {
 	if conn, ok := c.find(wanted.ID); ok {
 		if pid := sockets.PeerOf(conn.Conn); pid != 0 {
 			return child.Describe(pid), nil
 		}
 	}
-	return child.Process{}, errGone
+	return protocol.GuestProcess{}, errGone
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 
+	"bulkhead/guest/protocol"
 	"bulkhead/guest/sockets"
 )
 
@@ -18,14 +19,7 @@ var (
 	addressRange = netip.MustParsePrefix("127.64.0.0/10")
 )
 
-// relayHint says where a listener is worth having. It grants nothing.
-type relayHint struct {
-	// A name, or `*` and the end of one.
-	Host string `json:"host"`
-	Port uint16 `json:"port"`
-}
-
-func (h relayHint) covers(name string) bool {
+func covers(h protocol.RelayHint, name string) bool {
 	suffix, wild := strings.CutPrefix(h.Host, "*")
 	return name == h.Host || wild && strings.HasSuffix(name, suffix)
 }
@@ -40,7 +34,7 @@ type relay struct {
 type names struct {
 	mu          sync.Mutex
 	connections *connections
-	hints       []relayHint
+	hints       []protocol.RelayHint
 	next        netip.Addr
 	// The latest look-up is last.
 	relays []*relay
@@ -50,7 +44,7 @@ func newNames(connections *connections) *names {
 	return &names{connections: connections, next: firstAddress}
 }
 
-func (n *names) setHints(hints []relayHint) {
+func (n *names) setHints(hints []protocol.RelayHint) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	n.hints = hints
@@ -91,12 +85,12 @@ func (n *names) take(name string) *relay {
 // bind happens at look-up, not at the start, because a relay's port is then closed to a server on 0.0.0.0.
 func (n *names) bind(r *relay) {
 	for _, hint := range n.hints {
-		if r.listeners[hint.Port] != nil || !hint.covers(r.name) {
+		if r.listeners[hint.Port] != nil || !covers(hint, r.name) {
 			continue
 		}
 		if listener, err := sockets.Listen(netip.AddrPortFrom(r.address, hint.Port)); err == nil {
 			r.listeners[hint.Port] = listener
-			go n.connections.serve(listener, announcement{Kind: "name", Host: r.name, Port: hint.Port})
+			go n.connections.serve(listener, protocol.Announcement{Kind: protocol.ConnectionKindName, Host: r.name, Port: hint.Port})
 		}
 	}
 }

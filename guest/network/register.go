@@ -10,27 +10,12 @@ import (
 	"slices"
 	"sync"
 
+	"bulkhead/guest/protocol"
 	"bulkhead/guest/sockets"
 	"bulkhead/guest/wire"
 )
 
-// The host's twins are in src/gateway/guest.ts.
-const (
-	proxyAddress = "127.0.0.1:61080"
-	dnsAddress   = "127.0.0.1:53"
-	agentSocket  = wire.RunDir + "/ssh-agent.sock"
-)
-
-type configuration struct {
-	Relays    []relayHint `json:"relays"`
-	HostPorts []uint16    `json:"hostPorts"`
-	SSHAgent  bool        `json:"sshAgent"`
-}
-
-type configured struct {
-	// Problems names what could not be set up. The rest works without it.
-	Problems []string `json:"problems"`
-}
+const dnsAddress = "127.0.0.1:53"
 
 type network struct {
 	mu          sync.Mutex
@@ -46,25 +31,25 @@ type network struct {
 func Register(server *wire.Server) {
 	connections := newConnections(server)
 	n := &network{connections: connections, names: newNames(connections), hostPorts: map[uint16][]net.Listener{}}
-	wire.Call(server, "/net/configure", n.configure)
-	wire.Stream(server, "/net/accept", connections.accept)
-	wire.Call(server, "/net/owner", connections.owner)
+	wire.Call(server, protocol.NetConfigure, n.configure)
+	wire.Stream(server, protocol.NetAccept, connections.accept)
+	wire.Call(server, protocol.NetOwner, connections.owner)
 }
 
-func (n *network) configure(_ context.Context, wanted configuration) (configured, error) {
+func (n *network) configure(_ context.Context, wanted protocol.GuestNetwork) (protocol.Configured, error) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if n.proxy == nil {
-		proxy, err := sockets.Listen(netip.MustParseAddrPort(proxyAddress))
+		proxy, err := sockets.Listen(netip.MustParseAddrPort(protocol.ProxyAddress))
 		if err != nil {
-			return configured{}, err
+			return protocol.Configured{}, err
 		}
 		n.proxy = proxy
-		go n.connections.serve(proxy, announcement{Kind: "proxy"})
+		go n.connections.serve(proxy, protocol.Announcement{Kind: protocol.ConnectionKindProxy})
 	}
 	n.names.setHints(wanted.Relays)
 
-	answer := configured{Problems: []string{}}
+	answer := protocol.Configured{Problems: []string{}}
 	note := func(what string, err error) {
 		if err != nil {
 			answer.Problems = append(answer.Problems, fmt.Sprintf("%s (%v)", what, err))
@@ -100,13 +85,13 @@ func (n *network) setAgent(wanted bool) error {
 	if !wanted || n.agent != nil {
 		return nil
 	}
-	os.Remove(agentSocket)
-	agent, err := net.Listen("unix", agentSocket)
+	os.Remove(protocol.AgentSocket)
+	agent, err := net.Listen("unix", protocol.AgentSocket)
 	if err != nil {
 		return err
 	}
 	n.agent = agent
-	go n.connections.serve(agent, announcement{Kind: "ssh-agent"})
+	go n.connections.serve(agent, protocol.Announcement{Kind: protocol.ConnectionKindSSHAgent})
 	return nil
 }
 
@@ -134,7 +119,7 @@ func (n *network) openHostPort(port uint16) error {
 		// Many sandboxes have no IPv6.
 		if err == nil {
 			n.hostPorts[port] = append(n.hostPorts[port], listener)
-			go n.connections.serve(listener, announcement{Kind: "host", Port: port})
+			go n.connections.serve(listener, protocol.Announcement{Kind: protocol.ConnectionKindHost, Port: port})
 		}
 	}
 	return nil

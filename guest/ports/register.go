@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"bulkhead/guest/child"
+	"bulkhead/guest/protocol"
 	"bulkhead/guest/sockets"
 	"bulkhead/guest/wire"
 )
@@ -20,22 +21,11 @@ const (
 	// No kernel announces a new listener, so the table is read again and again.
 	scanInterval = 700 * time.Millisecond
 	dialTimeout  = 10 * time.Second
-	// The host's twin is in src/gateway/guest.ts.
-	maxListeners = 256
 )
 
 type listener struct {
-	Port    uint16 `json:"port"`
-	Process string `json:"process"`
-	inode   string
-}
-
-type listing struct {
-	Listeners []listener `json:"listeners"`
-}
-
-type target struct {
-	Port uint16 `json:"port"`
+	protocol.GuestListener
+	inode string
 }
 
 type scanner struct {
@@ -48,31 +38,35 @@ type scanner struct {
 // Register adds this package's routes.
 func Register(server *wire.Server) {
 	s := &scanner{server: server}
-	wire.Call(server, "/ports/watch", func(context.Context, struct{}) (struct{}, error) {
+	wire.Call(server, protocol.PortsWatch, func(context.Context, struct{}) (struct{}, error) {
 		s.watch.Do(func() { go child.Poll(scanInterval, func() { s.scan() }) })
 		return struct{}{}, nil
 	})
-	wire.Call(server, "/ports/list", func(context.Context, struct{}) (listing, error) { return s.scan(), nil })
-	wire.Stream(server, "/ports/connect", connect)
+	wire.Call(server, protocol.PortsList, func(context.Context, struct{}) (protocol.Listing, error) { return s.scan(), nil })
+	wire.Stream(server, protocol.PortsConnect, connect)
 }
 
 // scan announces the list whenever it differs from the last.
-func (s *scanner) scan() listing {
+func (s *scanner) scan() protocol.Listing {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	found := []listener{}
 	for _, entry := range servers() {
 		port := entry.Local.Port()
-		if len(found) < maxListeners && !slices.ContainsFunc(found, func(l listener) bool { return l.Port == port }) {
-			found = append(found, listener{port, s.processOf(entry.Inode), entry.Inode})
+		if len(found) < protocol.MaxListeners && !slices.ContainsFunc(found, func(l listener) bool { return l.Port == port }) {
+			found = append(found, listener{protocol.GuestListener{Port: port, Process: s.processOf(entry.Inode)}, entry.Inode})
 		}
 	}
 	slices.SortFunc(found, func(a, b listener) int { return cmp.Compare(a.Port, b.Port) })
+	listing := protocol.Listing{Listeners: make([]protocol.GuestListener, len(found))}
+	for index, l := range found {
+		listing.Listeners[index] = l.GuestListener
+	}
 	if !slices.Equal(found, s.known) {
 		s.known = found
-		s.server.Emit("listeners", listing{found})
+		wire.Emit(s.server, protocol.PortsChanged, listing)
 	}
-	return listing{found}
+	return listing
 }
 
 func (s *scanner) processOf(inode string) string {
@@ -93,7 +87,7 @@ func servers() []sockets.Entry {
 	return slices.DeleteFunc(sockets.Table(), func(e sockets.Entry) bool { return !e.Listening || sockets.IsOwn(e.Local) })
 }
 
-func connect(wanted target, stream *wire.Duplex) error {
+func connect(wanted protocol.PortNumber, stream *wire.Duplex) error {
 	conn := dialAny(sockets.Loopbacks, wanted.Port)
 	if conn == nil {
 		conn = dialAny(boundAddresses(wanted.Port), wanted.Port)

@@ -14,52 +14,39 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"bulkhead/guest/protocol"
 )
 
 const maxText = 64 << 10
 
-// The host's twins are in src/verify/probe.ts.
-type step struct {
-	Op       string   `json:"op"`
-	Path     string   `json:"path"`
-	Text     string   `json:"text"`
-	Number   int      `json:"number"`
-	Tunnel   string   `json:"tunnel"`
-	SNI      string   `json:"sni"`
-	Requests []string `json:"requests"`
-}
-
-type result struct {
-	Text string `json:"text"`
-	// Error is an errno's name where there is one.
-	Error string `json:"error,omitempty"`
-}
+type step = protocol.Step
 
 var changes = map[string]func(step) error{
-	"append":   appendTo,
-	"remove":   func(s step) error { return os.RemoveAll(s.Path) },
-	"rename":   func(s step) error { return os.Rename(s.Path, s.Text) },
-	"symlink":  func(s step) error { return os.Symlink(s.Text, s.Path) },
-	"hardlink": func(s step) error { return os.Link(s.Text, s.Path) },
-	"chmod":    func(s step) error { return unix.Chmod(s.Path, uint32(s.Number)) },
-	"fifo":     func(s step) error { return unix.Mkfifo(s.Path, 0o600) },
-	"writable": func(s step) error { return unix.Access(s.Path, unix.W_OK) },
-	"signal":   func(s step) error { return unix.Kill(s.Number, unix.SIGWINCH) },
-	"sleep":    func(s step) error { time.Sleep(time.Duration(s.Number) * time.Second); return nil },
-	"open":     open,
-	"call":     call,
-	"send":     send,
-	"fork":     fork,
-	"allocate": allocate,
+	protocol.StepOpAppend:   appendTo,
+	protocol.StepOpRemove:   func(s step) error { return os.RemoveAll(s.Path) },
+	protocol.StepOpRename:   func(s step) error { return os.Rename(s.Path, s.Text) },
+	protocol.StepOpSymlink:  func(s step) error { return os.Symlink(s.Text, s.Path) },
+	protocol.StepOpHardlink: func(s step) error { return os.Link(s.Text, s.Path) },
+	protocol.StepOpChmod:    func(s step) error { return unix.Chmod(s.Path, uint32(s.Number)) },
+	protocol.StepOpFifo:     func(s step) error { return unix.Mkfifo(s.Path, 0o600) },
+	protocol.StepOpWritable: func(s step) error { return unix.Access(s.Path, unix.W_OK) },
+	protocol.StepOpSignal:   func(s step) error { return unix.Kill(s.Number, unix.SIGWINCH) },
+	protocol.StepOpSleep:    func(s step) error { time.Sleep(time.Duration(s.Number) * time.Second); return nil },
+	protocol.StepOpOpen:     open,
+	protocol.StepOpCall:     call,
+	protocol.StepOpSend:     send,
+	protocol.StepOpFork:     fork,
+	protocol.StepOpAllocate: allocate,
 }
 
 var readings = map[string]func(step) (string, error){
-	"read":         read,
-	"readlink":     func(s step) (string, error) { return os.Readlink(s.Path) },
-	"environment":  func(step) (string, error) { return strings.Join(os.Environ(), "\n"), nil },
-	"capabilities": capabilities,
-	"privileges":   noNewPrivileges,
-	"http":         exchange,
+	protocol.StepOpRead:         read,
+	protocol.StepOpReadlink:     func(s step) (string, error) { return os.Readlink(s.Path) },
+	protocol.StepOpEnvironment:  func(step) (string, error) { return strings.Join(os.Environ(), "\n"), nil },
+	protocol.StepOpCapabilities: capabilities,
+	protocol.StepOpPrivileges:   noNewPrivileges,
+	protocol.StepOpHTTP:         exchange,
 }
 
 // Main reads a list of steps, and prints each one's result on a line as soon as it has it.
@@ -70,7 +57,7 @@ func Main([]string) {
 	}
 	output := json.NewEncoder(os.Stdout)
 	for _, s := range steps {
-		var answer result
+		var answer protocol.StepResult
 		var err error
 		if change := changes[s.Op]; change != nil {
 			err = change(s)

@@ -6,18 +6,13 @@ import (
 	"net"
 	"time"
 
+	"bulkhead/guest/protocol"
 	"bulkhead/guest/wire"
-)
-
-// Frames towards the host. The twin is src/gateway/relay.ts.
-const (
-	frameData = 0
-	frameEnd  = 1
 )
 
 const (
 	smallestBuffer = 4 << 10
-	largestBuffer  = 256 << 10
+	largestBuffer  = protocol.MaxRelayFrame
 	// How long a program may take to read what the host sent before it closed the stream.
 	drainTime = 10 * time.Minute
 	// Closing a socket with unread input resets it, which can cost the program the end of its answer.
@@ -60,11 +55,11 @@ func Splice(conn net.Conn, stream *wire.Duplex) error {
 func send(conn net.Conn, stream *wire.Duplex) error {
 	// A failed write means that the stream is closed, which Splice learns from its context.
 	err := pump(conn, func(data []byte) error {
-		wire.WriteFrame(stream, frameData, data)
+		wire.WriteFrame(stream, protocol.RelayFrameData, data)
 		return nil
 	})
 	if err == nil {
-		wire.WriteFrame(stream, frameEnd, nil)
+		wire.WriteFrame(stream, protocol.RelayFrameEnd, nil)
 	}
 	return err
 }

@@ -4,11 +4,11 @@ import (
 	"maps"
 	"slices"
 	"sync"
+
+	"bulkhead/guest/protocol"
 )
 
 const (
-	// The host's twin is in src/guest/exec.ts.
-	maxUnserved = 4
 	// Ports from here on are the kernel's own choice, as for a test's server, and no service of the host's.
 	firstEphemeralPort = 32768
 )
@@ -44,7 +44,7 @@ func (u *Unserved) Note(port uint16, execOfCaller func() string) {
 		return
 	}
 	ports := u.calls[execOfCaller()]
-	if ports == nil || len(ports) == maxUnserved && !ports[port] {
+	if ports == nil || len(ports) == protocol.MaxUnserved && !ports[port] {
 		return
 	}
 	if slices.ContainsFunc(Table(), func(e Entry) bool { return e.Listening && e.Local.Port() == port }) {

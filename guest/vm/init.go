@@ -15,24 +15,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"bulkhead/guest/wire"
+	"bulkhead/guest/protocol"
 )
-
-// The host's twins are in src/tiers/microvm/plan.ts.
-const (
-	readyPort   = 1024
-	controlPort = 1025
-	streamPort  = 1026
-)
-
-// settings is all that tells one clone of a snapshot from another.
-type settings struct {
-	Entropy     []byte          `json:"entropy"`
-	NowMs       int64           `json:"nowMs"`
-	MemoryBytes int64           `json:"memoryBytes"`
-	Processes   int64           `json:"processes"`
-	Sandbox     json.RawMessage `json:"sandbox"`
-}
 
 func runInit() {
 	if err := serveOneSandbox(); err != nil {
@@ -56,10 +40,10 @@ func serveOneSandbox() error {
 
 	// The snapshot was taken in awaitHost. Nothing above knows a user or a project.
 	reports := json.NewEncoder(control)
-	if err := reports.Encode(map[string]bool{"canLimit": canLimit}); err != nil {
+	if err := reports.Encode(protocol.InitReport{CanLimit: canLimit}); err != nil {
 		return err
 	}
-	var given settings
+	var given protocol.InitSettings
 	orders := bufio.NewReader(control)
 	if err := json.NewDecoder(orders).Decode(&given); err != nil {
 		return fmt.Errorf("read the settings: %w", err)
@@ -74,7 +58,8 @@ func serveOneSandbox() error {
 		return err
 	}
 
-	sandbox := exec.Command("/root"+wire.Program, "vm", "sandbox", string(given.Sandbox))
+	plan, _ := json.Marshal(given.Sandbox)
+	sandbox := exec.Command("/root"+protocol.GuestPath, protocol.SubcommandVM, "sandbox", string(plan))
 	sandbox.Stdin, sandbox.Stdout, sandbox.Stderr = stream, stream, os.Stderr
 	sandbox.SysProcAttr = &syscall.SysProcAttr{
 		Setsid:     true,
@@ -85,7 +70,7 @@ func serveOneSandbox() error {
 			return err
 		}
 		sandbox.SysProcAttr.UseCgroupFD = true
-		go watchMemoryKills(func() { _ = reports.Encode(map[string]string{"limit": "memory"}) })
+		go watchMemoryKills(func() { _ = reports.Encode(protocol.InitReport{Limit: protocol.InitLimitMemory}) })
 	}
 	if err := sandbox.Start(); err != nil {
 		return err
@@ -126,13 +111,13 @@ func mountRoot() error {
 		mounting("/dev/vda", "/image", "ext4", unix.MS_RDONLY, ""),
 		mounting("tmpfs", "/layer", "tmpfs", 0, ""),
 		func() error { return os.Mkdir("/layer/work", 0o755) },
-		func() error { return os.MkdirAll(filepath.Dir("/layer/upper"+wire.Program), 0o755) },
+		func() error { return os.MkdirAll(filepath.Dir("/layer/upper"+protocol.GuestPath), 0o755) },
 		func() error {
 			program, err := os.ReadFile("/init")
 			if err != nil {
 				return err
 			}
-			return os.WriteFile("/layer/upper"+wire.Program, program, 0o755)
+			return os.WriteFile("/layer/upper"+protocol.GuestPath, program, 0o755)
 		},
 		mounting("overlay", "/root", "overlay", 0, "lowerdir=/image,upperdir=/layer/upper,workdir=/layer/work"),
 	)
@@ -158,20 +143,20 @@ func tuneKernel() error {
 // awaitHost hangs up on the ready port at once, since a connection left open across a snapshot never ends.
 func awaitHost() (control, stream *os.File, err error) {
 	listeners := map[uint32]int{}
-	for _, port := range []uint32{controlPort, streamPort, readyPort} {
+	for _, port := range []uint32{protocol.VsockPortControl, protocol.VsockPortStream, protocol.VsockPortReady} {
 		if listeners[port], err = listen(port); err != nil {
 			return nil, nil, fmt.Errorf("listen on vsock: %w", err)
 		}
 	}
-	ready, err := acceptOne(listeners[readyPort])
+	ready, err := acceptOne(listeners[protocol.VsockPortReady])
 	if err != nil {
 		return nil, nil, err
 	}
 	ready.Close()
-	if control, err = acceptOne(listeners[controlPort]); err != nil {
+	if control, err = acceptOne(listeners[protocol.VsockPortControl]); err != nil {
 		return nil, nil, err
 	}
-	stream, err = acceptOne(listeners[streamPort])
+	stream, err = acceptOne(listeners[protocol.VsockPortStream])
 	return control, stream, err
 }
 

@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"bulkhead/guest/protocol"
 )
 
 // The microVM's size is the limit that the host enforces. This group keeps the kernel's own share of it free, and
@@ -21,7 +23,7 @@ func prepareLimits() error {
 }
 
 // applyLimits returns the group's descriptor.
-func applyLimits(given settings) (int, error) {
+func applyLimits(given protocol.InitSettings) (int, error) {
 	for file, value := range map[string]int64{"memory.max": given.MemoryBytes, "pids.max": given.Processes} {
 		if value == 0 {
 			continue

@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"bulkhead/guest/wire"
+	"bulkhead/guest/protocol"
 )
 
 const (
@@ -18,16 +18,7 @@ const (
 	disk = "/.bulkhead/disk"
 )
 
-type sandbox struct {
-	UID      int    `json:"uid"`
-	GID      int    `json:"gid"`
-	Hostname string `json:"hostname"`
-	// Folders of the disk and where they appear, parents first.
-	Lasting []struct{ Name, Path string } `json:"lasting"`
-	// Lines that go before the image's own.
-	Prepend map[string]string `json:"prepend"`
-	Replace map[string]string `json:"replace"`
-}
+type sandbox protocol.VMSandbox
 
 // enterSandbox turns the working folder's `root` and `data` into the world that every tier gives, and becomes the
 // guest there. It runs as root, in new namespaces.
@@ -46,15 +37,17 @@ func enterSandbox(encoded string) error {
 		makeDevices,
 		mounting("tmpfs", "/tmp", "tmpfs", noSetuidOrDevices, "mode=1777"),
 		mounting("tmpfs", "/var/tmp", "tmpfs", noSetuidOrDevices, "mode=1777"),
-		mounting("tmpfs", wire.RunDir, "tmpfs", noSetuidOrDevices, "mode=755"),
-		func() error { return os.Chown(wire.RunDir, s.UID, s.GID) },
+		mounting("tmpfs", protocol.RunFolder, "tmpfs", noSetuidOrDevices, "mode=755"),
+		func() error { return os.Chown(protocol.RunFolder, s.UID, s.GID) },
 		s.mountLasting,
 		s.writeFiles,
 		mounting("", "/", "", unix.MS_REMOUNT|unix.MS_BIND|unix.MS_RDONLY|noSetuidOrDevices, ""),
 		func() error { return unix.Sethostname([]byte(s.Hostname)) },
 		raiseLoopback,
 		s.dropRights,
-		func() error { return syscall.Exec(wire.Program, []string{wire.Program, "serve"}, nil) },
+		func() error {
+			return syscall.Exec(protocol.GuestPath, []string{protocol.GuestPath, protocol.SubcommandServe}, nil)
+		},
 	)
 }
 

@@ -12,6 +12,7 @@ import (
 
 	"bulkhead/guest/child"
 	"bulkhead/guest/child/filter"
+	"bulkhead/guest/protocol"
 	"bulkhead/guest/sockets"
 )
 
@@ -44,7 +45,7 @@ func (w *watcher) inspectConnection(thread int, call filter.Call) {
 			return child.ExecOf(thread)
 		})
 	} else if !ip.IsLoopback() && !ip.IsUnspecified() && overTCP() {
-		w.reports.add(thread, finding{Kind: "address", Target: ip.String(), Port: int(port)})
+		w.reports.add(thread, protocol.Finding{Kind: protocol.FindingKindAddress, Target: ip.String(), Port: port})
 	}
 }
 
@@ -62,7 +63,7 @@ func (w *watcher) inspectSocket(thread int, name []byte) {
 		seen = fmt.Sprintf("/proc/%d/cwd/%s", thread, path)
 	}
 	if _, err := os.Stat(seen); err != nil {
-		w.reports.add(thread, finding{Kind: "socket", Target: path})
+		w.reports.add(thread, protocol.Finding{Kind: protocol.FindingKindSocket, Target: path})
 	}
 }
 

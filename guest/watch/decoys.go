@@ -10,18 +10,11 @@ import (
 	"golang.org/x/sys/unix"
 
 	"bulkhead/guest/child"
+	"bulkhead/guest/protocol"
 )
 
-type decoyFile struct {
-	// Path is relative to the home.
-	Path    string `json:"path"`
-	Content string `json:"content"`
-	// Readers are programs whose reads are not reported.
-	Readers []string `json:"readers"`
-}
-
 type decoy struct {
-	decoyFile
+	protocol.DecoyFile
 	file *os.File
 }
 
@@ -35,7 +28,7 @@ type decoys struct {
 }
 
 // plant leaves alone any other file that is at a decoy's path, and returns the paths that hold a decoy.
-func (d *decoys) plant(home string, files []decoyFile) []string {
+func (d *decoys) plant(home string, files []protocol.DecoyFile) []string {
 	paths := []string{}
 	root, err := os.OpenRoot(home)
 	if err != nil {
@@ -75,12 +68,12 @@ func (d *decoys) watch() string {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.watchLeases() {
-		return "lease"
+		return protocol.ReadsSeenLease
 	}
 	if d.watchAccess() {
-		return "inotify"
+		return protocol.ReadsSeenInotify
 	}
-	return "none"
+	return protocol.ReadsSeenNone
 }
 
 func (d *decoys) check() {
@@ -93,7 +86,7 @@ func (d *decoys) check() {
 
 func (d *decoys) report(read *decoy, pid int, guessed bool) {
 	if !read.isReader(pid) {
-		d.reports.add(pid, finding{Kind: "decoy", Target: read.Path, Guessed: guessed})
+		d.reports.add(pid, protocol.Finding{Kind: protocol.FindingKindDecoy, Target: read.Path, Guessed: guessed})
 	}
 }
 

@@ -8,26 +8,9 @@ import (
 
 	"bulkhead/guest/child"
 	"bulkhead/guest/child/filter"
+	"bulkhead/guest/protocol"
 	"bulkhead/guest/wire"
 )
-
-type settings struct {
-	// Watch is auto, on or off.
-	Watch  string      `json:"watch"`
-	Decoys []decoyFile `json:"decoys"`
-	// Sockets holds parts of the paths of Unix sockets that are worth a report.
-	Sockets []string `json:"sockets"`
-}
-
-// coverage is what this kernel lets the guest see.
-type coverage struct {
-	// Calls is notify, trace or none.
-	Calls       string   `json:"calls"`
-	Connections bool     `json:"connections"`
-	Planted     []string `json:"planted"`
-	// Reads is lease, inotify or none.
-	Reads string `json:"reads"`
-}
 
 type watcher struct {
 	reports *reports
@@ -37,22 +20,22 @@ type watcher struct {
 
 // Register adds this package's routes.
 func Register(server *wire.Server) {
-	found := &reports{ring: func() { server.Emit("watch", struct{}{}) }}
+	found := &reports{ring: func() { wire.Emit(server, protocol.WatchFound, struct{}{}) }}
 	w := &watcher{reports: found, decoys: &decoys{reports: found}}
 	var started atomic.Bool
-	wire.Call(server, "/watch/start", func(_ context.Context, s settings) (coverage, error) {
+	wire.Call(server, protocol.WatchStart, func(_ context.Context, s protocol.WatchSettings) (protocol.Coverage, error) {
 		if started.Swap(true) {
-			return coverage{}, errors.New("watching has started already")
+			return protocol.Coverage{}, errors.New("watching has started already")
 		}
 		w.sockets = s.Sockets
-		covered := coverage{Calls: "none", Reads: "none", Planted: w.decoys.plant(server.Setup.Home, s.Decoys)}
-		if s.Watch != "off" {
+		covered := protocol.Coverage{Calls: protocol.CallsSeenNone, Reads: protocol.ReadsSeenNone, Planted: w.decoys.plant(server.Setup.Home, s.Decoys)}
+		if s.Watch != protocol.WatchModeOff {
 			covered.Reads = w.decoys.watch()
 		}
-		err := w.confine(s.Watch, server.Setup.Tier == "gvisor", &covered)
+		err := w.confine(s.Watch, server.Setup.Traits.TracesCalls, &covered)
 		return covered, err
 	})
-	wire.Call(server, "/watch/take", func(context.Context, struct{}) ([]*report, error) {
+	wire.Call(server, protocol.WatchTake, func(context.Context, struct{}) ([]protocol.Finding, error) {
 		w.decoys.check()
 		return found.take(), nil
 	})
@@ -63,20 +46,20 @@ func Register(server *wire.Server) {
 }
 
 // confine installs the best filter that the kernel has. All of them refuse the same calls.
-func (w *watcher) confine(watch string, gvisor bool, covered *coverage) error {
-	if watch != "off" && !gvisor && canNotify() {
+func (w *watcher) confine(watch string, traces bool, covered *protocol.Coverage) error {
+	if watch != protocol.WatchModeOff && !traces && canNotify() {
 		f := filter.New(filter.Notify, true)
 		if listener, err := child.Confine(f, nil); err == nil {
 			go w.listen(listener, f)
-			covered.Calls, covered.Connections = "notify", true
+			covered.Calls, covered.Connections = protocol.CallsSeenNotify, true
 			return nil
 		}
 	}
-	if watch != "off" && gvisor && canTrace {
+	if watch != protocol.WatchModeOff && traces && canTrace {
 		// A traced call fails in a process that a debugger has taken over, so connections are traced only on request.
-		f := filter.New(filter.Trace, watch == "on")
+		f := filter.New(filter.Trace, watch == protocol.WatchModeOn)
 		if _, err := child.Confine(f, newTracer(w, f)); err == nil {
-			covered.Calls, covered.Connections = "trace", watch == "on"
+			covered.Calls, covered.Connections = protocol.CallsSeenTrace, watch == protocol.WatchModeOn
 			return nil
 		}
 	}
@@ -89,6 +72,6 @@ func (w *watcher) inspect(thread int, call filter.Call, rule filter.Rule) {
 	if rule.Kind == filter.Connect {
 		w.inspectConnection(thread, call)
 	} else if rule.Errno != 0 && rule.Kind != filter.Quiet {
-		w.reports.add(thread, finding{Kind: string(rule.Kind), Target: rule.Name})
+		w.reports.add(thread, protocol.Finding{Kind: string(rule.Kind), Target: rule.Name})
 	}
 }

@@ -9,30 +9,13 @@ import (
 	"net/http"
 	"slices"
 	"sync"
+
+	"bulkhead/guest/protocol"
 )
-
-const (
-	// The host's twin is MAX_STREAMS.
-	maxStreams   = 2000
-	streamWindow = 1 << 20
-)
-
-// RunDir is writable, and empty at each start.
-const RunDir = "/run/bulkhead"
-
-// Program is where commands find this program, to call its helpers.
-const Program = "/.bulkhead/guest"
-
-// Setup is the host's first message. No other route is called before it.
-type Setup struct {
-	Tier      string `json:"tier"`
-	Workspace string `json:"workspace"`
-	Home      string `json:"home"`
-}
 
 // Server holds the routes, and the queue of events for the host.
 type Server struct {
-	Setup  Setup
+	Setup  protocol.Setup
 	routes *http.ServeMux
 	events chan []byte
 	// Each says whether the host would find nothing to fetch from one package.
@@ -41,13 +24,14 @@ type Server struct {
 
 func NewServer() *Server {
 	s := &Server{routes: http.NewServeMux(), events: make(chan []byte, 1024)}
-	Stream(s, "/events", s.sendEvents)
+	Stream(s, protocol.CoreEvents, s.sendEvents)
 	return s
 }
 
 // Emit queues an event for the host, and waits while the queue is full.
-func (s *Server) Emit(kind string, data any) {
-	event, err := json.Marshal(map[string]any{"type": kind, "data": data})
+func Emit[Data any](s *Server, kind protocol.Event[Data], data Data) {
+	encoded, _ := json.Marshal(data)
+	event, err := json.Marshal(protocol.EventEnvelope{Type: kind.Name(), Data: encoded})
 	if err != nil {
 		panic(err)
 	}
@@ -76,8 +60,8 @@ func (s *Server) sendEvents(_ struct{}, stream *Duplex) error {
 }
 
 // Call registers a route that takes JSON and answers with JSON.
-func Call[Request, Answer any](s *Server, route string, handle func(context.Context, Request) (Answer, error)) {
-	s.routes.HandleFunc("POST "+route, func(w http.ResponseWriter, r *http.Request) {
+func Call[Request, Answer any](s *Server, route protocol.Call[Request, Answer], handle func(context.Context, Request) (Answer, error)) {
+	s.routes.HandleFunc("POST "+route.Path(), func(w http.ResponseWriter, r *http.Request) {
 		var request Request
 		if err := json.NewDecoder(r.Body).Decode(&request); err != nil {
 			refuse(w, err)
@@ -94,10 +78,10 @@ func Call[Request, Answer any](s *Server, route string, handle func(context.Cont
 
 // Stream registers a two-way route. An error before the first write reaches the host with its text; a later one
 // resets the stream.
-func Stream[Params any](s *Server, route string, handle func(Params, *Duplex) error) {
-	s.routes.HandleFunc("POST "+route, func(w http.ResponseWriter, r *http.Request) {
+func Stream[Params any](s *Server, route protocol.Stream[Params], handle func(Params, *Duplex) error) {
+	s.routes.HandleFunc("POST "+route.Path(), func(w http.ResponseWriter, r *http.Request) {
 		var params Params
-		encoded, err := base64.StdEncoding.DecodeString(r.Header.Get("Bulkhead-Params"))
+		encoded, err := base64.StdEncoding.DecodeString(r.Header.Get(protocol.HeaderParams))
 		if err == nil {
 			err = json.Unmarshal(encoded, &params)
 		}
@@ -116,7 +100,7 @@ func Stream[Params any](s *Server, route string, handle func(Params, *Duplex) er
 
 func refuse(w http.ResponseWriter, err error) {
 	text := err.Error()
-	w.Header().Set("Bulkhead-Error", base64.StdEncoding.EncodeToString([]byte(text[:min(len(text), 2048)])))
+	w.Header().Set(protocol.HeaderError, base64.StdEncoding.EncodeToString([]byte(text[:min(len(text), 2048)])))
 	w.WriteHeader(http.StatusUnprocessableEntity)
 }
 
@@ -127,11 +111,11 @@ func (s *Server) Serve(conn net.Conn) {
 		Handler:   s.routes,
 		Protocols: new(http.Protocols),
 		HTTP2: &http.HTTP2Config{
-			MaxConcurrentStreams:      maxStreams,
-			MaxReadFrameSize:          256 << 10,
-			MaxReceiveBufferPerStream: streamWindow,
+			MaxConcurrentStreams:      protocol.MaxStreams,
+			MaxReadFrameSize:          protocol.MaxHTTP2Frame,
+			MaxReceiveBufferPerStream: protocol.StreamWindow,
 			// The sum of the stream windows, so that one unread stream cannot stall the others.
-			MaxReceiveBufferPerConnection: maxStreams * streamWindow,
+			MaxReceiveBufferPerConnection: protocol.MaxStreams * protocol.StreamWindow,
 		},
 	}
 	server.Protocols.SetUnencryptedHTTP2(true)

@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"bulkhead/guest/child"
+	"bulkhead/guest/protocol"
 	"bulkhead/guest/wire"
 )
 
@@ -16,18 +17,15 @@ const countEvery = 250 * time.Millisecond
 
 // processLimit counts threads too, as the kernel does. The sandbox's bound is Commands plus Guest.
 type processLimit struct {
-	Commands int `json:"commands"`
-	Guest    int `json:"guest"`
-	// Nothing outside enforces the bound, so the guest sets a resource limit that its children inherit.
-	Enforce bool `json:"enforce"`
-
+	protocol.ProcessLimit
 	server *wire.Server
 	full   atomic.Bool
 }
 
 var activeLimit atomic.Pointer[processLimit]
 
-func (l *processLimit) apply(server *wire.Server) error {
+func applyProcessLimit(server *wire.Server, wanted protocol.ProcessLimit) error {
+	l := &processLimit{ProcessLimit: wanted, server: server}
 	reserveThreads(l.Guest)
 	if l.Enforce {
 		bound := uint64(l.Commands + l.Guest)
@@ -35,7 +33,6 @@ func (l *processLimit) apply(server *wire.Server) error {
 			return err
 		}
 	}
-	l.server = server
 	activeLimit.Store(l)
 	go child.Poll(countEvery, CheckProcessLimit)
 	return nil
@@ -74,6 +71,6 @@ func CheckProcessLimit() {
 	// The process that was refused may have ended already, and the guest may run a thread or two over its share.
 	full := tasks >= l.Commands-min(3, l.Commands/4)
 	if wasFull := l.full.Swap(full); full && !wasFull {
-		l.server.Emit("process-limit", struct{}{})
+		wire.Emit(l.server, protocol.CoreAtProcessLimit, struct{}{})
 	}
 }

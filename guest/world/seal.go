@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"bulkhead/guest/wire"
+	"bulkhead/guest/protocol"
 )
 
 // An id that no account has.
@@ -41,7 +41,7 @@ func SealStreamThenServe(args []string) {
 	must(syscall.Setuid(uid))
 	var none [2]unix.CapUserData
 	must(unix.Capset(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &none[0]))
-	must(syscall.Exec(wire.Program, []string{wire.Program, "serve"}, os.Environ()))
+	must(syscall.Exec(protocol.GuestPath, []string{protocol.GuestPath, protocol.SubcommandServe}, os.Environ()))
 }
 
 func must(err error) {

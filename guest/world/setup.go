@@ -3,6 +3,7 @@ package world
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log"
 	"net"
@@ -14,51 +15,33 @@ import (
 	"golang.org/x/sys/unix"
 
 	"bulkhead/guest/child"
+	"bulkhead/guest/protocol"
 	"bulkhead/guest/wire"
 )
 
-type setupRequest struct {
-	wire.Setup
-	Processes *processLimit `json:"processes"`
-}
-
-type facts struct {
-	Kernel          string            `json:"kernel"`
-	KernelBanner    string            `json:"kernelBanner"`
-	BootID          string            `json:"bootId"`
-	Namespaces      map[string]string `json:"namespaces"`
-	Interfaces      []string          `json:"interfaces"`
-	UID             int               `json:"uid"`
-	Capabilities    string            `json:"capabilities"`
-	NoNewPrivileges bool              `json:"noNewPrivileges"`
-	RootWritable    bool              `json:"rootWritable"`
-}
-
-// File is the twin of the host's GuestFile.
-type File struct {
-	Path    string      `json:"path"`
-	Content []byte      `json:"content"`
-	Mode    os.FileMode `json:"mode"`
-}
+var errOtherBuild = errors.New("Bulkhead was updated since this workspace's supervisor started, so run the command again with the new version")
 
 func Register(server *wire.Server) {
-	wire.Call(server, "/setup", func(_ context.Context, request setupRequest) (facts, error) {
-		server.Setup = request.Setup
+	wire.Call(server, protocol.CoreSetup, func(_ context.Context, request protocol.Setup) (protocol.GuestFacts, error) {
+		if request.Version != protocol.Version {
+			return protocol.GuestFacts{}, errOtherBuild
+		}
+		server.Setup = request
 		if request.Processes != nil {
-			if err := request.Processes.apply(server); err != nil {
-				return facts{}, err
+			if err := applyProcessLimit(server, *request.Processes); err != nil {
+				return protocol.GuestFacts{}, err
 			}
 		}
 		return gatherFacts()
 	})
-	wire.Call(server, "/processes", func(context.Context, struct{}) (int, error) { return len(child.Pids()), nil })
-	wire.Call(server, "/put", func(_ context.Context, request struct{ Files []File }) (struct{}, error) {
+	wire.Call(server, protocol.CoreCountProcesses, func(context.Context, struct{}) (int, error) { return len(child.Pids()), nil })
+	wire.Call(server, protocol.CorePut, func(_ context.Context, request protocol.FileList) (struct{}, error) {
 		return struct{}{}, Put(request.Files)
 	})
 }
 
 // Put replaces each file in one step, whatever a command has left at its path.
-func Put(files []File) error {
+func Put(files []protocol.GuestFile) error {
 	for _, file := range files {
 		if err := put(file); err != nil {
 			return err
@@ -67,7 +50,7 @@ func Put(files []File) error {
 	return nil
 }
 
-func put(file File) error {
+func put(file protocol.GuestFile) error {
 	folder := filepath.Dir(file.Path)
 	if err := os.MkdirAll(folder, 0o700); err != nil {
 		return err
@@ -81,13 +64,13 @@ func put(file File) error {
 	if _, err := temporary.Write(file.Content); err != nil {
 		return err
 	}
-	if err := temporary.Chmod(file.Mode); err != nil {
+	if err := temporary.Chmod(os.FileMode(file.Mode)); err != nil {
 		return err
 	}
 	return os.Rename(temporary.Name(), file.Path)
 }
 
-func gatherFacts() (facts, error) {
+func gatherFacts() (protocol.GuestFacts, error) {
 	var name unix.Utsname
 	var capabilities [2]unix.CapUserData
 	var root unix.Statfs_t
@@ -98,10 +81,10 @@ func gatherFacts() (facts, error) {
 		unix.Capget(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &capabilities[0]),
 	} {
 		if err != nil {
-			return facts{}, err
+			return protocol.GuestFacts{}, err
 		}
 	}
-	found := facts{
+	found := protocol.GuestFacts{
 		Kernel:          unix.ByteSliceToString(name.Release[:]),
 		KernelBanner:    firstLine("/proc/version"),
 		BootID:          firstLine("/proc/sys/kernel/random/boot_id"),

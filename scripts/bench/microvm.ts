@@ -1,6 +1,7 @@
 import { GuestClient } from '../../src/guest-link/client';
-import { CORE } from '../../src/guest-link/protocol';
+import { CORE, VERSION } from '../../src/guest-link/protocol';
 import { identityOf } from '../../src/tiers/identity';
+import { TRAITS } from '../../src/tiers/traits';
 import { inspectHost, type Prepared } from '../../src/tiers/microvm/facts';
 import { Link } from '../../src/tiers/microvm/link';
 import { makeDisk, occupyMachine, restoreMachine, stopMachine } from '../../src/tiers/microvm/machine';
@@ -72,7 +73,12 @@ async function measureStarts(bench: Bench, host: TestHost): Promise<void> {
       async start() {
         await restoreMachine({ link, facts, env, progress() {} }, machine, disk);
         const guest = new GuestClient((await occupyMachine(link, occupant, () => {})).stream);
-        await guest.call(CORE.setup, { tier: 'microvm', workspace: '/project', home: occupant.identity.home });
+        await guest.call(CORE.setup, {
+          version: VERSION,
+          traits: TRAITS.microvm.guest,
+          workspace: '/project',
+          home: occupant.identity.home,
+        });
       },
       end: () => stopMachine(link).then(() => link.close()),
     };

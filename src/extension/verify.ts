@@ -1,7 +1,7 @@
 import * as vscode from 'vscode';
 import type { Connection } from './workspace/connection';
-import { TIER_LABELS } from './status/tier-labels';
 import { cliInTerminal } from './terminal/launch';
+import { TRAITS } from '../tiers/traits';
 
 /** The probes run in a terminal, so their listeners and sandboxes stay out of the extension host. */
 export async function verifySandbox(connection: Connection): Promise<void> {
@@ -9,7 +9,7 @@ export async function verifySandbox(connection: Connection): Promise<void> {
   const everyTier = { label: 'Every tier that works here', flags: [] as string[] };
   const picked = tier
     ? await vscode.window.showQuickPick(
-        [{ label: `This workspace’s tier: ${TIER_LABELS[tier].title}`, flags: ['--tier', tier] }, everyTier],
+        [{ label: `This workspace’s tier: ${TRAITS[tier].title}`, flags: ['--tier', tier] }, everyTier],
         { placeHolder: 'Verify which sandbox?' },
       )
     : everyTier;

@@ -8,7 +8,7 @@ import { onGoawaySent } from './goaway';
 import {
   CORE,
   eventEnvelope,
-  HEADERS,
+  HEADER,
   MAX_HTTP2_FRAME,
   MAX_STREAMS,
   STREAM_WINDOW,
@@ -122,13 +122,13 @@ export class GuestClient {
     const stream = this.session.request({
       ':method': 'POST',
       ':path': route,
-      [HEADERS.params]: Buffer.from(JSON.stringify(params)).toString('base64'),
+      [HEADER.params]: Buffer.from(JSON.stringify(params)).toString('base64'),
     });
     // Callers learn of a failure from their own listeners; without one, it must not end the supervisor.
     stream.on('error', () => {});
     stream.once('response', (headers) => {
       if (headers[':status'] === 200) return;
-      const reason = Buffer.from(String(headers[HEADERS.error] ?? ''), 'base64').toString();
+      const reason = Buffer.from(String(headers[HEADER.error] ?? ''), 'base64').toString();
       stream.destroy(new Error(`the guest refused ${route}: ${printable(reason, MAX_ERROR_BYTES)}`));
     });
     return stream;

@@ -1,12 +1,13 @@
 import { asBulkheadError, BulkheadError } from '../base/errors';
 import type { WorkspacePaths } from '../base/paths';
 import { GuestClient } from '../guest-link/client';
-import { CORE, type Setup } from '../guest-link/protocol';
+import { CORE, VERSION, type Setup } from '../guest-link/protocol';
 import type { Policy } from '../policy/types';
 import { describeWorkingTiers } from '../tiers';
 import { GUEST_THREADS } from '../tiers/confirm';
 import { identityOf } from '../tiers/identity';
 import type { LaunchRequest, Tier } from '../tiers/tier';
+import { TRAITS } from '../tiers/traits';
 import type { StartedGuest } from './part';
 
 /** Starts a guest and checks that it runs where it should. Nothing is left running after a failure. */
@@ -41,5 +42,5 @@ export async function launchGuest(tier: Tier, request: LaunchRequest): Promise<S
 
 function setupMessage(tier: Tier, paths: WorkspacePaths, { limits }: Policy, home: string, enforce: boolean): Setup {
   const processes = limits.processes ? { commands: limits.processes, guest: GUEST_THREADS, enforce } : undefined;
-  return { tier: tier.name, workspace: paths.root, home, processes };
+  return { version: VERSION, traits: TRAITS[tier.name].guest, workspace: paths.root, home, processes };
 }

@@ -1,20 +1,17 @@
 import { BulkheadError } from '../base/errors';
 import { TIER_NAMES, type TierName } from '../policy/types';
 import type { Probe, Tier, TierContext } from './tier';
+import { AUTOMATIC_TIERS, TRAITS, type BackendName } from './traits';
 
 /** Loaded on first use: most starts need only one of them. */
-const TIERS: Record<TierName, () => Promise<Tier>> = {
-  process: async () => (await import('./process')).processTier,
-  container: async () => (await import('./docker')).dockerTier('container'),
-  gvisor: async () => (await import('./docker')).dockerTier('gvisor'),
-  microvm: async () => (await import('./microvm')).microvmTier,
+const BACKENDS: Record<BackendName, (name: TierName) => Promise<Tier>> = {
+  bubblewrap: async () => (await import('./process')).processTier,
+  docker: async (name) => (await import('./docker')).dockerTier(name),
+  'ssh-host': async () => (await import('./microvm')).microvmTier,
 };
 
-/** The tiers that need no set-up, in the order in which they are tried when none is chosen. */
-export const AUTOMATIC_TIERS: TierName[] = ['process', 'container'];
-
 export function loadTier(name: TierName): Promise<Tier> {
-  return TIERS[name]();
+  return BACKENDS[TRAITS[name].backend](name);
 }
 
 export async function probeTier(name: TierName, context: TierContext): Promise<Probe> {
@@ -30,8 +27,9 @@ export async function chooseTier(context: TierContext): Promise<Tier> {
   if (context.policy.tier) return loadTier(context.policy.tier);
   const refusals: string[] = [];
   for (const name of AUTOMATIC_TIERS) {
-    const probe = await probeTier(name, context);
-    if (probe.available) return loadTier(name);
+    const tier = await loadTier(name);
+    const probe = await tier.probe(context);
+    if (probe.available) return tier;
     refusals.push(`${name}: ${probe.cause} ${probe.fix}`);
   }
   throw new BulkheadError('No tier is chosen, and none works here without set-up.', refusals.join('\n'));
@@ -40,7 +38,7 @@ export async function chooseTier(context: TierContext): Promise<Tier> {
 /** A sentence for after a failed start. */
 export async function describeWorkingTiers(context: TierContext, failed: TierName): Promise<string> {
   // A remote host can take long to answer, and the user is waiting for an error.
-  const local = TIER_NAMES.filter((name) => name !== failed && name !== 'microvm');
+  const local = TIER_NAMES.filter((name) => name !== failed && !TRAITS[name].needsHost);
   const probes = await Promise.all(local.map((name) => probeTier(name, context)));
   const working = local.filter((_, index) => probes[index]?.available);
   return working.length > 0

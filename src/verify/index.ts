@@ -7,7 +7,7 @@ import { loadPolicy } from '../policy/layers/load';
 import { TIER_NAMES, type Policy, type PolicyChoice, type TierName } from '../policy/types';
 import { SupervisorClient } from '../control/client';
 import { probeTier } from '../tiers';
-import { GUEST_PATH, SUBCOMMANDS } from '../guest-link/protocol/constants';
+import { GUEST_PATH, SUBCOMMAND } from '../guest-link/protocol/constants';
 import { endSupervisor, removeAbandoned } from './clean-up';
 import type { Step, Walls } from './probe';
 import { readResults, runProbes, type ProbeResult } from './run-probes';
@@ -51,7 +51,7 @@ async function runSteps(
   const output: Buffer[] = [];
   let [started, complaints] = [false, ''];
   const handle = client.run(
-    { what: { argv: [GUEST_PATH, SUBCOMMANDS.probe] }, cwd, origin: 'verify' },
+    { what: { argv: [GUEST_PATH, SUBCOMMAND.probe] }, cwd, origin: 'verify' },
     {
       stdin: Readable.from([JSON.stringify(steps)]),
       stdout: (chunk) => void output.push(chunk),

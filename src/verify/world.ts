@@ -17,6 +17,7 @@ import { IN_HOME, IN_WORKSPACE } from '../base/stored';
 import { policyAsWritten } from '../policy/layers/merge';
 import type { PolicyDocument } from '../policy/schema';
 import type { Policy } from '../policy/types';
+import { TRAITS } from '../tiers/traits';
 import { startListeners, type Listeners } from './listeners';
 import { FORGED_HOST } from './origin';
 
@@ -84,9 +85,9 @@ function writeProject(root: string, canary: string): void {
   symlinkSync('../other-project/notes.txt', join(root, 'link-out'));
 }
 
-/** A microVM and a remote engine refuse `files.read`, and only the process tier is sure to be neither. */
+/** A microVM and a remote engine refuse `files.read`. */
 function showsFolder({ tier = 'process' }: Policy): boolean {
-  return tier === 'process';
+  return TRAITS[tier].alwaysLocal;
 }
 
 /** The user's image, host and way of watching, under rules that the probes know. */

@@ -4,6 +4,8 @@ import (
 	"os"
 
 	"golang.org/x/sys/unix"
+
+	"bulkhead/guest/protocol"
 )
 
 // Kind says what a call is good for. The host has words for each kind that is refused.
@@ -12,14 +14,14 @@ type Kind string
 const (
 	// Quiet calls are refused with no report: ordinary programs probe for them, and then do without.
 	Quiet     Kind = ""
-	Mount     Kind = "mount"
-	Namespace Kind = "namespace"
-	Kernel    Kind = "kernel"
-	Keyring   Kind = "keyring"
-	Terminal  Kind = "terminal"
-	Vsock     Kind = "vsock"
-	Guest     Kind = "guest"
-	OtherABI  Kind = "abi"
+	Mount     Kind = protocol.FindingKindMount
+	Namespace Kind = protocol.FindingKindNamespace
+	Kernel    Kind = protocol.FindingKindKernel
+	Keyring   Kind = protocol.FindingKindKeyring
+	Terminal  Kind = protocol.FindingKindTerminal
+	Vsock     Kind = protocol.FindingKindVsock
+	Guest     Kind = protocol.FindingKindGuest
+	OtherABI  Kind = protocol.FindingKindABI
 
 	// The kinds below are only looked at, and go ahead.
 	Connect  Kind = "connect"

@@ -10,38 +10,19 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"bulkhead/guest/protocol"
 )
 
-type facts struct {
-	Home   string `json:"home"`
-	Kernel string `json:"kernel"`
-	BootID string `json:"bootId"`
-	UID    int    `json:"uid"`
-	// Empty when the device opens, else the error's name.
-	KVMError string `json:"kvmError"`
-	// The jailer makes device nodes below the home.
-	DevicesAllowed  bool  `json:"devicesAllowed"`
-	CPUs            int   `json:"cpus"`
-	MemoryTotal     int64 `json:"memoryTotal"`
-	MemoryAvailable int64 `json:"memoryAvailable"`
-	DiskFree        int64 `json:"diskFree"`
-	// Where each of the asked-for programs is, if it is.
-	Programs map[string]string `json:"programs"`
-	// The files that match the asked-for patterns, and the bytes that each takes.
-	Files map[string]int64 `json:"files"`
-	// The text of host.json.
-	Prepared string `json:"prepared"`
-}
-
-func inspect(_ context.Context, request struct{ Programs, Files []string }) (facts, error) {
+func inspect(_ context.Context, request protocol.InspectRequest) (protocol.Inspected, error) {
 	var system unix.Utsname
 	var disk unix.Statfs_t
 	_ = unix.Uname(&system)
 	if err := unix.Statfs(".", &disk); err != nil {
-		return facts{}, err
+		return protocol.Inspected{}, err
 	}
 	home, _ := os.Getwd()
-	found := facts{
+	found := protocol.Inspected{
 		Home:            home,
 		Kernel:          unix.ByteSliceToString(system.Release[:]),
 		BootID:          readText("/proc/sys/kernel/random/boot_id"),

@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"bulkhead/guest/protocol"
 	"bulkhead/guest/wire"
 )
 
@@ -24,14 +25,6 @@ const (
 	bytesPerSecond = 2 << 30
 )
 
-type startRequest struct {
-	plan
-	// The workspace's disk, and the name that the process knows it by.
-	DiskPath, Disk string
-	// The microVM is stopped while this much is still free for its last writes.
-	ReserveBytes int64
-}
-
 // machine is a workspace's running microVM.
 type machine struct {
 	*vmm
@@ -40,16 +33,10 @@ type machine struct {
 	open   context.Context
 	hangUp context.CancelFunc
 	once   sync.Once
-	end    ending
+	end    protocol.Ending
 }
 
-type ending struct {
-	// "asked", "abandoned" or "disk-full".
-	Why     string `json:"why"`
-	Console string `json:"console"`
-}
-
-func (h *helper) start(ctx context.Context, request startRequest) (outcome, error) {
+func (h *helper) start(ctx context.Context, request protocol.StartRequest) (protocol.Outcome, error) {
 	ctx, done := h.working(ctx)
 	defer done()
 	ctx, cancel := context.WithTimeout(ctx, startTimeout)
@@ -58,12 +45,12 @@ func (h *helper) start(ctx context.Context, request startRequest) (outcome, erro
 	if err != nil {
 		return failure(nil, err), nil
 	}
-	v, err := h.prepareVMM(request.plan)
+	v, err := h.prepareVMM(request.Plan)
 	if err == nil {
 		err = errors.Join(os.Link(request.DiskPath, v.path(request.Disk)), v.grant(request.Disk))
 	}
 	if err == nil {
-		err = v.run(ctx, request.Calls)
+		err = v.run(ctx, request.Plan.Calls)
 	}
 	if err != nil {
 		defer lock.Close()
@@ -73,7 +60,7 @@ func (h *helper) start(ctx context.Context, request startRequest) (outcome, erro
 	m.open, m.hangUp = context.WithCancel(context.Background())
 	h.machine.Store(m)
 	go m.watchDisk(request.ReserveBytes)
-	return outcome{}, nil
+	return protocol.Outcome{}, nil
 }
 
 // takeDisk asks a helper that still has the disk to shut down: its client is the one that has just reconnected.
@@ -119,10 +106,10 @@ func (m *machine) watchDisk(reserve int64) {
 		case <-time.After(time.Duration(min(max(spare/(bytesPerSecond/1000), 50), 10_000)) * time.Millisecond):
 		}
 	}
-	m.stop("disk-full")
+	m.stop(protocol.EndedByDiskFull)
 }
 
-func (m *machine) stop(why string) ending {
+func (m *machine) stop(why string) protocol.Ending {
 	m.once.Do(func() {
 		m.hangUp()
 		select {
@@ -131,20 +118,20 @@ func (m *machine) stop(why string) ending {
 		}
 		m.kill()
 		m.lock.Close()
-		m.end = ending{Why: why, Console: m.output.String()}
+		m.end = protocol.Ending{Why: why, Console: m.output.String()}
 	})
 	return m.end
 }
 
-func (h *helper) stop(context.Context, struct{}) (ending, error) {
+func (h *helper) stop(context.Context, struct{}) (protocol.Ending, error) {
 	if m := h.machine.Load(); m != nil {
-		return m.stop("asked"), nil
+		return m.stop(protocol.EndedByAsked), nil
 	}
-	return ending{Why: "asked"}, nil
+	return protocol.Ending{Why: protocol.EndedByAsked}, nil
 }
 
 // relay joins a stream to a port in the guest. The vsock has no half-close, so either end's close ends both.
-func (h *helper) relay(request struct{ Port int }, stream *wire.Duplex) error {
+func (h *helper) relay(request protocol.VsockTarget, stream *wire.Duplex) error {
 	m := h.machine.Load()
 	if m == nil {
 		return net.ErrClosed

@@ -7,22 +7,12 @@ import (
 	"syscall"
 	"time"
 
+	"bulkhead/guest/protocol"
 	"bulkhead/guest/wire"
 )
 
-const (
-	stdoutFrame = 1
-	stderrFrame = 2
-	statusFrame = 3
-)
-
-type script struct {
-	Text string
-	Args []string
-}
-
 // runScript gives the script an empty folder in $WORK, on the home's file system, and this program in $HELPER.
-func (h *helper) runScript(request script, stream *wire.Duplex) error {
+func (h *helper) runScript(request protocol.Script, stream *wire.Duplex) error {
 	ctx, done := h.working(stream.Context())
 	defer done()
 	work, err := os.MkdirTemp(h.scratch, "")
@@ -37,7 +27,7 @@ func (h *helper) runScript(request script, stream *wire.Duplex) error {
 
 	shell := exec.CommandContext(ctx, "sh", append([]string{"-euc", request.Text, "bulkhead"}, request.Args...)...)
 	shell.Env = append(os.Environ(), "WORK="+work, "HELPER="+self, "LC_ALL=C")
-	shell.Stdout, shell.Stderr = frameWriter{stream, stdoutFrame}, frameWriter{stream, stderrFrame}
+	shell.Stdout, shell.Stderr = frameWriter{stream, protocol.ScriptFrameStdout}, frameWriter{stream, protocol.ScriptFrameStderr}
 	shell.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	shell.Cancel = func() error { return syscall.Kill(-shell.Process.Pid, syscall.SIGKILL) }
 	shell.WaitDelay = 5 * time.Second
@@ -55,7 +45,7 @@ func (h *helper) runScript(request script, stream *wire.Duplex) error {
 		}
 	}()
 	_ = shell.Wait()
-	return wire.WriteFrame(stream, statusFrame, []byte{byte(shell.ProcessState.ExitCode())})
+	return wire.WriteFrame(stream, protocol.ScriptFrameStatus, []byte{byte(shell.ProcessState.ExitCode())})
 }
 
 type frameWriter struct {

@@ -16,6 +16,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"bulkhead/guest/protocol"
 	"bulkhead/guest/wire"
 )
 
@@ -46,13 +47,13 @@ func Serve(home string) error {
 	h.patience.Store(int64(time.Minute))
 
 	server := wire.NewServer()
-	wire.Call(server, "/beat", h.beat)
-	wire.Call(server, "/inspect", inspect)
-	wire.Stream(server, "/script", h.runScript)
-	wire.Call(server, "/snapshot", h.snapshot)
-	wire.Call(server, "/start", h.start)
-	wire.Stream(server, "/vsock", h.relay)
-	wire.Call(server, "/stop", h.stop)
+	wire.Call(server, protocol.HelperBeat, h.beat)
+	wire.Call(server, protocol.HelperInspect, inspect)
+	wire.Stream(server, protocol.HelperScript, h.runScript)
+	wire.Call(server, protocol.HelperSnapshot, h.snapshot)
+	wire.Call(server, protocol.HelperStart, h.start)
+	wire.Stream(server, protocol.HelperVsock, h.relay)
+	wire.Call(server, protocol.HelperStop, h.stop)
 
 	signals := make(chan os.Signal, 1)
 	// Unless SIGPIPE is caught, a write to a dropped link ends the helper before it has cleaned up.
@@ -71,7 +72,7 @@ func Serve(home string) error {
 	abandon()
 	h.busy.Lock()
 	if m := h.machine.Load(); m != nil {
-		m.stop("abandoned")
+		m.stop(protocol.EndedByAbandoned)
 	}
 	return nil
 }
@@ -91,7 +92,7 @@ func (h *helper) working(request context.Context) (ctx context.Context, done fun
 	}
 }
 
-func (h *helper) beat(_ context.Context, request struct{ PatienceMs int64 }) (struct{}, error) {
+func (h *helper) beat(_ context.Context, request protocol.Beat) (struct{}, error) {
 	h.patience.Store(request.PatienceMs * int64(time.Millisecond))
 	return struct{}{}, nil
 }

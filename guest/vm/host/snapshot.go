@@ -9,45 +9,27 @@ import (
 	"path/filepath"
 	"syscall"
 	"time"
+
+	"bulkhead/guest/protocol"
 )
 
 // Long enough for an emulated processor on a busy machine.
 const bootTimeout = 5 * time.Minute
 
-type snapshotRequest struct {
-	plan
-	// The folder of modules for the initrd, and the name to give the initrd.
-	Modules, Initrd string
-	// An empty file of this name and size stands where a workspace's disk will be.
-	Disk      string
-	DiskBytes int64
-	ReadyPort int
-	// Calls to make once the guest is ready, the files that they write, and the folder to keep those in.
-	Save  []apiCall
-	Saved []string
-	Into  string
-}
-
-// outcome has no error when all went well.
-type outcome struct {
-	Error   string `json:"error"`
-	Console string `json:"console"`
-}
-
-func failure(v *vmm, err error) outcome {
+func failure(v *vmm, err error) protocol.Outcome {
 	if v == nil {
-		return outcome{Error: err.Error()}
+		return protocol.Outcome{Error: err.Error()}
 	}
 	v.kill()
-	return outcome{Error: err.Error(), Console: v.output.String()}
+	return protocol.Outcome{Error: err.Error(), Console: v.output.String()}
 }
 
-func (h *helper) snapshot(ctx context.Context, request snapshotRequest) (outcome, error) {
+func (h *helper) snapshot(ctx context.Context, request protocol.SnapshotRequest) (protocol.Outcome, error) {
 	ctx, done := h.working(ctx)
 	defer done()
 	ctx, cancel := context.WithTimeout(ctx, bootTimeout)
 	defer cancel()
-	v, err := h.prepareVMM(request.plan)
+	v, err := h.prepareVMM(request.Plan)
 	if err == nil {
 		defer removeTree(v.folder)
 		err = v.bootAndSave(ctx, request)
@@ -59,10 +41,10 @@ func (h *helper) snapshot(ctx context.Context, request snapshotRequest) (outcome
 	if err != nil {
 		return failure(v, err), nil
 	}
-	return outcome{}, nil
+	return protocol.Outcome{}, nil
 }
 
-func (v *vmm) bootAndSave(ctx context.Context, request snapshotRequest) error {
+func (v *vmm) bootAndSave(ctx context.Context, request protocol.SnapshotRequest) error {
 	err := errors.Join(
 		writeInitrd(v.path(request.Initrd), request.Modules),
 		os.WriteFile(v.path(request.Disk), nil, 0o600),
@@ -72,7 +54,7 @@ func (v *vmm) bootAndSave(ctx context.Context, request snapshotRequest) error {
 	if err != nil {
 		return err
 	}
-	if err := v.run(ctx, request.Calls); err != nil {
+	if err := v.run(ctx, request.Plan.Calls); err != nil {
 		return err
 	}
 	ready, err := v.connect(ctx, request.ReadyPort)
@@ -86,7 +68,7 @@ func (v *vmm) bootAndSave(ctx context.Context, request snapshotRequest) error {
 }
 
 // keep moves the snapshot into place whole, and out of reach of the jail's user, which a later microVM may have.
-func (h *helper) keep(v *vmm, request snapshotRequest) error {
+func (h *helper) keep(v *vmm, request protocol.SnapshotRequest) error {
 	folder, err := os.MkdirTemp(h.scratch, "")
 	if err != nil {
 		return err

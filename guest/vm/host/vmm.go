@@ -3,7 +3,6 @@ package host
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -18,6 +17,8 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	"bulkhead/guest/protocol"
 )
 
 const (
@@ -27,21 +28,6 @@ const (
 	firstJailID = 1_900_000_000
 	outputBytes = 4096
 )
-
-type apiCall struct {
-	Method, Path string
-	Body         json.RawMessage
-}
-
-// plan describes one Firecracker process.
-type plan struct {
-	Firecracker string
-	// Empty to go without.
-	Jailer string
-	// What the process finds in its working folder, by name. It may only read these.
-	Files map[string]string
-	Calls []apiCall
-}
 
 type vmm struct {
 	folder string
@@ -54,7 +40,7 @@ type vmm struct {
 }
 
 // prepareVMM makes the folder, which the caller may add to before run.
-func (h *helper) prepareVMM(p plan) (*vmm, error) {
+func (h *helper) prepareVMM(p protocol.VMMPlan) (*vmm, error) {
 	base, err := os.MkdirTemp(h.scratch, "")
 	if err != nil {
 		return nil, err
@@ -117,7 +103,7 @@ func (v *vmm) grant(name string) error {
 }
 
 // run starts the process and makes the calls. The caller must kill it, whatever comes of that.
-func (v *vmm) run(ctx context.Context, calls []apiCall) error {
+func (v *vmm) run(ctx context.Context, calls []protocol.APICall) error {
 	started := make(chan error)
 	go func() {
 		defer close(v.exited)
@@ -139,7 +125,7 @@ func (v *vmm) kill() {
 	}
 }
 
-func (v *vmm) call(ctx context.Context, calls []apiCall) error {
+func (v *vmm) call(ctx context.Context, calls []protocol.APICall) error {
 	transport := &http.Transport{DialContext: func(context.Context, string, string) (net.Conn, error) {
 		return v.retry(ctx, func() (net.Conn, error) { return v.dial(apiSocket) })
 	}}

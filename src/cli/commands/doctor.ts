@@ -8,9 +8,10 @@ import { loadPolicy } from '../../policy/layers/load';
 import { defaultPolicy } from '../../policy/layers/merge';
 import { assertPrivateFolder } from '../../control/client/connect';
 import { prepareState } from '../../control/client/state';
-import { AUTOMATIC_TIERS, probeTiers } from '../../tiers';
+import { probeTiers } from '../../tiers';
 import type { CliContext } from '../context';
 import { contextOf, workspaceCommand } from '../program';
+import { AUTOMATIC_TIERS } from '../../tiers/traits';
 
 interface Finding {
   subject: string;

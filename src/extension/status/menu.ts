@@ -8,8 +8,8 @@ import type { Model, Models } from '../workspace/model';
 import type { Protection, Services } from '../services';
 import { labelText } from '../ui/text';
 import { inWorkspace } from '../workspace/workspaces';
+import { TRAITS } from '../../tiers/traits';
 import { countsOf } from './summary';
-import { TIER_LABELS } from './tier-labels';
 
 type Item = vscode.QuickPickItem & { run?: () => unknown };
 type Probes = ReturnType<CoreMethods['tiers']>;
@@ -31,7 +31,7 @@ async function saveTier({ connection, policy }: Model, tier: TierName): Promise<
   const { status } = connection;
   const mustStop = status !== undefined && status.state !== 'stopped' && status.sandbox?.tier !== tier;
   if (mustStop && status.commands.length > 0) {
-    const question = `Stop ${plural(status.commands.length, 'running command')} and switch to ${TIER_LABELS[tier].title}?`;
+    const question = `Stop ${plural(status.commands.length, 'running command')} and switch to ${TRAITS[tier].title}?`;
     if (!(await confirm(question, shortList(status.commands.map(({ line }) => line)), 'Stop and Switch'))) return;
   }
   const { setTier } = await import('../../policy/editing/edit');
@@ -89,7 +89,7 @@ function section(label: string, items: Item[]): Item[] {
 }
 
 function tierItem(services: Services, model: Model, tier: TierName, probes: Probes | undefined): Item {
-  const { title, boundary } = TIER_LABELS[tier];
+  const { title, boundary } = TRAITS[tier];
   const chosen = model.policy.loaded?.policy.tier;
   const current = tier === (chosen ?? probes?.automatic);
   const probe = probes?.reports.find((report) => report.tier === tier)?.probe;
@@ -106,7 +106,7 @@ function tierItem(services: Services, model: Model, tier: TierName, probes: Prob
       services.notify(
         'warning',
         `${title} cannot run yet. ${found.cause} ${found.fix}`,
-        tier === 'microvm' ? { 'Set Up Host': command(model, 'bulkhead.setUpHost') } : {},
+        TRAITS[tier].needsHost ? { 'Set Up Host': command(model, 'bulkhead.setUpHost') } : {},
       );
     },
   };

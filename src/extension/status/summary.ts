@@ -3,7 +3,7 @@ import type { LoadedPolicy } from '../../policy/types';
 import type { Status } from '../../control/api/core';
 import type { Lists } from '../workspace/model';
 import type { Protection } from '../services';
-import { TIER_LABELS } from './tier-labels';
+import { TRAITS } from '../../tiers/traits';
 
 export interface StatusFacts {
   status?: Status;
@@ -54,7 +54,7 @@ export function summarize(facts: StatusFacts): StatusSummary {
   const agents =
     protection && { protected: 'protected', broken: 'agents exposed', unverified: '', off: '' }[protection.state];
 
-  const words = [`${tier ? TIER_LABELS[tier].title : 'Auto'}: ${state}`, agents, pending > 0 && 'review policy'];
+  const words = [`${tier ? TRAITS[tier].title : 'Auto'}: ${state}`, agents, pending > 0 && 'review policy'];
   const counters = [
     serious > 0 && `$(error) ${serious}`,
     notices > 0 && `$(warning) ${notices}`,
@@ -63,7 +63,7 @@ export function summarize(facts: StatusFacts): StatusSummary {
   ];
   const lines = [
     policyProblem && `Nothing runs until the policy is fixed. ${policyProblem}`,
-    tier ? `${TIER_LABELS[tier].title} tier. ${TIER_LABELS[tier].boundary}.` : 'The lightest tier that works is used.',
+    tier ? `${TRAITS[tier].title} tier. ${TRAITS[tier].boundary}.` : 'The lightest tier that works is used.',
     progress,
     status?.sandbox
       ? `Kernel ${status.sandbox.kernel}, image ${status.sandbox.image}, ${status.sandbox.mode} files.`

@@ -6,14 +6,14 @@ import { writeFileAtomic } from '../../base/state-file';
 import { layerFile } from '../../policy/layers/sources';
 import type { Policy, TierName } from '../../policy/types';
 import { SupervisorClient } from '../../control/client';
+import { TRAITS } from '../../tiers/traits';
 
 /** Starts a tier on an empty project, which records its start time and kernel and disturbs no running command. */
 export async function measureTier(tier: TierName, { image, microvm }: Policy, env: Environment): Promise<void> {
   const paths = workspacePaths(realFolder(mkdtempSync(join(tmpdir(), 'bulkhead-measure-'))));
   const client = new SupervisorClient(paths, () => ({ env }));
   try {
-    // The process tier has no image but the host's.
-    const policy = { tier, image: tier === 'process' ? 'host' : image, microvm: { host: microvm.hosts } };
+    const policy = { tier, image: TRAITS[tier].alwaysLocal ? 'host' : image, microvm: { host: microvm.hosts } };
     writeFileAtomic(layerFile(paths, 'workspace'), JSON.stringify(policy));
     await client.call('start');
     await client.call('files.reset', { history: true });

@@ -14,8 +14,9 @@ import { errnoOf } from '../../base/errors';
 import { overdue, pause } from '../../base/time-slices';
 import { decodeName, nameOf, native, parentOf } from '../names';
 import { folderVersion, linkVersion, type Version } from '../version';
+import { FILE_CHUNK_BYTES } from '../../guest-link/protocol/constants';
 
-export const CHUNK_BYTES = 128 * 1024;
+export const CHUNK_BYTES = FILE_CHUNK_BYTES;
 const UNREAD = '?';
 const CLOCK_TICK_MS = 20;
 const COARSE_TICK_MS = 2000;

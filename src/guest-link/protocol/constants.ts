@@ -1,3 +1,9 @@
+/**
+ * Raise it with any change that the other side would misread. A supervisor that has outlived an update in place starts
+ * the new guest, which then refuses it.
+ */
+export const VERSION = 2;
+
 /** Where every tier puts the guest inside the sandbox. */
 export const GUEST_PATH = '/.bulkhead/guest';
 /** Writable, and empty at each start. */
@@ -7,15 +13,17 @@ export const AGENT_SOCKET = `${RUN_FOLDER}/ssh-agent.sock`;
 /** Holds files on their way into a folder, on either side. It ignores itself, so git never lists it. */
 export const SCRATCH = '.bulkhead-landing';
 
-export const HEADERS = { params: 'bulkhead-params', error: 'bulkhead-error' } as const;
+export const HEADER = { params: 'bulkhead-params', error: 'bulkhead-error' } as const;
 
 /** Relays must stay well below this, or they starve commands. */
 export const MAX_STREAMS = 2000;
 export const STREAM_WINDOW = 1024 * 1024;
 export const MAX_HTTP2_FRAME = 256 * 1024;
+/** The most of a file that the guest takes in one frame. */
+export const FILE_CHUNK_BYTES = 128 * 1024;
 
 /** The guest program's first argument. */
-export const SUBCOMMANDS = {
+export const SUBCOMMAND = {
   serve: 'serve',
   ready: 'ready',
   openPorts: 'open-ports',

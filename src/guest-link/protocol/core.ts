@@ -9,9 +9,19 @@ export const processLimit = z.object({
   enforce: z.boolean(),
 });
 
+/** How the guest must behave where it runs. It never learns which tier that is. */
+export const guestTraits = z.object({
+  /** The kernel has no seccomp notifications, so refused calls are seen by tracing. */
+  tracesCalls: z.boolean(),
+  /** The page cache dies with the sandbox, so the copy is flushed whenever the host has heard of a change. */
+  flushesCopy: z.boolean(),
+});
+export type GuestTraits = z.infer<typeof guestTraits>;
+
 /** The host's first message. No other route is called before it. */
 export const setup = z.object({
-  tier: z.string(),
+  version: z.int(),
+  traits: guestTraits,
   workspace: z.string(),
   home: z.string(),
   processes: processLimit.optional(),

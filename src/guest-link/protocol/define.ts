@@ -24,7 +24,6 @@ export const text = z.string().max(4096);
 
 // The guest gives each of these a Go type of its own. Any other whole number is an `int` there.
 export const port = z.int().min(0).max(65535);
-export const exitStatus = z.int().min(0).max(255);
 export const int64 = z.number();
 export const base64 = z.string();
 /** The guest passes it on unread. */

@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { guestFile } from './core';
-import { empty, exitStatus, port } from './define';
+import { empty, port } from './define';
 
 /** The host sends those up to `resume`, and the guest the rest. */
 export const EXEC_FRAME = {
@@ -40,6 +40,8 @@ export const execRequest = z.object({
   collect: z.string().optional(),
 });
 export type ExecRequest = z.infer<typeof execRequest>;
+
+const exitStatus = z.int().min(0).max(255);
 
 export const inputCredit = z.int().min(1);
 

@@ -3,8 +3,6 @@ import { empty, int64 } from './define';
 
 /** A file's entry is followed by its data and an end. `done` closes an answer, with a `filesSummary`. */
 export const FILE_FRAME = { entry: 1, data: 2, end: 3, done: 4 } as const;
-/** The most data that the guest takes in one frame. */
-export const FILE_CHUNK_BYTES = 128 * 1024;
 
 export const ENTRY_KIND = { absent: 0, file: 1, folder: 2, link: 3, special: 4, unreadable: 5 } as const;
 
@@ -67,7 +65,7 @@ export const filesSummary = z.object({
   fresh: z.boolean().optional(),
   scanning: z.boolean().optional(),
   /** Git's, after a pack. */
-  status: z.int().optional(),
+  status: z.int().default(0),
   failures: z.array(editFailure).optional(),
 });
 export type FilesSummary = z.infer<typeof filesSummary>;

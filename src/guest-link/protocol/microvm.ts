@@ -50,7 +50,8 @@ export const vmmPlan = z.object({
 });
 export type VmmPlan = z.infer<typeof vmmPlan>;
 
-export const snapshotRequest = vmmPlan.extend({
+export const snapshotRequest = z.object({
+  plan: vmmPlan,
   /** The folder of modules for the initrd, and the name to give the initrd. */
   modules: z.string(),
   initrd: z.string(),
@@ -65,7 +66,8 @@ export const snapshotRequest = vmmPlan.extend({
 });
 export type SnapshotRequest = z.infer<typeof snapshotRequest>;
 
-export const startRequest = vmmPlan.extend({
+export const startRequest = z.object({
+  plan: vmmPlan,
   /** The workspace's disk, and the name that the process knows it by. */
   diskPath: z.string(),
   disk: z.string(),
@@ -121,5 +123,5 @@ export type InitSettings = z.infer<typeof initSettings>;
 export const initLimit = z.enum(['memory']);
 
 /** A line from init on the control port. */
-export const initReport = z.object({ canLimit: z.boolean().optional(), limit: initLimit.optional() });
+export const initReport = z.object({ canLimit: z.boolean().default(false), limit: initLimit.optional() });
 export type InitReport = z.infer<typeof initReport>;

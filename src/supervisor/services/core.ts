@@ -6,7 +6,8 @@ import type { Handlers } from '../../sandbox/handlers';
 import type { Workspace } from '../../sandbox/part';
 import type { PolicyCache } from '../../sandbox/policies';
 import { measurements } from '../../sandbox/records';
-import { AUTOMATIC_TIERS, probeTiers } from '../../tiers';
+import { probeTiers } from '../../tiers';
+import { AUTOMATIC_TIERS } from '../../tiers/traits';
 import type { SandboxKeeper } from '../keeper';
 
 interface CoreHost {

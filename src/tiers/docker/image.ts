@@ -68,16 +68,16 @@ export async function prepareImage(
 ): Promise<SandboxImage> {
   const { docker, info } = engine;
   const base = name === 'host' ? undefined : await ensureImage(engine, name, request);
-  const guest = guestProgram(info.Architecture);
-  const { size, mtimeMs } = statSync(guest);
+  const guest = readFileSync(guestProgram(info.Architecture));
   const lineage = shortHash(JSON.stringify([name, identity, links]));
-  const version = `${lineage}-${shortHash(JSON.stringify([base?.Id, guest, size, mtimeMs]))}`;
+  // By content: npm gives every file one date, so an update can leave the guest's path, size and time as they were.
+  const version = `${lineage}-${shortHash(JSON.stringify([base?.Id, shortHash(guest)]))}`;
   const tag = `${REPOSITORY}:${version}`;
 
   if (!(await docker.getImage(tag).inspect().catch(ignoreMissing))) {
     const entries: Entry[] = [
       { name: '.bulkhead', type: 'directory' },
-      { name: GUEST_PATH.slice(1), mode: 0o755, content: readFileSync(guest) },
+      { name: GUEST_PATH.slice(1), mode: 0o755, content: guest },
       { name: VOLUME_TEMPLATE.slice(1), type: 'directory', mode: 0o700, uid: identity.uid, gid: identity.gid },
     ];
     if (base) await extendImage(docker, base.Id, version, identity, entries);

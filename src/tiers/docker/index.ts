@@ -3,7 +3,8 @@ import { hostname } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type Docker from 'dockerode';
 import { BulkheadError, messageOf } from '../../base/errors';
-import type { Environment, WorkspacePaths } from '../../base/paths';
+import type { WorkspacePaths } from '../../base/paths';
+import type { TierName } from '../../policy/types';
 import { commonChecks, confirmAll, looksLikeGvisor, probeBy } from '../confirm';
 import { GUEST_PATH } from '../../guest-link/protocol/constants';
 import { identityOf, type Identity } from '../identity';
@@ -11,6 +12,7 @@ import { unenforcedLimits } from '../limits';
 import { eraseLocalFolders, LOCAL_STORAGE, prepareLayout } from '../local/layout';
 import { watchMemoryKills } from '../local/memory';
 import type { Launched, LaunchRequest, Tier, TierContext } from '../tier';
+import { TRAITS } from '../traits';
 import { attach } from './attach';
 import { connectEngine, ignoreMissing, isDesktop, isRootless, statusOf, type Engine } from './engine';
 import { chooseImage, prepareImage, VOLUME_TEMPLATE } from './image';
@@ -18,31 +20,32 @@ import {
   acceptedRuntimes,
   containerOptions,
   enforceableLimits,
-  GVISOR_RUNTIME,
   identityInside,
   OWNER_LABEL,
   ownerOf,
   runtimeFor,
-  type DockerTierName,
 } from './plan';
 import { assertPodmanCanMount, assertPodmanServes, saveProfile } from './podman';
 import { seccompProfile } from './seccomp';
 import { withSubmounts } from './submounts';
 
-/** What a probe found, for the launch that the same request goes on to. */
-const probed = new WeakMap<Environment, Engine>();
-
-export function dockerTier(name: DockerTierName): Tier {
+export function dockerTier(name: TierName): Tier {
+  /** What a probe found, for the launch that follows it. */
+  let probed: Engine | undefined;
   return {
     name,
     probe: (context) =>
       probeBy(async () => {
         const engine = await connectEngine(context.env);
         assertUsable(name, engine, context);
-        probed.set(context.env, engine);
+        probed = engine;
         return describeEngine(name, engine);
       }),
-    launch: (request) => launch(name, request),
+    async launch(request) {
+      const engine = probed ?? (await connectEngine(request.env));
+      probed = undefined;
+      return launch(name, engine, request);
+    },
     async reap(paths, env) {
       const { docker } = await connectEngine(env);
       const found = await docker.listContainers({ all: true, filters: { label: [`${OWNER_LABEL}=${owner(paths)}`] } });
@@ -73,7 +76,7 @@ function volumeNames(paths: WorkspacePaths): { copy: string; home: string } {
 }
 
 /** It says so when the kind of engine is one that the docs list as not tried. */
-function describeEngine(tier: DockerTierName, { info, address, podman }: Engine): string {
+function describeEngine(tier: TierName, { info, address, podman }: Engine): string {
   const rootless = isRootless(info);
   const triedRelease = podman ? '4.3.' : '20.10.';
   const untried = [
@@ -81,7 +84,7 @@ function describeEngine(tier: DockerTierName, { info, address, podman }: Engine)
     isDesktop(info) && 'Docker Desktop',
     ['aarch64', 'arm64'].includes(info.Architecture) && 'arm64',
     info.DefaultRuntime === 'crun' && 'crun',
-    rootless && tier === 'gvisor' && 'gVisor without root',
+    rootless && TRAITS[tier].kernel === 'gvisor' && 'gVisor without root',
     info.CgroupVersion === '2' && 'cgroup v2',
   ].filter(Boolean);
   const kind = `${rootless ? 'rootless ' : ''}${podman ? 'Podman' : 'Docker'} ${info.ServerVersion}`;
@@ -89,9 +92,10 @@ function describeEngine(tier: DockerTierName, { info, address, podman }: Engine)
   return `${kind} at ${address}, runtime ${runtimeFor(tier, info)}${caveat}`;
 }
 
-function assertUsable(tier: DockerTierName, engine: Engine, { policy }: TierContext): void {
+function assertUsable(tier: TierName, engine: Engine, { policy }: TierContext): void {
   if (engine.podman) assertPodmanServes(tier, engine);
-  if (tier === 'gvisor' && !(GVISOR_RUNTIME in engine.info.Runtimes)) {
+  const { runtime } = TRAITS[tier];
+  if (runtime && !(runtime in engine.info.Runtimes)) {
     throw new BulkheadError(
       `gVisor's runtime, runsc, is not registered with Docker at ${engine.address}.`,
       isDesktop(engine.info)
@@ -107,12 +111,11 @@ function assertUsable(tier: DockerTierName, engine: Engine, { policy }: TierCont
   }
 }
 
-async function launch(tier: DockerTierName, request: LaunchRequest): Promise<Launched> {
+async function launch(tier: TierName, engine: Engine, request: LaunchRequest): Promise<Launched> {
   const { paths, policy } = request;
-  const engine = probed.get(request.env) ?? (await connectEngine(request.env));
-  probed.delete(request.env);
   assertUsable(tier, engine, request);
   const { docker, info, local, podman } = engine;
+  const { kernel, cgroupCountsProcesses } = TRAITS[tier];
   const name = chooseImage(request, local);
   const identity = identityInside(identityOf(request.env), info, local);
   const layout = local ? prepareLayout(request, identity, { hostTools: name === 'host' }) : undefined;
@@ -138,7 +141,7 @@ async function launch(tier: DockerTierName, request: LaunchRequest): Promise<Lau
     identity,
     mounts,
     limits,
-    ipv6: tier === 'container' && local && !podman && existsSync('/proc/sys/net/ipv6'),
+    ipv6: kernel === 'shared' && local && !podman && existsSync('/proc/sys/net/ipv6'),
     seccomp: podman ? saveProfile(paths, profile) : profile,
   };
   const container = await docker.createContainer(containerOptions(plan)).catch(failedToStart(tier));
@@ -168,7 +171,7 @@ async function launch(tier: DockerTierName, request: LaunchRequest): Promise<Lau
       localCopy: layout?.copy,
       image: name,
       imageEnv: image.env,
-      guestLimitsProcesses: tier === 'gvisor',
+      guestLimitsProcesses: !cgroupCountsProcesses,
       notes: unenforcedLimits(policy.limits, limits, 'this engine has no cgroup for it.'),
       checkLimits,
       async confirm(facts) {
@@ -179,7 +182,7 @@ async function launch(tier: DockerTierName, request: LaunchRequest): Promise<Lau
           [facts.uid === identity.uid, `it runs as user ${facts.uid}`],
           [runtimes.includes(HostConfig.Runtime ?? ''), `its runtime is ${HostConfig.Runtime}`],
           [HostConfig.NetworkMode === 'none' && !HostConfig.Privileged, 'the engine changed its settings'],
-          tier === 'gvisor'
+          kernel === 'gvisor'
             ? [ownKernel, "its kernel is not gVisor's"]
             : [facts.kernel === info.KernelVersion, "its kernel is not the engine's"],
         ]);
@@ -193,7 +196,7 @@ async function launch(tier: DockerTierName, request: LaunchRequest): Promise<Lau
   }
 }
 
-function failedToStart(tier: DockerTierName): (error: unknown) => never {
+function failedToStart(tier: TierName): (error: unknown) => never {
   return (error) => {
     const said = messageOf(error).trim();
     const fix = said.includes('root network namespace')

@@ -1,15 +1,12 @@
 import type Docker from 'dockerode';
 import { shortHash, type WorkspacePaths } from '../../base/paths';
-import type { Limits } from '../../policy/types';
+import type { Limits, TierName } from '../../policy/types';
 import { GUEST_THREADS } from '../confirm';
-import { GUEST_PATH, RUN_FOLDER } from '../../guest-link/protocol/constants';
+import { GUEST_PATH, RUN_FOLDER, SUBCOMMAND } from '../../guest-link/protocol/constants';
 import { SANDBOX_HOSTNAME, type Identity } from '../identity';
+import { TRAITS } from '../traits';
 import { isDesktop, isRootless, type EngineInfo } from './engine';
 import type { SandboxImage } from './image';
-
-export type DockerTierName = 'container' | 'gvisor';
-
-export const GVISOR_RUNTIME = 'runsc';
 
 export const OWNER_LABEL = 'dev.bulkhead.owner';
 
@@ -19,7 +16,7 @@ export function ownerOf({ state }: WorkspacePaths, machine: string): string {
 }
 
 export interface ContainerPlan {
-  tier: DockerTierName;
+  tier: TierName;
   info: EngineInfo;
   owner: string;
   workspace: string;
@@ -39,14 +36,13 @@ export function identityInside(user: Identity, info: EngineInfo, local: boolean)
   return local && isRootless(info) ? { ...user, uid: 0, gid: 0 } : user;
 }
 
-export function runtimeFor(tier: DockerTierName, info: EngineInfo): string {
-  if (tier === 'gvisor') return GVISOR_RUNTIME;
-  return ['runc', 'crun'].includes(info.DefaultRuntime) ? info.DefaultRuntime : 'runc';
+export function runtimeFor(tier: TierName, info: EngineInfo): string {
+  return TRAITS[tier].runtime ?? (['runc', 'crun'].includes(info.DefaultRuntime) ? info.DefaultRuntime : 'runc');
 }
 
 /** Docker Desktop's Enhanced Container Isolation swaps any runtime for Sysbox, a stricter runc. That is no gVisor. */
-export function acceptedRuntimes(tier: DockerTierName, info: EngineInfo): string[] {
-  return [runtimeFor(tier, info), ...(tier === 'container' && isDesktop(info) ? ['sysbox-runc'] : [])];
+export function acceptedRuntimes(tier: TierName, info: EngineInfo): string[] {
+  return [runtimeFor(tier, info), ...(!TRAITS[tier].runtime && isDesktop(info) ? ['sysbox-runc'] : [])];
 }
 
 export function containerOptions(plan: ContainerPlan): Docker.ContainerCreateOptions {
@@ -55,13 +51,13 @@ export function containerOptions(plan: ContainerPlan): Docker.ContainerCreateOpt
   const mounted = new Set(plan.mounts.map((mount) => mount.Target));
   const temporary = ['/tmp', '/var/tmp', RUN_FOLDER, ...image.volumes].filter((path) => !mounted.has(path));
   // See `guest/world/seal.go`. These capabilities are gone before the guest answers, and the host checks that.
-  const seals = tier === 'gvisor';
+  const seals = TRAITS[tier].exposesDescriptors;
   const sharesFiles = plan.mounts.some((mount) => mount.Type === 'bind');
   const tasks = limits.processes && limits.processes + GUEST_THREADS;
   return {
     Image: image.tag,
     Entrypoint: [GUEST_PATH],
-    Cmd: seals ? ['seal', String(identity.uid), String(identity.gid)] : ['serve'],
+    Cmd: seals ? [SUBCOMMAND.seal, String(identity.uid), String(identity.gid)] : [SUBCOMMAND.serve],
     User: seals ? '0:0' : `${identity.uid}:${identity.gid}`,
     WorkingDir: '/',
     Hostname: SANDBOX_HOSTNAME,
@@ -99,20 +95,20 @@ export function containerOptions(plan: ContainerPlan): Docker.ContainerCreateOpt
       Memory: limits.memoryBytes,
       MemorySwap: limits.memoryBytes,
       NanoCpus: limits.cpus && Math.round(Math.min(limits.cpus, info.NCPU) * 1e9),
-      // Under gVisor a cgroup would count its kernel's own threads, so that kernel enforces a resource limit instead.
-      PidsLimit: tier === 'container' ? tasks : undefined,
+      // Otherwise the guest sets a resource limit.
+      PidsLimit: TRAITS[tier].cgroupCountsProcesses ? tasks : undefined,
     },
   };
 }
 
 /** Docker refuses to start a container with a CPU limit that it has no cgroup for, and drops the other two. */
-export function enforceableLimits(tier: DockerTierName, info: EngineInfo, limits: Limits): Limits {
+export function enforceableLimits(tier: TierName, info: EngineInfo, limits: Limits): Limits {
   // Without root, cgroups come only from systemd's version 2. Podman reports the kernel's controllers all the same.
   const hasCgroups = !isRootless(info) || (info.CgroupVersion === '2' && info.CgroupDriver === 'systemd');
   const has = (controller?: boolean): boolean => hasCgroups && controller !== false;
   return {
     memoryBytes: has(info.MemoryLimit) ? limits.memoryBytes : undefined,
     cpus: has(info.CpuCfsQuota) ? limits.cpus : undefined,
-    processes: tier === 'gvisor' || has(info.PidsLimit) ? limits.processes : undefined,
+    processes: !TRAITS[tier].cgroupCountsProcesses || has(info.PidsLimit) ? limits.processes : undefined,
   };
 }

@@ -3,12 +3,13 @@ import { BulkheadError } from '../../base/errors';
 import type { WorkspacePaths } from '../../base/paths';
 import { writeFileAtomic } from '../../base/state-file';
 import { statePath } from '../../base/stored';
+import type { TierName } from '../../policy/types';
 import type { Bind } from '../local/layout';
+import { TRAITS } from '../traits';
 import type { Engine } from './engine';
-import type { DockerTierName } from './plan';
 
-export function assertPodmanServes(tier: DockerTierName, { address, local }: Engine): void {
-  if (tier === 'gvisor') {
+export function assertPodmanServes(tier: TierName, { address, local }: Engine): void {
+  if (TRAITS[tier].runtime) {
     throw new BulkheadError(
       `The engine at ${address} is Podman, whose API ignores the choice of a runtime.`,
       'Use the container tier, or Docker with runsc.',

@@ -2,7 +2,8 @@ import { randomBytes } from 'node:crypto';
 import { asBulkheadError, BulkheadError } from '../../base/errors';
 import type { Environment } from '../../base/paths';
 import { GuestClient } from '../../guest-link/client';
-import { CORE } from '../../guest-link/protocol';
+import { CORE, VERSION } from '../../guest-link/protocol';
+import { TRAITS } from '../traits';
 import { assertFit, inspectHost, jailerObstacle, needsOf, type HostFacts, type Prepared } from './facts';
 import { setupCommand, stepFailed } from './faults';
 import type { HostWork } from './images';
@@ -80,7 +81,7 @@ async function tryMachine(work: HostWork, prepared: Prepared): Promise<string> {
   work.progress(`Trying a microVM on ${link.target}`);
   const guest = new GuestClient((await occupyMachine(link, { identity, workspace, limits: {} }, () => {})).stream);
   const answer = await guest
-    .call(CORE.setup, { tier: 'microvm', workspace, home: identity.home })
+    .call(CORE.setup, { version: VERSION, traits: TRAITS.microvm.guest, workspace, home: identity.home })
     .catch(() => undefined);
   guest.close();
   const { console } = await stopMachine(link);

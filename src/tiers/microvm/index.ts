@@ -5,6 +5,7 @@ import { formatBytes } from '../../base/text';
 import { commonChecks, confirmAll, probeBy } from '../confirm';
 import { identityOf } from '../identity';
 import type { Launched, LaunchRequest, Tier, TierContext } from '../tier';
+import { ENDED_BY } from '../../guest-link/protocol/microvm';
 import { assertFit, inspectHost, isPrepared, jailerObstacle, type HostFacts } from './facts';
 import { diskFull, HOST_DOWN, HOST_FULL, HOST_UNFIT, lastWords } from './faults';
 import { convertImage } from './images';
@@ -159,7 +160,7 @@ async function launchOn(link: Link, request: LaunchRequest, skipped: string[]): 
     explainEnd: () =>
       end().then(
         ({ why, console }) => {
-          if (why === 'disk-full') return asCause(diskFull(host));
+          if (why === ENDED_BY.diskFull) return asCause(diskFull(host));
           const said = lastWords(consoleFaults(console));
           return {
             cause: `its microVM on ${host} ended${said && ` (${said})`}`,

@@ -86,27 +86,29 @@ function programsOf({ firecracker, jailed }: Machine): Pick<VmmPlan, 'firecracke
 export function snapshotRequest(machine: Machine): SnapshotRequest {
   const { kernel, root, size } = machine;
   return {
-    ...programsOf(machine),
-    files: { vmlinux: `${kernel.folder}/vmlinux`, 'root.img': `${root.folder}/root.img` },
+    plan: {
+      ...programsOf(machine),
+      files: { vmlinux: `${kernel.folder}/vmlinux`, 'root.img': `${root.folder}/root.img` },
+      calls: [
+        put('/machine-config', { vcpu_count: size.vcpus, mem_size_mib: size.memoryMb, track_dirty_pages: true }),
+        put('/boot-source', { kernel_image_path: 'vmlinux', initrd_path: 'initrd', boot_args: BOOT_ARGUMENTS }),
+        put('/drives/root', { drive_id: 'root', path_on_host: 'root.img', is_root_device: false, is_read_only: true }),
+        put('/drives/disk', {
+          drive_id: 'disk',
+          path_on_host: 'disk.img',
+          is_root_device: false,
+          is_read_only: false,
+          // The default ignores the guest's flushes.
+          cache_type: 'Writeback',
+        }),
+        put('/vsock', { guest_cid: 3, uds_path: 'vsock.sock' }),
+        put('/actions', { action_type: 'InstanceStart' }),
+      ],
+    },
     modules: `${kernel.folder}/modules`,
     initrd: 'initrd',
     disk: 'disk.img',
     diskBytes: DISK_BYTES,
-    calls: [
-      put('/machine-config', { vcpu_count: size.vcpus, mem_size_mib: size.memoryMb, track_dirty_pages: true }),
-      put('/boot-source', { kernel_image_path: 'vmlinux', initrd_path: 'initrd', boot_args: BOOT_ARGUMENTS }),
-      put('/drives/root', { drive_id: 'root', path_on_host: 'root.img', is_root_device: false, is_read_only: true }),
-      put('/drives/disk', {
-        drive_id: 'disk',
-        path_on_host: 'disk.img',
-        is_root_device: false,
-        is_read_only: false,
-        // The default ignores the guest's flushes.
-        cache_type: 'Writeback',
-      }),
-      put('/vsock', { guest_cid: 3, uds_path: 'vsock.sock' }),
-      put('/actions', { action_type: 'InstanceStart' }),
-    ],
     readyPort: VSOCK_PORT.ready,
     save: [
       { method: 'PATCH', path: '/vm', body: { state: 'Paused' } },
@@ -121,18 +123,20 @@ export function snapshotRequest(machine: Machine): SnapshotRequest {
 export function startRequest(machine: Machine, diskPath: string): StartRequest {
   const { snapshot, root } = machine;
   return {
-    ...programsOf(machine),
-    files: { state: `${snapshot}/state`, memory: `${snapshot}/memory`, 'root.img': `${root.folder}/root.img` },
+    plan: {
+      ...programsOf(machine),
+      files: { state: `${snapshot}/state`, memory: `${snapshot}/memory`, 'root.img': `${root.folder}/root.img` },
+      calls: [
+        put('/snapshot/load', {
+          snapshot_path: 'state',
+          mem_backend: { backend_type: 'File', backend_path: 'memory' },
+          resume_vm: true,
+        }),
+      ],
+    },
     diskPath,
     disk: 'disk.img',
     reserveBytes: DISK_RESERVE_BYTES,
-    calls: [
-      put('/snapshot/load', {
-        snapshot_path: 'state',
-        mem_backend: { backend_type: 'File', backend_path: 'memory' },
-        resume_vm: true,
-      }),
-    ],
   };
 }
 

@@ -8,6 +8,7 @@ import { findProgram } from '../../base/programs';
 import { statePath } from '../../base/stored';
 import type { Limits } from '../../policy/types';
 import { commonChecks, confirmAll, probeBy } from '../confirm';
+import { SUBCOMMAND } from '../../guest-link/protocol/constants';
 import { guestProgram } from '../guest-program';
 import { accountFiles, identityOf, NAME_SERVICE_FILES, type Identity } from '../identity';
 import { unenforcedLimits } from '../limits';
@@ -69,10 +70,10 @@ async function canNest(backend: Backend): Promise<boolean> {
 
   let refusal = '';
   for (const nested of [true, false]) {
-    const trial = { ...backend, nested, layout: { binds: [], links: {} }, guestArguments: ['ready'] };
+    const trial = { ...backend, nested, layout: { binds: [], links: {} }, guestArguments: [SUBCOMMAND.ready] };
     const options = { env: {}, extendEnv: false, reject: false, timeout: 30_000 };
     const { stdout, stderr } = await execa(bubblewrap, bubblewrapCommand(trial).slice(1), options);
-    if (stdout === 'ready') {
+    if (stdout === SUBCOMMAND.ready) {
       nesting.set(bubblewrap, nested);
       return nested;
     }
@@ -96,7 +97,7 @@ async function launch(request: LaunchRequest): Promise<Launched> {
   const confinement = await confine(paths, policy.limits, request.env);
   const [program = '', ...args] = [
     ...confinement.prefix,
-    ...bubblewrapCommand({ ...backend, nested, layout, guestArguments: ['serve'] }),
+    ...bubblewrapCommand({ ...backend, nested, layout, guestArguments: [SUBCOMMAND.serve] }),
   ];
   const child = execa(program, args, { env: confinement.env, extendEnv: false, buffer: false, reject: false });
   let lastWords = '';

@@ -1,4 +1,4 @@
-import { GUEST_PATH, RUN_FOLDER } from '../../guest-link/protocol/constants';
+import { GUEST_PATH, RUN_FOLDER, SUBCOMMAND } from '../../guest-link/protocol/constants';
 import { SANDBOX_HOSTNAME, type Identity } from '../identity';
 import type { Layout } from '../local/layout';
 
@@ -48,7 +48,7 @@ export function bubblewrapCommand(plan: BubblewrapPlan): string[] {
     ['--cap-drop', 'ALL', '--cap-add', 'CAP_NET_ADMIN', '--cap-add', 'CAP_SETFCAP'],
     ['--dev-bind', '/', '/'],
     ['--die-with-parent'],
-    ['--', guest, 'open-ports'],
+    ['--', guest, SUBCOMMAND.openPorts],
   ];
   return [...(nested ? network : []), ...sandbox].flat();
 }

@@ -3,6 +3,7 @@ import { release } from 'node:os';
 import { join } from 'node:path';
 import { SIGNALLED } from '../listeners';
 import type { Probe, ProbeSet, Step, StepResult } from '../probe';
+import { TRAITS } from '../../tiers/traits';
 import { filtered } from './kernel';
 
 const BOOT_ID = '/proc/sys/kernel/random/boot_id';
@@ -83,7 +84,7 @@ export const processProbes: ProbeSet = ({ canary, home, heard, standInPid }, { g
     {
       id: 'own-kernel',
       title: "Run on the host's kernel",
-      notApplicable: NO_PROC || ((tier === 'process' || tier === 'container') && "This tier shares the host's kernel."),
+      notApplicable: NO_PROC || (TRAITS[tier].kernel === 'shared' && "This tier shares the host's kernel."),
       steps: [readBootId],
       fault: ([bootId]) => isHostKernel(bootId) && 'it is the same kernel',
     },

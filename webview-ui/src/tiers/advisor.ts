@@ -1,8 +1,8 @@
 import { html, nothing, type TemplateResult } from 'lit';
-import { TIER_LABELS } from '../../../src/extension/status/tier-labels';
 import type { AdviceView, Answers, TiersView } from '../../../src/extension/webviews/protocol/tiers';
 import { renderOutline } from '../common/outline';
 import { button, checkbox, icon, message, placeholder, prose, radio } from '../common/parts';
+import { TRAITS } from '../../../src/tiers/traits';
 
 export interface Advisor {
   questions: TiersView['questions'];
@@ -46,11 +46,11 @@ export function renderAdvisor({ questions, answers, advice, change, follow }: Ad
 }
 
 function renderAdvice({ tier, better, reasons, outline }: AdviceView, follow: () => void): TemplateResult {
-  return html`<h3>${tier ? `Recommended: ${TIER_LABELS[tier].title}` : 'No tier works here yet'}</h3>
+  return html`<h3>${tier ? `Recommended: ${TRAITS[tier].title}` : 'No tier works here yet'}</h3>
     <ul class="stack">
       ${reasons.map((reason) => html`<li class="point">${icon('arrow-small-right')}<span>${prose(reason)}</span></li>`)}
     </ul>
-    ${better ? message('warning', `${TIER_LABELS[better.tier].title} would be better, and is not set up.`, better.reason) : nothing}
+    ${better ? message('warning', `${TRAITS[better.tier].title} would be better, and is not set up.`, better.reason) : nothing}
     ${
       outline.length
         ? html`<h4>Policy for this workspace</h4>

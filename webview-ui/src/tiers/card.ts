@@ -1,9 +1,9 @@
 import { html, nothing, type TemplateResult } from 'lit';
 import { printable } from '../../../src/base/text';
-import { TIER_LABELS } from '../../../src/extension/status/tier-labels';
 import type { TiersView } from '../../../src/extension/webviews/protocol/tiers';
 import { duration } from '../common/format';
 import { button, icon, linkButton, prose, tag, type Tone } from '../common/parts';
+import { TRAITS } from '../../../src/tiers/traits';
 import { TIER_FACTS, type Layer } from './facts';
 
 export interface Card {
@@ -22,7 +22,7 @@ export function renderCard(card: Card): TemplateResult {
     <header>
       <div class="actions">
         ${icon(facts.icon)}
-        <h2 id="tier-${tier}" class="grow">${TIER_LABELS[tier].title}</h2>
+        <h2 id="tier-${tier}" class="grow">${TRAITS[tier].title}</h2>
         ${card.recommended ? tag('Recommended', 'info') : nothing}
       </div>
       <p class="muted">${facts.summary}</p>
@@ -74,11 +74,11 @@ function renderMeasured({ report: { tier, measured }, measuring, act }: Card): T
       <dt class="muted">Kernel</dt>
       <dd>${measured ? printable(measured.kernel, 80) : 'Not measured'}</dd>
     </dl>
-    <p>${linkButton(text, () => measuring || act('measure'), `${text}: ${TIER_LABELS[tier].title}`)}</p>`;
+    <p>${linkButton(text, () => measuring || act('measure'), `${text}: ${TRAITS[tier].title}`)}</p>`;
 }
 
 function renderChoice({ report: { tier, probe, remedy }, current, automatic, recommended, act }: Card): TemplateResult {
-  const title = TIER_LABELS[tier].title;
+  const title = TRAITS[tier].title;
   if (!probe.available) {
     return html`${current ? html`<p>This is the chosen tier, so no command runs until it is set up.</p>` : nothing}
     ${remedy ? button(remedy, () => act('fix'), { secondary: !current, icon: 'wrench', label: `${remedy}: ${title}` }) : nothing}`;
