@@ -22,6 +22,8 @@ TEST_NEEDS=(
   chromium:chromium /usr/share/fonts/truetype/dejavu:fonts-dejavu-core
 )
 BENCH_NEEDS=(rg:ripgrep)
+CODE_SERVER_NEEDS=(g++:g++ make:make python3:python3 rg:ripgrep)
+CODE_SERVER_VERSION=4.114.0
 
 fail() {
   printf '%s\n' "$@" >&2
@@ -92,8 +94,39 @@ install_go() {
 
 install_code_server() {
   [ -e "${BULKHEAD_CODE_SERVER:-$cache/code-server}/share/code-server" ] && return
-  conda_install code-server code-server=4.114.0 ||
-    fail "code-server comes from conda-forge. Install micromamba, and run this again."
+  conda_install code-server "code-server=$CODE_SERVER_VERSION" || install_code_server_from_npm
+}
+
+# Its makers' own package, laid out as conda-forge's is. Its install script is not run: that insists on Node 22 and
+# downloads ripgrep, and of the modules that it compiles only these two have no build to hand.
+install_code_server_from_npm() {
+  [ "$(uname)" != Linux ] || install_packages "${CODE_SERVER_NEEDS[@]}"
+  local stage=$cache/code-server.new node folder
+  local package=$stage/share/code-server
+  node=$(node -p 'fs.realpathSync(process.execPath)')
+  echo "Installing code-server $CODE_SERVER_VERSION from npm, which takes a minute or two."
+  rm -rf "$stage"
+  mkdir -p "$package" "$stage/bin"
+  tar -xzf "$stage/$(cd "$stage" && npm pack --silent "code-server@$CODE_SERVER_VERSION")" -C "$package" --strip-components 1
+  rm "$stage"/*.tgz
+  for folder in . lib/vscode lib/vscode/extensions; do
+    (cd "$package/$folder" && npm install --omit dev --ignore-scripts --no-audit --no-fund --loglevel error)
+  done
+  (
+    cd "$package/lib/vscode"
+    # Most builds of Node come with their headers, which spares node-gyp a download.
+    [ ! -e "${node%/bin/*}/include/node/node.h" ] || export npm_config_nodedir=${node%/bin/*}
+    npm rebuild --loglevel error @vscode/spdlog @vscode/native-watchdog
+    mkdir -p node_modules/@vscode/ripgrep/bin
+    ! have rg || ln -s "$(command -v rg)" node_modules/@vscode/ripgrep/bin/rg
+  )
+  # The compiled modules fit this Node alone.
+  cp "$node" "$stage/bin/own-node"
+  # VS Code needs the global WebSocket, which Node 20 has only behind this flag. Its child processes inherit it.
+  printf '#!/bin/sh\nexec "${0%%/*}/own-node" --experimental-websocket "$@"\n' >"$stage/bin/node"
+  chmod +x "$stage/bin/node"
+  rm -rf "$cache/code-server"
+  mv "$stage" "$cache/code-server"
 }
 
 install_npm_packages() {
