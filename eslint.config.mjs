@@ -18,6 +18,11 @@ export default defineConfig(
     rules: { '@typescript-eslint/explicit-module-boundary-types': 'error' },
   },
   {
+    files: ['src/**', 'webview-ui/**/*.ts', 'scripts/**/*.ts'],
+    languageOptions: { parserOptions: { projectService: true, tsconfigRootDir: import.meta.dirname } },
+    rules: { '@typescript-eslint/no-floating-promises': 'error', '@typescript-eslint/no-misused-promises': 'error' },
+  },
+  {
     files: ['src/**'],
     ignores: ['src/extension/**'],
     rules: { 'no-restricted-imports': ['error', { name: 'vscode', message: 'Only src/extension imports vscode.' }] },
