@@ -1,20 +1,44 @@
-import { chmodSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { chmodSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { parseArgs } from 'node:util';
 import { build, type BuildOptions, type Metafile, type Plugin } from 'esbuild';
 import { execa } from 'execa';
 import { policyJsonSchema } from '../src/policy/json-schema';
 import { DIST, ROOT, runScript } from './lib/project';
-import { splitBundle } from './lib/split-bundle';
 
-/** Each is a process's entry. The small ones are on the path of every command. */
-const BUNDLES = {
+/** Each is a process's entry, or the extension's. The small ones are on the path of every command. */
+const PROGRAMS = {
   cli: 'src/cli/main.ts',
   supervisor: 'src/supervisor/boot.ts',
   'supervisor-main': 'src/supervisor/main.ts',
   shim: 'src/cli/shim.ts',
   uninstall: 'src/agents/uninstall.ts',
   terminal: 'src/extension/terminal/main.ts',
+  hook: 'src/agents/hook.ts',
+  extension: 'src/extension/main.ts',
+};
+
+/**
+ * Node scans a whole file to run any of it, so these large modules are bundles of their own, which an `import()` loads.
+ * Each has its own copy of what it imports, so it must share no state with its caller.
+ */
+const LOADED_ON_DEMAND = {
+  'cli-commands': 'src/cli/commands/index.ts',
+  'file-guard': 'src/agents/hooks/file-guard.ts',
+  'host-setup': 'src/tiers/microvm/host.ts',
+  mcp: 'src/agents/mcp.ts',
+};
+
+const loadOnDemand: Plugin = {
+  name: 'load-on-demand',
+  setup(bundler) {
+    bundler.onResolve({ filter: /^\./ }, async ({ kind, path, resolveDir }) => {
+      if (kind !== 'dynamic-import') return undefined;
+      const target = await bundler.resolve(path, { kind: 'import-statement', resolveDir });
+      const [name] = Object.entries(LOADED_ON_DEMAND).find(([, file]) => join(ROOT, file) === target.path) ?? [];
+      return name ? { path: `./${name}.js`, external: true } : undefined;
+    });
+  },
 };
 
 const GO_ARCHITECTURES: Record<string, string> = { x64: 'amd64', arm64: 'arm64' };
@@ -28,6 +52,17 @@ const leaveOutUnused: Plugin = {
     // So that a bundle does not load a module of Node's for code that was dropped from it.
     bundler.onResolve({ filter: /^node:/ }, ({ path }) => ({ path, external: true, sideEffects: false }));
     bundler.onLoad({ filter: /./, namespace: 'unused' }, () => ({ contents: 'module.exports = {};' }));
+  },
+};
+
+/** Each file's own `import * as vscode` would resolve a path on disk, and copy the API's several hundred names. */
+const requireVscodeOnce: Plugin = {
+  name: 'require-vscode-once',
+  setup(bundler) {
+    bundler.onResolve({ filter: /^vscode$/ }, ({ path, namespace }) =>
+      namespace === 'editor' ? { path, external: true } : { path, namespace: 'editor' },
+    );
+    bundler.onLoad({ filter: /./, namespace: 'editor' }, () => ({ contents: "export * from 'vscode';" }));
   },
 };
 
@@ -51,18 +86,13 @@ async function bundle(): Promise<Metafile[]> {
     lineLimit: 500,
     // jsonc-parser's CommonJS build cannot be bundled.
     mainFields: ['module', 'main'],
-    external: ['vscode'],
     define: { BULKHEAD_BUILD: JSON.stringify({ version, time: Math.floor(Date.now() / 1000) }) },
-    plugins: [leaveOutUnused],
+    // A real `import()` would start Node's loader of ES modules, which takes milliseconds.
+    supported: { 'dynamic-import': false },
+    plugins: [leaveOutUnused, loadOnDemand, requireVscodeOnce],
   } satisfies BuildOptions;
   const results = await Promise.all([
-    build({
-      ...forNode,
-      entryPoints: BUNDLES,
-    }),
-    splitBundle('cli-commands', 'src/cli/commands/index.ts', forNode),
-    splitBundle('hook', 'src/agents/hook.ts', forNode),
-    splitBundle('extension', 'src/extension/main.ts', forNode),
+    build({ ...forNode, entryPoints: { ...PROGRAMS, ...LOADED_ON_DEMAND } }),
     build({
       ...shared,
       entryPoints: ['webview-ui/src/main.ts'],
@@ -120,6 +150,8 @@ async function writeNotices(metafiles: Metafile[]): Promise<void> {
 runScript(async () => {
   const { values } = parseArgs({ options: { release: { type: 'boolean' } } });
   mkdirSync(join(DIST, 'guest'), { recursive: true });
+  // All of dist ships, so a bundle that is no longer made must not linger.
+  for (const file of readdirSync(DIST)) if (file.endsWith('.js')) rmSync(join(DIST, file));
   writeFileSync(join(DIST, 'policy.schema.json'), JSON.stringify(policyJsonSchema()));
   const architectures = values.release ? Object.keys(GO_ARCHITECTURES) : [process.arch];
   const [metafiles] = await Promise.all([bundle(), ...architectures.map(buildGuest)]);

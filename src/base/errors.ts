@@ -1,6 +1,8 @@
 /** The status of a command that Bulkhead could not run. */
 export const NOT_RUN_STATUS = 125;
 
+const REFUSAL = Symbol.for('bulkhead.refusal');
+
 /** A refusal meant for a person: `message` names the cause, and `fix` the next step. */
 export class BulkheadError extends Error {
   constructor(
@@ -11,6 +13,13 @@ export class BulkheadError extends Error {
   ) {
     super(message);
     this.name = 'BulkheadError';
+    Object.defineProperty(this, REFUSAL, { value: true });
+  }
+
+  /** Each bundle has a copy of this class, and an error from one must keep its `fix` in another. */
+  static override [Symbol.hasInstance](value: unknown): boolean {
+    if (this !== BulkheadError) return super[Symbol.hasInstance](value);
+    return value instanceof Error && REFUSAL in value;
   }
 }
 

@@ -1,4 +1,3 @@
-import { distFile } from '../base/build';
 import { reportFailure } from './context';
 import { exitWhenFlushed } from './outputs';
 import { parseRunArguments, runProgram } from './run';
@@ -7,8 +6,7 @@ import { parseRunArguments, runProgram } from './run';
 async function main(args: string[]): Promise<void> {
   const run = args[0] === 'run' ? parseRunArguments(args.slice(1)) : undefined;
   if (run) return exitWhenFlushed(await runProgram(run.flags, run.argv));
-  // eslint-disable-next-line @typescript-eslint/no-require-imports -- loaded by path, to stay out of this bundle
-  const { runCommandLine } = require(distFile('cli-commands.js')) as typeof import('./commands');
+  const { runCommandLine } = await import('./commands');
   await runCommandLine(args);
 }
 

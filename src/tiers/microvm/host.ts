@@ -13,7 +13,6 @@ import { planMachine } from './plan';
 import { prepareHost, type Sources } from './prepare';
 
 export { trustHostKey, unknownHostKey, type HostKey } from './host-key';
-export { targetProblem } from './target';
 
 export interface HostCheck {
   name: string;

@@ -6,9 +6,8 @@ const vscode = require('vscode');
 async function answer(line) {
   try {
     const { source, args } = JSON.parse(line);
-    // Source that went through tsx wraps its inner functions in `__name`.
-    const call = new Function('vscode', 'args', '__name', `return (${source})(vscode, ...args)`);
-    return JSON.stringify({ value: await call(vscode, args, (inner) => inner) });
+    const call = new Function('vscode', 'args', `return (${source})(vscode, ...args)`);
+    return JSON.stringify({ value: await call(vscode, args) });
   } catch (error) {
     return JSON.stringify({ error: error?.stack ?? String(error) });
   }
