@@ -4,7 +4,6 @@ import type { Methods } from '../control/api';
 import type { Handlers } from '../sandbox/handlers';
 import { FilesPart } from '../sandbox/parts/files';
 import { createGitSettingsPart } from '../sandbox/parts/git-settings';
-import { createNetworkPart } from '../sandbox/parts/network';
 import { PortsPart } from '../sandbox/parts/ports';
 import { WatchPart } from '../sandbox/parts/watch';
 import { PolicyCache } from '../sandbox/policies';
@@ -17,6 +16,7 @@ import { CoreService } from './services/core';
 import { EventService } from './services/events';
 import { FileService } from './services/files';
 import type { ServiceHost } from './services/host';
+import { NetworkService } from './services/network';
 import { portMethods } from './services/ports';
 import { Subscribers } from './subscribers';
 
@@ -68,7 +68,7 @@ export function createSupervisor(paths: WorkspacePaths, leave: () => Promise<voi
   const launches = new LaunchRecord(paths, workspace.log);
   const events = new EventService(workspace);
   const files = new FileService(workspace);
-  const network = createNetworkPart(workspace);
+  const network = new NetworkService(workspace);
   const keeper: SandboxKeeper = new SandboxKeeper({
     workspace,
     policies,
@@ -77,7 +77,7 @@ export function createSupervisor(paths: WorkspacePaths, leave: () => Promise<voi
       new WatchPart(own),
       createGitSettingsPart(own),
       new FilesPart(own, files),
-      network,
+      network.createPart(own),
       new PortsPart(own),
     ],
     changed: () => subscribers.statusChanged(),

@@ -12,8 +12,8 @@ import { sentence, type Blocks } from './blocks';
 import { Callers } from './callers';
 import type { Client } from './client';
 import { decideRequest, isPutToUser, type SiteRequest } from './decision';
-import { Grants } from './grants';
-import { Questions } from './questions';
+import type { Grants } from './grants';
+import type { Questions } from './questions';
 import type { Refusal } from './refusal';
 import { Tally } from './tally';
 import type { Command, Workspace } from './workspace';
@@ -28,35 +28,31 @@ interface Connection extends Pick<Incoming, 'owner'> {
   presets: LoadedPresets;
 }
 
-interface Surroundings {
-  /** These two outlive a judge. */
+/** What the user sees and says. It is there before the sandbox is. */
+export interface UserSide {
   blocks: Blocks;
   editor: EditorValues;
-  /** A grant has ended. */
-  narrowed(): void;
-  fetcher(env: Environment): FetchText;
+  grants: Grants;
+  questions: Questions;
 }
 
 /**
  * Gathers the grounds for deciding one sandbox's connections, asks the user, and reports the outcome. It is dropped when
- * that sandbox stops, and with it every grant, environment and secret that it held.
+ * that sandbox stops, and with it every environment and secret that it held.
  */
 export class Judge {
   readonly callers: Callers;
-  readonly grants: Grants;
-  readonly questions: Questions;
   readonly secrets: Secrets;
   private readonly tally: Tally;
   private readonly reports = new Set<Promise<string>>();
 
   constructor(
     private readonly workspace: Workspace,
-    private readonly surroundings: Surroundings,
+    private readonly user: UserSide,
+    private readonly fetcher: (env: Environment) => FetchText,
   ) {
     this.callers = new Callers(workspace.paths);
-    this.grants = new Grants(workspace, surroundings.narrowed);
-    this.questions = new Questions(workspace);
-    this.secrets = new Secrets(workspace, surroundings.editor);
+    this.secrets = new Secrets(workspace, user.editor);
     this.tally = new Tally(workspace);
   }
 
@@ -65,22 +61,23 @@ export class Judge {
     return this.callers.lastRead(this.workspace.policy().network.presets);
   }
 
-  decide(request: SiteRequest, command?: Command, presets = this.presets): Decision {
-    return decideRequest({ policy: this.workspace.policy(), presets, grants: this.grants.rulesFor(command) }, request);
+  private decide(request: SiteRequest, command: Command | undefined, presets: LoadedPresets): Decision {
+    return decideRequest(
+      { policy: this.workspace.policy(), presets, grants: this.user.grants.rulesFor(command) },
+      request,
+    );
   }
 
   /** A program that was cut off may end before the reason is ready, and its command should still be told. */
   async commandEnded(command: Command): Promise<void> {
     this.tally.flush();
-    this.grants.commandEnded(command);
+    this.user.grants.commandEnded(command);
     this.callers.commandEnded(command.execId);
     if (this.reports.size > 0) await settlesWithin(Promise.all(this.reports), REPORT_WAIT_MS);
   }
 
   close(): void {
     this.tally.flush();
-    this.grants.close();
-    this.questions.close();
   }
 
   /** Looks a socket up in the guest only where its caller cannot be told without. */
@@ -99,7 +96,7 @@ export class Judge {
     const command = (): Command | undefined => (execId ? workspace.commandFor(execId) : undefined);
     const caller = this.callers.of(execId) ?? this.callers.latest;
     const { presets } = caller;
-    const env = this.surroundings.editor.withProxy(caller.env);
+    const env = this.user.editor.withProxy(caller.env);
     const connection = { owner: incoming.owner, command, env, presets };
     return {
       env: () => env,
@@ -138,18 +135,18 @@ export class Judge {
     };
     let decision = await afresh();
     if (!decision.allowed && decision.allowable && names().length > 0) {
-      await settlesWithin(presets.discover(names(), this.surroundings.fetcher(env)), PATIENCE_MS);
+      await settlesWithin(presets.discover(names(), this.fetcher(env)), PATIENCE_MS);
       decision = await afresh();
     }
     if (isPutToUser(this.workspace.policy(), decision) && this.workspace.canAsk()) {
       const { host, port } = decision;
       const preset = await this.suggest(connection, attempt);
-      const outcome = await this.questions.ask({ host, port, preset, command: command?.line ?? '' }, { command });
+      const outcome = await this.user.questions.ask({ host, port, preset, command: command?.line ?? '' }, { command });
       decision = await afresh();
       if (!decision.allowed && outcome === 'deny')
         return { ...decision, reason: `${decision.reason}, and the user said no` };
     }
-    if (decision.allowed) this.grants.used(decision.rule, command);
+    if (decision.allowed) this.user.grants.used(decision.rule, command);
     return decision;
   }
 
@@ -157,7 +154,7 @@ export class Judge {
     const { workspace } = this;
     const atTheTime = connection.command();
     const owner = await connection.owner();
-    const text = this.surroundings.blocks.add({
+    const text = this.user.blocks.add({
       refusal,
       attempt,
       command: (owner?.exec && owner.exec !== atTheTime?.execId && workspace.commandFor(owner.exec)) || atTheTime,

@@ -11,6 +11,8 @@ import { Gateway } from '../../../src/network/proxy/gateway';
 import { loadPolicy } from '../../../src/policy/layers/load';
 import { Blocks } from '../../../src/network/access/blocks';
 import { EditorValues } from '../../../src/network/secrets/editor-values';
+import { Grants } from '../../../src/network/access/grants';
+import { Questions } from '../../../src/network/access/questions';
 import { Judge } from '../../../src/network/access/judge';
 import { createOrigin, createTestAuthority, Servers } from '../../support/network';
 
@@ -43,12 +45,9 @@ export async function startGateway() {
     canAsk: () => state.canAsk,
   };
   const [blocks, editor] = [new Blocks(workspace), new EditorValues()];
-  const judge = new Judge(workspace, {
-    blocks,
-    editor,
-    narrowed: () => gateway.review(),
-    fetcher: (env) => (url, headers) => gateway.fetchText(env, new URL(url), Object.entries(headers ?? {})),
-  });
+  const [grants, questions] = [new Grants(workspace, () => gateway.review()), new Questions(workspace)];
+  const fetcher = (env) => (url, headers) => gateway.fetchText(env, new URL(url), Object.entries(headers ?? {}));
+  const judge = new Judge(workspace, { blocks, editor, grants, questions }, fetcher);
   const gateway = new Gateway({
     authority,
     identify: (incoming, exec) => judge.identify(incoming, exec),

@@ -15,7 +15,7 @@ import { explainRequest } from '../../../src/network/access/explain';
 import { PresetFinder } from '../../../src/network/presets/finder';
 import { Callers } from '../../../src/network/access/callers';
 import type { Question } from '../../../src/control/api/network';
-import { createNetworkPart } from '../../../src/sandbox/parts/network';
+import { NetworkService } from '../../../src/supervisor/services/network';
 import { policyOf, scratch } from '../policy/support';
 
 const basic = (login: string) => `Basic ${btoa(login)}`;
@@ -275,7 +275,8 @@ test("Yarn's registry is a variable, which beats the project's own, only where i
 test("the policy's own variables win over the registries' settings", async () => {
   const { context } = user({}, { PIP_INDEX_URL: 'https://i.test/simple', GOPROXY: 'https://g.test' });
   const policy = policyOf({ env: { set: { GOPROXY: 'off' } } });
-  const part = createNetworkPart({ paths: context.paths, policy: () => policy } as never);
+  const workspace = { paths: context.paths, policy: () => policy } as never;
+  const part = new NetworkService(workspace).createPart(workspace);
   const command = { execId: 'a', caller: { env: context.env } } as never;
   await part.beforeCommand?.(command);
   expect(part.environment?.(command)).toHaveProperty('PIP_INDEX_URL', 'https://i.test/simple');
@@ -293,9 +294,11 @@ async function attached({ paths, env }: PresetContext, document: object) {
   const questions: Question[] = [];
   const broadcast = (type: string, question: Question) => type === 'question' && questions.push(question);
   const policy = policyOf(document);
-  const part = createNetworkPart({ paths, policy: () => policy, canAsk: () => true, record() {}, broadcast } as never);
+  const workspace = { paths, policy: () => policy, canAsk: () => true, record() {}, broadcast } as never;
+  const service = new NetworkService(workspace);
+  const part = service.createPart(workspace);
   await part.attach?.({ home: '/home', guest: { call, on() {} } } as never, { caller: { env } } as never);
-  return { part, guest, questions };
+  return { service, part, guest, questions };
 }
 
 test("a mirror that the user has dropped does not stay in the sandbox's lasting home", async () => {
@@ -309,12 +312,12 @@ test("a mirror that the user has dropped does not stay in the sandbox's lasting 
 
 test("a registry's own port stays open to clients without proxy support while other commands start", async () => {
   const { context } = user({}, { npm_config_registry: 'https://m.test:8081/' });
-  const { part, guest, questions } = await attached(context, { network: { presets: ['npm'] } });
+  const { service, part, guest, questions } = await attached(context, { network: { presets: ['npm'] } });
   const relay = { host: 'm.test', port: 8081 };
   await expect.poll(() => guest.relays).toContainEqual(relay);
   await part.beforeCommand?.({ caller: { env: { ...context.env } } } as never);
-  const asked = part.methods['network.request']({ host: 'db.test', port: 5432, why: '' }, {} as never);
-  await part.methods['network.answer']({ id: questions[0]!.id, answer: 'session' }, {} as never);
+  const asked = service.methods['network.request']({ host: 'db.test', port: 5432, why: '' }, {} as never);
+  await service.methods['network.answer']({ id: questions[0]!.id, answer: 'session' }, {} as never);
   await asked;
   expect(guest.relays).toEqual(expect.arrayContaining([relay, { host: 'db.test', port: 5432 }]));
 });
