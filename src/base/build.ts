@@ -4,8 +4,9 @@ import { join } from 'node:path';
 declare const BULKHEAD_BUILD: Build | undefined;
 
 export interface Build {
+  /** Of two versions, the newer one takes over a workspace. */
   version: string;
-  /** Seconds since 1970. Of two builds, the later one takes over a workspace. */
+  /** Seconds since 1970. It tells builds of one version apart, so that what is cached for one is not used for another. */
   time: number;
 }
 

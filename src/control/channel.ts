@@ -1,11 +1,12 @@
 import type { Socket } from 'node:net';
-import { asBulkheadError } from '../base/errors';
+import { asBulkheadError, BulkheadError, messageOf } from '../base/errors';
 import { encodeFrame, FrameDecoder, type Frame } from '../base/frames';
 import { Control, MAX_CONTROL_FRAME, type ControlFailure } from './protocol';
+import { invalidRequest } from './requests';
 
 /** The supervisor's end of one client's connection. */
 export class Channel {
-  /** Replaced as the request goes on. */
+  /** Replaced as the request goes on. What it throws is the answer, and ends the connection. */
   onFrame: (frame: Frame) => void = () => {};
   readonly closed: Promise<void>;
 
@@ -15,13 +16,14 @@ export class Channel {
     socket.on('error', () => {});
     // A client never half-closes, so this is its death. Output that it will not read must not keep the socket open.
     socket.on('end', () => socket.destroy());
-    socket.on('data', (chunk: Buffer) => {
-      try {
-        for (const frame of decoder.push(chunk)) this.onFrame(frame);
-      } catch {
-        socket.destroy();
-      }
-    });
+    socket.on('data', (chunk: Buffer) => this.deliver(() => decoder.push(chunk)));
+  }
+
+  /** Keeps frames back until the returned function is called. */
+  hold(): () => void {
+    const held: Frame[] = [];
+    this.onFrame = (frame) => void held.push(frame);
+    return () => this.deliver(() => held.splice(0));
   }
 
   /** Bytes that the client has not taken yet. */
@@ -49,5 +51,15 @@ export class Channel {
 
   drop(): void {
     this.socket.destroy();
+  }
+
+  private deliver(frames: () => Frame[]): void {
+    if (this.socket.writableEnded) return;
+    try {
+      for (const frame of frames()) this.onFrame(frame);
+    } catch (error) {
+      this.fail(error instanceof BulkheadError ? error : invalidRequest(messageOf(error)));
+      this.socket.destroySoon();
+    }
   }
 }

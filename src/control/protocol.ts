@@ -1,6 +1,8 @@
 import { constants } from 'node:os';
-import type { Build } from '../base/build';
-import type { Caller, RunResult } from './api/core';
+import type { RunResult } from './api/core';
+
+/** Raised only when a frame or a field changes its meaning. A new method or an optional field leaves it as it is. */
+export const PROTOCOL_VERSION = 1;
 
 /** Each connection carries one request: its frame first, then any others, until a `result` or a `failure`. */
 export const Control = {
@@ -28,13 +30,6 @@ export const Control = {
 } as const;
 
 export const MAX_CONTROL_FRAME = 64 * 1024 * 1024;
-
-export interface ControlRequest {
-  method: string;
-  params: unknown;
-  caller: Caller;
-  build: Build;
-}
 
 export interface ControlFailure {
   message: string;

@@ -2,16 +2,16 @@ import { once } from 'node:events';
 import { isAbsolute } from 'node:path';
 import { settlesWithin } from '../base/async';
 import { asBulkheadError, BulkheadError, NOT_RUN_STATUS } from '../base/errors';
-import type { Frame } from '../base/frames';
 import { isWithin, realFolder } from '../base/paths';
 import { currentUmask } from '../base/programs';
 import { plural } from '../base/text';
 import { Execution } from '../guest-link/exec';
 import { guestFiles } from '../guest-link/messages';
 import type { Exit, ShellMark } from '../guest-link/protocol';
-import type { RunRequest, RunResult, TerminalSize } from '../control/api/core';
+import type { RunRequest, RunResult } from '../control/api/core';
 import type { Channel } from '../control/channel';
 import { cancelledBy, Control } from '../control/protocol';
+import { readRunInput, type RunInput } from '../control/requests';
 import { newId, recordRefusal, type Outcome } from '../sandbox/commands';
 import type { Command, Requester, Workspace } from '../sandbox/part';
 import type { PolicyCache } from '../sandbox/policies';
@@ -55,7 +55,7 @@ export class Run {
     private readonly request: RunRequest,
   ) {
     this.invocation = invocationOf(request, this.execId);
-    channel.onFrame = (frame) => this.obey(frame);
+    channel.onFrame = (frame) => this.obey(readRunInput(frame));
     channel.whenDrained(() => this.execution?.resumeOutput());
     void channel.closed.then(() => (this.execution ? this.kill() : this.cancel('SIGKILL')));
   }
@@ -242,18 +242,17 @@ export class Run {
     );
   }
 
-  private obey({ type, payload }: Frame): void {
+  private obey(input: RunInput): void {
     const { execution } = this;
-    if (type === Control.signal) {
-      const name = payload.toString() as NodeJS.Signals;
-      if (!execution) this.cancel(name);
-      else if (name === 'SIGKILL') this.kill();
-      else execution.signal(name);
-    } else if (type === Control.resize) {
-      this.request.terminal &&= JSON.parse(payload.toString()) as TerminalSize;
+    if ('signal' in input) {
+      if (!execution) this.cancel(input.signal);
+      else if (input.signal === 'SIGKILL') this.kill();
+      else execution.signal(input.signal);
+    } else if ('resize' in input) {
+      this.request.terminal &&= input.resize;
       if (this.request.terminal) execution?.resize(this.request.terminal);
-    } else if (type === Control.stdin) execution?.write(payload);
-    else if (type === Control.closeOutput) execution?.closeOutput(payload.toString());
+    } else if ('stdin' in input) execution?.write(input.stdin);
+    else execution?.closeOutput(input.closeOutput);
   }
 
   private cancel(signal: NodeJS.Signals): void {

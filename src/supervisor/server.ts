@@ -3,14 +3,13 @@ import { createServer, type Server } from 'node:net';
 import { once } from 'node:events';
 import { dirname } from 'node:path';
 import { settlesWithin } from '../base/async';
-import { BUILD } from '../base/build';
 import { BulkheadError, messageOf } from '../base/errors';
 import type { WorkspacePaths } from '../base/paths';
 import { pathOutside } from '../base/programs';
-import type { RunRequest } from '../control/api/core';
 import { Channel } from '../control/channel';
 import { assertPrivateFolder } from '../control/client/connect';
-import { Control, type ControlRequest } from '../control/protocol';
+import { Control } from '../control/protocol';
+import { isFromNewer, readEnvelope, readRequest, refuseFrame, type Envelope, type Request } from '../control/requests';
 import { giveBackMemory } from './memory';
 import type { Requester } from '../sandbox/part';
 import { Run } from './run';
@@ -18,6 +17,8 @@ import { createSupervisor, type Supervisor } from './supervisor';
 
 const TICK_MS = 250;
 const QUIET_MS = 10_000;
+/** How long a newer client waits to learn whether anything runs in the sandbox. */
+const HANDOVER_PATIENCE_MS = 2000;
 const MINUTE = 60_000;
 /** How long the supervisor stays after its last request. */
 const IDLE_MS = { withoutSandbox: MINUTE, withSandbox: 30 * MINUTE, withBackgroundWork: 12 * 60 * MINUTE };
@@ -27,6 +28,7 @@ export class ControlServer {
   private readonly supervisor: Supervisor;
   private readonly listener: Server = createServer((socket) => this.accept(new Channel(socket)));
   private readonly answering = new Set<Channel>();
+  private acceptedCount = 0;
   private lastRequestAt = Date.now();
   private nextIdleCheckAt = 0;
   private quietTimer?: NodeJS.Timeout;
@@ -61,20 +63,41 @@ export class ControlServer {
   }
 
   private accept(channel: Channel): void {
-    channel.onFrame = ({ payload }) => {
-      channel.onFrame = () => {};
-      const request = JSON.parse(payload.toString()) as ControlRequest;
-      const superseded = request.build.time > BUILD.time && !this.supervisor.keeper.busy && this.answering.size === 0;
-      if (superseded && request.method !== 'subscribe') void this.leave('a newer Bulkhead took over.');
-      // Unaccepted, the client sends its request again, to a successor.
-      if (this.leaving) return channel.drop();
-      channel.send(Control.accepted);
-      void this.answer(channel, request);
+    channel.onFrame = (frame) => {
+      const envelope = readEnvelope(frame);
+      const resume = channel.hold();
+      this.admit(channel, envelope).then(resume, (error: unknown) => channel.fail(error));
     };
   }
 
-  private async answer(channel: Channel, { method, params, caller }: ControlRequest): Promise<void> {
+  private async admit(channel: Channel, envelope: Envelope): Promise<void> {
+    const needsSuccessor = isFromNewer(envelope) && !['subscribe', 'stop'].includes(envelope.method);
+    if (needsSuccessor) await this.handOverIfUnused(channel, envelope.build.version);
+    // Unaccepted, the client sends its request again, to a successor.
+    if (this.leaving) return channel.drop();
+    const request = readRequest(envelope);
+    channel.onFrame = refuseFrame;
+    channel.send(Control.accepted);
+    void this.answer(channel, request);
+  }
+
+  private async handOverIfUnused(channel: Channel, version: string): Promise<void> {
+    const { keeper } = this.supervisor;
+    const acceptedBefore = this.acceptedCount;
+    if (this.inUse || (await keeper.sandbox?.hasProcesses(HANDOVER_PATIENCE_MS))) return;
+    // A command that came while the guest was counting may have left a process behind.
+    if (this.leaving || this.acceptedCount !== acceptedBefore) return;
+    if (keeper.sandbox) channel.send(Control.tell, `Restarting the sandbox for Bulkhead ${version}.`);
+    void this.leave('a newer Bulkhead took over.');
+  }
+
+  private get inUse(): boolean {
+    return this.answering.size > 0 || this.supervisor.keeper.busy;
+  }
+
+  private async answer(channel: Channel, request: Request): Promise<void> {
     const { supervisor } = this;
+    const { method, caller } = request;
     const requester: Requester = {
       caller: {
         ...caller,
@@ -85,11 +108,11 @@ export class ControlServer {
       progress: (text) => channel.send(Control.progress, text),
     };
     supervisor.keeper.caller = requester.caller;
-    if (method === 'subscribe') return supervisor.subscribers.add(channel, (params as { canAsk: boolean }).canAsk);
+    if (method === 'subscribe') return supervisor.subscribers.add(channel, request.params.canAsk);
     this.answering.add(channel);
+    this.acceptedCount++;
     try {
-      const run = method === 'run' ? new Run(supervisor, channel, requester, params as RunRequest) : undefined;
-      channel.answer(await (run?.perform() ?? this.call(method, params, requester)));
+      channel.answer(await this.perform(channel, request, requester));
     } catch (error) {
       if (!(error instanceof BulkheadError))
         supervisor.workspace.log(`${method} failed: ${error instanceof Error ? error.stack : String(error)}`);
@@ -101,13 +124,10 @@ export class ControlServer {
     this.quietTimer = setTimeout(() => this.answering.size === 0 && giveBackMemory().catch(() => {}), QUIET_MS);
   }
 
-  private call(method: string, params: unknown, requester: Requester): unknown {
-    const methods = this.supervisor.methods as Record<string, (params: unknown, requester: Requester) => unknown>;
-    if (Object.hasOwn(methods, method)) return methods[method]!(params, requester);
-    throw new BulkheadError(
-      `The running supervisor, version ${BUILD.version}, has no method ${method}.`,
-      'Run `bulkhead stop`.',
-    );
+  private perform(channel: Channel, request: Exclude<Request, { method: 'subscribe' }>, requester: Requester): unknown {
+    if (request.method === 'run') return new Run(this.supervisor, channel, requester, request.params).perform();
+    // The compiler cannot see that a method and its params go together.
+    return this.supervisor.methods[request.method](request.params as never, requester);
   }
 
   private tick(): void {
@@ -124,8 +144,7 @@ export class ControlServer {
 
   private async leaveIfIdle(): Promise<void> {
     const { supervisor } = this;
-    const idleFor = (ms: number): boolean =>
-      this.answering.size === 0 && !supervisor.keeper.busy && Date.now() - this.lastRequestAt >= ms;
+    const idleFor = (ms: number): boolean => !this.inUse && Date.now() - this.lastRequestAt >= ms;
     const { sandbox } = supervisor.keeper;
     if (!idleFor(sandbox || supervisor.subscribers.any ? IDLE_MS.withSandbox : IDLE_MS.withoutSandbox)) return;
     const processes = await sandbox?.hasProcesses(MINUTE);

@@ -220,25 +220,3 @@ describe('the private home', () => {
     await box.dispose();
   });
 });
-
-describe('a newer client', () => {
-  test('is served by a busy older supervisor, and takes over from an idle one', async () => {
-    const box = await createFixture();
-    const newer = join(box.base, 'newer');
-    cpSync(dirname(CLI), newer, { recursive: true });
-    await box.host(`sed -i -E 's/(version:"[^"]+",\\s*time:)[0-9e]+/\\19999999999/' ${newer}/*.js`, { reject: true });
-    const supervisor = async () => (await box.client.call('status')).supervisor;
-
-    const old = box.start(['run', 'sh', '-c', 'echo ready; read line; echo $line > kept.txt'], { stdin: 'pipe' });
-    await printed(old, 'ready');
-    const before = await supervisor();
-    expect((await box.host(`node ${newer}/cli.js run echo served`)).stdout).toBe('served');
-    expect(await supervisor()).toEqual(before);
-
-    old.stdin.end('finished\n');
-    expect((await old).exitCode).toBe(0);
-    expect((await box.host(`node ${newer}/cli.js run cat kept.txt`)).stdout).toBe('finished');
-    expect((await supervisor()).build.time).toBe(9999999999);
-    expect((await box.run('echo older client')).stdout).toBe('older client');
-  });
-});

@@ -1,7 +1,9 @@
 import type { Command } from 'commander';
+import { BUILD } from '../../base/build';
 import { plural, printable } from '../../base/text';
 import { loadPolicy } from '../../policy/layers/load';
 import type { Status } from '../../control/api/core';
+import { isNewer } from '../../control/versions';
 import { runAttached } from '../attach';
 import { exitWhenFlushed } from '../outputs';
 import { feedback, type CliContext, type GlobalFlags } from '../context';
@@ -60,6 +62,12 @@ function describe({ workspace, state, tier, sandbox, commands, pending, supervis
     ['Kernel', sandbox?.kernel],
     ['Files', sandbox?.mode],
     ['Supervisor', supervisor && `process ${supervisor.pid}, version ${supervisor.build.version}`],
+    [
+      'Update',
+      supervisor && isNewer(BUILD.version, supervisor.build.version)
+        ? `version ${BUILD.version} takes over after \`bulkhead stop\`, which ends all that runs in the sandbox`
+        : undefined,
+    ],
     ...commands.map(({ line, origin }): [string, string] => ['Running', `${line} (${origin})`]),
     ...(sandbox?.notes ?? []).map((note): [string, string] => ['Note', note]),
     [

@@ -1,25 +1,29 @@
+import * as z from 'zod';
 import type { Alert } from '../../events/alerts/store';
 import type { JournalEvent } from '../../events/journal/event';
+import { takes, type Signatures } from './define';
 
 export type { Alert };
 
 /** What happened outside the sandbox, as a client saw it. */
-export interface ReportedEvent {
-  code: 'task-outside' | 'ran-outside' | 'file-tool';
-  command: string;
-  reason: string;
-  path?: string;
-}
+const reportedEvent = z.object({
+  code: z.enum(['task-outside', 'ran-outside', 'file-tool']),
+  command: z.string(),
+  reason: z.string(),
+  path: z.string().optional(),
+});
+export type ReportedEvent = z.output<typeof reportedEvent>;
 
-export interface EventMethods {
+export const EVENT_METHODS = {
   /** The newest `limit` events before `beforeSeq`, oldest first. */
-  'events.read'(params: { limit: number; beforeSeq?: number }): JournalEvent[];
-  'events.report'(params: ReportedEvent): void;
+  'events.read': takes({ limit: z.int().min(0), beforeSeq: z.int().optional() }).gives<JournalEvent[]>(),
+  'events.report': takes(reportedEvent.shape).gives(),
   /** Serious ones first, then the newest. */
-  'alerts.list'(): Alert[];
+  'alerts.list': takes({}).gives<Alert[]>(),
   /** With no key, all of them. */
-  'alerts.dismiss'(params: { key?: string }): void;
-}
+  'alerts.dismiss': takes({ key: z.string().optional() }).gives(),
+};
+export type EventMethods = Signatures<typeof EVENT_METHODS>;
 
 export interface EventNotices {
   /** Sent in batches. `dropped` counts events that a burst left out. */

@@ -1,4 +1,6 @@
+import * as z from 'zod';
 import type { ChangeKind, Comparison, Undone } from '../../files/types';
+import { takes, textByName, type Signatures } from './define';
 
 export type { ChangeKind, Comparison };
 
@@ -25,27 +27,34 @@ export interface HistoryEntry {
   undone: boolean;
 }
 
-export interface FileMethods {
-  'files.held'(): HeldChange[];
+const paths = z.array(z.string()).optional();
+const id = z.string().optional();
+
+export const FILE_METHODS = {
+  'files.held': takes({}).gives<HeldChange[]>(),
   /** The same, at or below the paths, for the user's eyes: `files.apply` then takes only what was listed or is named. */
-  'files.review'(params: { paths?: string[] }): HeldChange[];
+  'files.review': takes({ paths }).gives<HeldChange[]>(),
   /** A held path, which is refused unless it is still at `version`; or with `id` a path of that history entry. */
-  'files.compare'(params: { path: string; id?: string; version?: string }): Comparison;
+  'files.compare': takes({ path: z.string(), id, version: z.string().optional() }).gives<Comparison>(),
   /** With no paths, all that is held. A path whose entry in `versions` is out of date is refused. */
-  'files.apply'(params: { paths?: string[]; versions?: Record<string, string> }): { paths: string[] };
-  'files.discard'(params: { paths?: string[] }): { paths: string[] };
+  'files.apply': takes({ paths, versions: textByName.optional() }).gives<{ paths: string[] }>(),
+  'files.discard': takes({ paths }).gives<{ paths: string[] }>(),
   /** The newest 200, newest first. */
-  'files.history'(): HistoryEntry[];
+  'files.history': takes({}).gives<HistoryEntry[]>(),
   /** By a history entry's id or its command's. */
-  'files.undo'(params: { id?: string }): Undone;
-  'files.copyOut'(params: { folder: string }): { files: number };
-  'files.usage'(): { copyBytes: number; homeBytes: number; undoBytes: number };
+  'files.undo': takes({ id }).gives<Undone>(),
+  'files.copyOut': takes({ folder: z.string() }).gives<{ files: number }>(),
+  'files.usage': takes({}).gives<{ copyBytes: number; homeBytes: number; undoBytes: number }>(),
   /**
    * Stops the sandbox and deletes its copy and home. With `history`, the undo store too. With `mayLose`, it refuses, as
    * `would-lose`, to drop more held changes than that, or any other work that has not landed.
    */
-  'files.reset'(params: { history?: boolean; mayLose?: { held: number } }): void;
-}
+  'files.reset': takes({
+    history: z.boolean().optional(),
+    mayLose: z.object({ held: z.int().min(0) }).optional(),
+  }).gives(),
+};
+export type FileMethods = Signatures<typeof FILE_METHODS>;
 
 export interface FileNotices {
   held: HeldChange[];

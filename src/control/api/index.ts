@@ -1,10 +1,14 @@
-import type { CoreMethods, CoreNotices } from './core';
-import type { EventMethods, EventNotices } from './events';
-import type { FileMethods, FileNotices } from './files';
-import type { NetworkMethods, NetworkNotices } from './network';
-import type { PortMethods, PortNotices } from './ports';
+// Clients import only types from this folder: they are on the path of every command, and must not load zod.
+import { CORE_METHODS, type CoreNotices } from './core';
+import type { Signatures } from './define';
+import { EVENT_METHODS, type EventNotices } from './events';
+import { FILE_METHODS, type FileNotices } from './files';
+import { NETWORK_METHODS, type NetworkNotices } from './network';
+import { PORT_METHODS, type PortNotices } from './ports';
 
-export type Methods = CoreMethods & EventMethods & FileMethods & NetworkMethods & PortMethods;
+export const METHODS = { ...CORE_METHODS, ...EVENT_METHODS, ...FILE_METHODS, ...NETWORK_METHODS, ...PORT_METHODS };
+
+export type Methods = Signatures<typeof METHODS>;
 export type Notices = CoreNotices & EventNotices & FileNotices & NetworkNotices & PortNotices;
 
 export type MethodName = keyof Methods;

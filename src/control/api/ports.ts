@@ -1,3 +1,6 @@
+import * as z from 'zod';
+import { takes, type Signatures } from './define';
+
 /** A server that listens inside the sandbox. */
 export interface Listener {
   port: number;
@@ -6,11 +9,12 @@ export interface Listener {
   hostPort?: number;
 }
 
-export interface PortMethods {
-  'ports.list'(): Listener[];
-  'ports.publish'(params: { port: number }): { hostPort: number };
-  'ports.unpublish'(params: { port: number }): void;
-}
+export const PORT_METHODS = {
+  'ports.list': takes({}).gives<Listener[]>(),
+  'ports.publish': takes({ port: z.int() }).gives<{ hostPort: number }>(),
+  'ports.unpublish': takes({ port: z.int() }).gives(),
+};
+export type PortMethods = Signatures<typeof PORT_METHODS>;
 
 export interface PortNotices {
   listeners: Listener[];

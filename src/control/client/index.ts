@@ -7,7 +7,8 @@ import type { WorkspacePaths } from '../../base/paths';
 import type { MethodName, Methods, Notice } from '../api';
 import type { Caller, RunRequest, RunResult, TerminalSize } from '../api/core';
 import { connectIfRunning, connectOrStart } from './connect';
-import { cancelledBy, Control, MAX_CONTROL_FRAME, type ControlFailure, type ControlRequest } from '../protocol';
+import { cancelledBy, Control, MAX_CONTROL_FRAME, PROTOCOL_VERSION, type ControlFailure } from '../protocol';
+import type { Envelope } from '../requests';
 
 /** Input in flight. The supervisor never stops reading a client, so that it notices at once when one dies. */
 const STDIN_WINDOW = 512 * 1024;
@@ -70,6 +71,7 @@ export class SupervisorClient {
   run(request: RunRequest, io: RunIo): RunHandle {
     let connection: Socket | undefined;
     let aborted = false;
+    let accepted = false;
     const early: Buffer[] = [];
     const send = (type: number, payload?: Buffer | string): void => {
       const frame = encodeFrame(type, payload);
@@ -87,7 +89,11 @@ export class SupervisorClient {
         socket.destroy();
         throw new Error('aborted');
       }
-      const answer = this.exchange<RunResult>(socket, 'run', request, io, runFrameHandler(socket, io));
+      const onFrame = runFrameHandler(socket, io);
+      const answer = this.exchange<RunResult>(socket, 'run', request, io, (frame) => {
+        accepted ||= frame.type === Control.accepted;
+        onFrame(frame);
+      });
       connection = socket;
       for (const frame of early) socket.write(frame);
       return answer;
@@ -99,7 +105,7 @@ export class SupervisorClient {
     return {
       result: Promise.race([cancelled, answered]),
       signal: (name) => {
-        if (connection?.bytesRead) return send(Control.signal, name);
+        if (accepted) return send(Control.signal, name);
         // A supervisor that is still starting, or that hangs, must not keep Ctrl-C waiting.
         cancel(cancelledBy(name));
         abort();
@@ -141,14 +147,20 @@ export class SupervisorClient {
     feedback: Feedback,
     onFrame?: (frame: Frame) => void,
   ): Promise<T> {
-    const request: ControlRequest = { method, params: params ?? {}, caller: this.caller(), build: BUILD };
+    const request: Envelope = {
+      protocol: PROTOCOL_VERSION,
+      build: { version: BUILD.version },
+      method,
+      params: params ?? {},
+      caller: this.caller(),
+    };
     socket.write(encodeFrame(Control.request, JSON.stringify(request)));
     const decoder = new FrameDecoder(MAX_CONTROL_FRAME);
     let accepted = false;
     return new Promise<T>((resolve, reject) => {
       socket.on('data', (chunk: Buffer) => {
-        accepted = true;
         for (const frame of decoder.push(chunk)) {
+          accepted ||= frame.type === Control.accepted;
           if (frame.type === Control.result) resolve((JSON.parse(frame.payload.toString()) as { value: T }).value);
           else if (frame.type === Control.failure) reject(toError(frame.payload));
           else if (frame.type === Control.tell) feedback.tell?.(frame.payload.toString());

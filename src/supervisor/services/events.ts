@@ -1,7 +1,7 @@
 import { AlertBoard } from '../../events/alerts/board';
 import { catalogued } from '../../events/alerts/catalogue';
 import { alertsFile } from '../../events/alerts/store';
-import { BulkheadError, messageOf } from '../../base/errors';
+import { messageOf } from '../../base/errors';
 import { printable } from '../../base/text';
 import type { NewEvent, Severity } from '../../events/journal/event';
 import { Journal } from '../../events/journal/journal';
@@ -44,7 +44,6 @@ export class EventService {
       return readEvents(this.workspace.paths, { limit: Math.min(limit, MAX_READ), beforeSeq });
     },
     'events.report': ({ code, command, reason, path }) => {
-      if (!Object.hasOwn(REPORTED, code)) throw new BulkheadError(`There is no event "${code}".`, 'Update Bulkhead.');
       this.add({ ...REPORTED[code], code, reason, path }, command);
       this.flush();
     },
