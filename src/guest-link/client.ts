@@ -2,9 +2,10 @@ import { connect, constants, type ClientHttp2Session, type ClientHttp2Stream } f
 import type { Duplex } from 'node:stream';
 import type * as z from 'zod';
 import { BulkheadError, messageOf } from '../base/errors';
-import { FrameDecoder } from '../base/frames';
+import { FrameDecoder, type Frame } from '../base/frames';
 import { printable } from '../base/text';
 import { onGoawaySent } from './goaway';
+import { loggingFaults } from './listeners';
 import {
   CORE,
   eventEnvelope,
@@ -41,7 +42,7 @@ export class GuestClient {
   private settle!: (end: GuestEnd) => void;
   private end?: GuestEnd;
 
-  constructor(private readonly transport: Duplex) {
+  constructor(private readonly transport: Duplex, private readonly log?: (text: string) => void) {
     this.ended = new Promise((resolve) => (this.settle = resolve));
     onGoawaySent(transport, () => this.session.destroyed || this.violation('a malformed frame'));
     this.session = connect('http://guest', {
@@ -88,9 +89,10 @@ export class GuestClient {
 
   /** Listens for one type of the guest's events, and returns a function that stops listening. */
   on<Data>({ type, data: schema }: GuestEvent<Data>, listener: (event: Data) => void): () => void {
+    const hear = loggingFaults(`the guest's ${type} event`, listener, this.log);
     const checked = (data: unknown): void => {
       const result = schema.safeParse(data);
-      if (result.success) listener(result.data);
+      if (result.success) hear(result.data);
       else this.violation(`a malformed ${type} event`);
     };
     const listeners = this.listeners.get(type) ?? new Set();
@@ -104,6 +106,15 @@ export class GuestClient {
       return schema.parse(JSON.parse(bytes.toString()));
     } catch {
       throw this.violation(`a malformed answer to ${what}`);
+    }
+  }
+
+  /** The frames that a chunk completes. An oversized one is a violation, and throws. */
+  framesIn(decoder: FrameDecoder, chunk: Buffer): Frame[] {
+    try {
+      return decoder.push(chunk);
+    } catch (error) {
+      throw this.violation(messageOf(error));
     }
   }
 

@@ -1,5 +1,5 @@
 import type { ClientHttp2Stream } from 'node:http2';
-import { BulkheadError, messageOf } from '../base/errors';
+import { BulkheadError } from '../base/errors';
 import { encodeFrame, FrameDecoder, type Frame } from '../base/frames';
 import type { GuestClient } from './client';
 import {
@@ -18,10 +18,11 @@ const MAX_FRAME = 256 * 1024;
 /** A client sends far less ahead, unless it gets false credit. */
 const MAX_UNREAD = 2 * MAX_EXEC_FRAME_TO_GUEST;
 
+/** An exception here ends the command with that error. The guest is not to blame, and stays. */
 export interface ExecListener {
   output(which: 'stdout' | 'stderr', chunk: Buffer): void;
   inputTaken(bytes: number): void;
-  /** The shell waits for the answer, and drops its line on `false`. Must not reject. */
+  /** The shell waits for the answer, and drops its line on `false`. */
   mark(mark: ShellMark): Promise<boolean>;
 }
 
@@ -29,6 +30,8 @@ export interface ExecListener {
 export class Execution {
   readonly exited: Promise<Exit>;
   private readonly stream: ClientHttp2Stream;
+  private reject!: (error: unknown) => void;
+  private failed = false;
   private marking = false;
   /** Input that the guest has not given credit for. */
   private untaken = 0;
@@ -42,14 +45,16 @@ export class Execution {
     this.send(EXEC_FRAME.start, JSON.stringify(request));
     const decoder = new FrameDecoder(MAX_FRAME);
     this.exited = new Promise<Exit>((resolve, reject) => {
+      this.reject = reject;
       this.stream.on('data', (chunk: Buffer) => {
+        if (this.failed) return;
         try {
-          for (const frame of decoder.push(chunk)) {
+          for (const frame of guest.framesIn(decoder, chunk)) {
             if (frame.type === EXEC_FRAME.exit) return resolve(guest.parse(frame.payload, exit, EXEC.run.path));
             this.receive(frame);
           }
         } catch (error) {
-          reject(guest.violation(messageOf(error)));
+          this.fail(error);
         }
       });
       const lost = (): void =>
@@ -91,6 +96,12 @@ export class Execution {
     this.stream.resume();
   }
 
+  private fail(error: unknown): void {
+    this.failed = true;
+    this.kill();
+    this.reject(error);
+  }
+
   private send(type: number, payload?: Buffer | string): void {
     if (this.stream.writableLength > MAX_UNREAD) this.guest.violation('input that it asked for and did not read');
     else if (this.stream.writable) this.stream.write(encodeFrame(type, payload));
@@ -101,12 +112,12 @@ export class Execution {
     else if (type === EXEC_FRAME.stderr) this.listener.output('stderr', payload);
     else if (type === EXEC_FRAME.stdinTaken) this.takeCredit(this.guest.parse(payload, inputCredit, EXEC.run.path));
     else if (type === EXEC_FRAME.mark && !this.marking)
-      void this.answerMark(this.guest.parse(payload, shellMark, EXEC.run.path));
-    else throw new Error(`an unexpected frame of type ${type}`);
+      this.answerMark(this.guest.parse(payload, shellMark, EXEC.run.path)).catch((error: unknown) => this.fail(error));
+    else throw this.guest.violation(`an unexpected frame of type ${type}`);
   }
 
   private takeCredit(bytes: number): void {
-    if (bytes > this.untaken) throw new Error('credit for input that was never sent');
+    if (bytes > this.untaken) throw this.guest.violation('credit for input that was never sent');
     this.untaken -= bytes;
     this.listener.inputTaken(bytes);
   }

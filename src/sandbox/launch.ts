@@ -18,7 +18,7 @@ export async function launchGuest(tier: Tier, request: LaunchRequest): Promise<S
     const { message, fix, code } = asBulkheadError(error);
     throw new BulkheadError(message, `${fix}\n${await describeWorkingTiers(request, tier.name)}`, code);
   });
-  const guest = new GuestClient(launched.stream);
+  const guest = new GuestClient(launched.stream, (text) => request.log(text));
   const hangUp = (): void => guest.close();
   const { home } = identityOf(request.env);
   try {

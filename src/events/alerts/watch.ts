@@ -1,4 +1,5 @@
 import type { GuestClient } from '../../guest-link/client';
+import { loggingFaults } from '../../guest-link/listeners';
 import { WATCH, type Coverage, type Finding } from '../../guest-link/protocol';
 import type { Policy } from '../../policy/types';
 import type { Decoy } from './decoys';
@@ -29,7 +30,7 @@ export async function startWatch(
       .then(() => guest.call(WATCH.take, {}, { timeoutMs: COLLECT_TIMEOUT_MS }))
       // A guest that is gone raises an alert of its own.
       .then(
-        (taken) => taken.forEach(found),
+        (taken) => taken.forEach(loggingFaults('a finding', found)),
         () => {},
       ));
   let scheduled = false;

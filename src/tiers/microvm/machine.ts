@@ -1,8 +1,8 @@
 import { randomBytes } from 'node:crypto';
 import type { Duplex } from 'node:stream';
 import type { BulkheadError } from '../../base/errors';
-import {
-  HELPER,
+import { loggingFaults } from '../../guest-link/listeners';
+import { HELPER,
   initReport,
   VSOCK_PORT,
   type Ending,
@@ -63,7 +63,8 @@ export async function occupyMachine(link: Link, occupant: Occupant, memoryKill: 
   const timer = setTimeout(() => control.destroy(), GREETING_TIMEOUT_MS);
   const canLimit = await new Promise<boolean | undefined>((resolve) => {
     control.on('close', () => resolve(undefined));
-    readReports(control, (report) => (report.limit ? memoryKill() : resolve(report.canLimit)));
+    const hear = (report: InitReport): void => (report.limit ? memoryKill() : resolve(report.canLimit));
+    readReports(control, loggingFaults("a report of the microVM's init", hear));
   });
   clearTimeout(timer);
   if (canLimit === undefined)

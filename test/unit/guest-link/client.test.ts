@@ -3,9 +3,9 @@ import { createServer } from 'node:http2';
 import { connect } from 'node:net';
 import { Duplex } from 'node:stream';
 import fc from 'fast-check';
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { z } from 'zod';
-import { encodeFrame } from '../../../src/base/frames';
+import { encodeFrame, FrameDecoder } from '../../../src/base/frames';
 import { GuestClient } from '../../../src/guest-link/client';
 import { Execution } from '../../../src/guest-link/exec';
 import { onGoawaySent } from '../../../src/guest-link/goaway';
@@ -13,21 +13,23 @@ import { onGoawaySent } from '../../../src/guest-link/goaway';
 const NUMBER = { path: '/n', answer: z.number() };
 const COUNT = { type: 't', data: z.int() };
 
-/** A guest that answers each route with the given bytes, and keeps `/events` open. */
-async function guestSaying(answers: Record<string, string | Buffer>) {
+/** A guest that answers each route with the given bytes, and keeps its streams open. */
+async function guestSaying(answers: Record<string, string | Buffer>, log?) {
+  const heard = [];
   const server = createServer().on('stream', (stream, headers) => {
     const route = headers[':path'];
-    stream.on('error', () => {}).resume();
+    const frames = new FrameDecoder(1024);
+    stream.on('error', () => {}).on('data', (chunk) => route === '/exec' && heard.push(...frames.push(chunk)));
     stream.respond({ ':status': 200 });
-    stream[route === '/events' ? 'write' : 'end'](answers[route] ?? '');
+    stream[route === '/n' ? 'end' : 'write'](answers[route] ?? '');
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');
-  const guest = new GuestClient(connect(server.address().port, '127.0.0.1'));
+  const guest = new GuestClient(connect(server.address().port, '127.0.0.1'), log);
   onTestFinished(() => {
     guest.close();
     server.close();
   });
-  return guest;
+  return Object.assign(guest, { heard });
 }
 
 const start = (guest) => new Execution(guest, {}, { output() {}, inputTaken() {}, mark: async () => true });
@@ -63,6 +65,42 @@ test.each([
   await Promise.resolve(act(guest)).catch(() => {});
   expect((await guest.ended).how).toBe('violation');
   expect(() => guest.open(NUMBER, {})).toThrow('broke the protocol');
+});
+
+const hostBug = new TypeError('a bug of the host');
+const fail = () => {
+  throw hostBug;
+};
+
+test("an exception in a listener for events is logged as the host's own, and costs no other listener an event", async () => {
+  const log = vi.fn();
+  const events = [1, 2].map((data) => encodeFrame(0, JSON.stringify({ type: 't', data })));
+  const guest = await guestSaying({ '/n': '5', '/events': Buffer.concat(events) }, log);
+  const seen = [];
+  guest.on(COUNT, fail);
+  await new Promise((resolve) => {
+    guest.on(COUNT, (count) => seen.push(count) === 2 && resolve());
+    guest.ended.then(resolve);
+  });
+  expect(seen).toEqual([1, 2]);
+  expect(log).toHaveBeenCalledWith(expect.stringContaining(hostBug.message));
+  expect(await guest.call(NUMBER, {})).toBe(5);
+});
+
+const MARK = encodeFrame(11, '{"phase":"start","status":0,"line":"ls"}');
+
+test.each([
+  ['output', encodeFrame(8, 'text'), { output: fail }],
+  ['credit', encodeFrame(10, '1'), { inputTaken: fail }],
+  ['a mark', MARK, { mark: fail }],
+  ['a mark, later', MARK, { mark: async () => fail() }],
+])('an exception in the listener for %s fails and kills that command alone', async (_, sent, listener) => {
+  const guest = await guestSaying({ '/n': '5', '/exec': sent });
+  const execution = new Execution(guest, {}, listener);
+  execution.write(Buffer.of(1));
+  await expect(execution.exited).rejects.toBe(hostBug);
+  expect(await guest.call(NUMBER, {})).toBe(5);
+  await expect.poll(() => guest.heard.map(({ type }) => type), { timeout: 10_000 }).toEqual([1, 2, 6]);
 });
 
 const sink = () => new Duplex({ read() {}, write: (_chunk, _encoding, done) => done() });
