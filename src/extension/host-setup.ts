@@ -4,7 +4,7 @@ import { editLayer } from '../policy/editing/edit';
 import { setValue } from '../policy/editing/edit-text';
 import { parsePolicy } from '../policy/layers/parse';
 import { layerFile } from '../policy/layers/sources';
-import { targetProblem } from '../tiers/microvm/target';
+import { targetProblem } from '../tiers/ssh-host/target';
 import { confirm } from './ui/confirm';
 import type { Connection } from './workspace/connection';
 import { editorEnvironment } from './environment';
@@ -19,7 +19,7 @@ export async function setUpHost(services: Services, connection: Connection): Pro
   const target = await askForTarget((await connection.loadPolicy()).policy.microvm.hosts[0]);
   if (!target) return;
 
-  const { setupHost, trustHostKey, unknownHostKey } = await import('../tiers/microvm/host');
+  const { setupHost, trustHostKey, unknownHostKey } = await import('../tiers/ssh-host/host');
   const key = await withProgress(`Connecting to ${target}`, () => unknownHostKey(target, env));
   if (key) {
     const lines = [

@@ -5,9 +5,9 @@ import { AUTOMATIC_TIERS, TRAITS, type BackendName } from './traits';
 
 /** Loaded on first use: most starts need only one of them. */
 const BACKENDS: Record<BackendName, (name: TierName) => Promise<Tier>> = {
-  bubblewrap: async () => (await import('./process')).processTier,
+  bubblewrap: async () => (await import('./bubblewrap')).processTier,
   docker: async (name) => (await import('./docker')).dockerTier(name),
-  'ssh-host': async () => (await import('./microvm')).microvmTier,
+  'ssh-host': async () => (await import('./ssh-host')).microvmTier,
 };
 
 export function loadTier(name: TierName): Promise<Tier> {

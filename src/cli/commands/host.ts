@@ -3,8 +3,8 @@ import { Option, type Command } from 'commander';
 import { BulkheadError } from '../../base/errors';
 import { currentFolder, workspacePaths } from '../../base/paths';
 import { printable } from '../../base/text';
-import type { HostKey, HostReport } from '../../tiers/microvm/host';
-import type { Sources } from '../../tiers/microvm/prepare';
+import type { HostKey, HostReport } from '../../tiers/ssh-host/host';
+import type { Sources } from '../../tiers/ssh-host/prepare';
 import { clearProgress, feedback } from '../context';
 
 interface SetupFlags extends Sources {
@@ -21,7 +21,7 @@ export function addHostCommands(program: Command): void {
     .argument('<target>', TARGET)
     .option('--json', 'print the report as JSON')
     .action(async (target: string, flags: { json?: boolean }) => {
-      const { checkHost } = await import('../../tiers/microvm/host');
+      const { checkHost } = await import('../../tiers/ssh-host/host');
       const report = await checkHost(target, process.env);
       process.stdout.write(flags.json ? `${JSON.stringify(report)}\n` : reportText(report));
       if (!report.ready) process.exitCode = 1;
@@ -40,7 +40,7 @@ export function addHostCommands(program: Command): void {
 }
 
 async function setUp(target: string, flags: SetupFlags): Promise<void> {
-  const { setupHost, trustHostKey, unknownHostKey } = await import('../../tiers/microvm/host');
+  const { setupHost, trustHostKey, unknownHostKey } = await import('../../tiers/ssh-host/host');
   const key = await unknownHostKey(target, process.env);
   if (key) {
     await assertAccepted(key, flags.fingerprint);

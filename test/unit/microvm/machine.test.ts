@@ -1,6 +1,6 @@
 import { PassThrough } from 'node:stream';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { occupyMachine } from '../../../src/tiers/microvm/machine';
+import { occupyMachine } from '../../../src/tiers/ssh-host/machine';
 
 const OCCUPANT = { identity: { uid: 1, gid: 1, name: 'me', home: '/home/me' }, workspace: '/project', limits: {} };
 

@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest';
-import { jailerObstacle, type HostFacts } from '../../../src/tiers/microvm/facts';
-import { initSettings, planMachine, sizeFor } from '../../../src/tiers/microvm/plan';
-import { isRecentEnough } from '../../../src/tiers/microvm/prepare';
+import { jailerObstacle, type HostFacts } from '../../../src/tiers/ssh-host/facts';
+import { initSettings, planMachine, sizeFor } from '../../../src/tiers/ssh-host/plan';
+import { isRecentEnough } from '../../../src/tiers/ssh-host/prepare';
 
 const MB = 1024 * 1024;
 const host = { cpus: 16, memoryTotal: 8000 * MB, uid: 0, devicesAllowed: true, bootId: 'a', home: '/h' } as HostFacts;

@@ -2,9 +2,9 @@ import { existsSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'no
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterEach, beforeEach, expect, it } from 'vitest';
-import { dial } from '../../../src/tiers/microvm/dial';
-import { unknownHostKey } from '../../../src/tiers/microvm/host-key';
-import { sessionArguments } from '../../../src/tiers/microvm/ssh';
+import { dial } from '../../../src/tiers/ssh-host/dial';
+import { unknownHostKey } from '../../../src/tiers/ssh-host/host-key';
+import { sessionArguments } from '../../../src/tiers/ssh-host/ssh';
 
 let folder: string;
 beforeEach(() => void (folder = mkdtempSync(join(tmpdir(), 'bulkhead-ssh-'))));

@@ -1,9 +1,9 @@
 import { execa } from 'execa';
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import { sshFailed } from '../../../src/tiers/microvm/faults';
-import { sessionArguments } from '../../../src/tiers/microvm/ssh';
-import { sshArguments, targetProblem } from '../../../src/tiers/microvm/target';
+import { sshFailed } from '../../../src/tiers/ssh-host/faults';
+import { sessionArguments } from '../../../src/tiers/ssh-host/ssh';
+import { sshArguments, targetProblem } from '../../../src/tiers/ssh-host/target';
 
 describe('an SSH target', () => {
   it.each([

@@ -16,8 +16,8 @@ import { accountFiles } from '../../../src/tiers/identity';
 import { unenforcedLimits } from '../../../src/tiers/limits';
 import { planHostImage } from '../../../src/tiers/local/host-image';
 import { readPaths } from '../../../src/tiers/local/layout';
-import { cgroupSettings, systemdScope } from '../../../src/tiers/process/cgroups';
-import { bubblewrapCommand, explainRefusal } from '../../../src/tiers/process/plan';
+import { cgroupSettings, systemdScope } from '../../../src/tiers/bubblewrap/cgroups';
+import { bubblewrapCommand, explainRefusal } from '../../../src/tiers/bubblewrap/plan';
 import { createFixture, writeFiles } from '../../support/fixture';
 
 const identity = { uid: 501, gid: 20, name: 'dev', home: '/Users/dev' };

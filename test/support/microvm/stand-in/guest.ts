@@ -7,7 +7,7 @@ import * as z from 'zod';
 import type { WorkspacePaths } from '../../../../src/base/paths';
 import { GUEST_THREADS } from '../../../../src/tiers/confirm';
 import { watchMemoryKills } from '../../../../src/tiers/local/memory';
-import { confine, removeCgroups } from '../../../../src/tiers/process/cgroups';
+import { confine, removeCgroups } from '../../../../src/tiers/bubblewrap/cgroups';
 
 const settings = z.strictObject({
   entropy: z.base64().min(44),
