@@ -42,7 +42,10 @@ export class GuestClient {
   private settle!: (end: GuestEnd) => void;
   private end?: GuestEnd;
 
-  constructor(private readonly transport: Duplex, private readonly log?: (text: string) => void) {
+  constructor(
+    private readonly transport: Duplex,
+    private readonly log?: (text: string) => void,
+  ) {
     this.ended = new Promise((resolve) => (this.settle = resolve));
     onGoawaySent(transport, () => this.session.destroyed || this.violation('a malformed frame'));
     this.session = connect('http://guest', {

@@ -2,7 +2,8 @@ import { randomBytes } from 'node:crypto';
 import type { Duplex } from 'node:stream';
 import type { BulkheadError } from '../../base/errors';
 import { loggingFaults } from '../../guest-link/listeners';
-import { HELPER,
+import {
+  HELPER,
   initReport,
   VSOCK_PORT,
   type Ending,
