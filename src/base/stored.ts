@@ -54,7 +54,7 @@ export const IN_WORKSPACE = {
   alerts: { path: 'alerts.json', format: 1 },
   /** The made-up credentials that are planted in the sandbox's home. */
   decoys: { path: 'decoys.json', format: 1 },
-  /** The file gate's folder: held changes, the undo store, and the base of each copy. */
+  /** The file gate's folder, which holds what `IN_GATE` lists. Its format is that of every ledger (`.jsonl`) there. */
   files: { path: 'files', format: 1 },
   /** The sandbox's copy of the project, for tiers on this machine. */
   copy: { path: 'copy' },
@@ -86,6 +86,25 @@ export const IN_WORKSPACE = {
   canary: { path: 'canary' },
 } as const satisfies Record<string, Stored>;
 
+export const IN_GATE = {
+  /** The changes that wait for review, with their content. */
+  held: { path: 'held' },
+  /** Which versions of them the user was shown. */
+  shownHolds: { path: 'held/seen.jsonl' },
+  /** The undo store: a folder for each command, with what it replaced. */
+  history: { path: 'history' },
+  /** A folder for each copy: the versions that both sides last had, what has not landed, and held commits. */
+  copies: { path: 'copies' },
+  /** The paths with a secret's name that a sandbox made git track. */
+  introduced: { path: 'introduced.jsonl' },
+  /** The landing that is under way, so that one that was cut short can be taken back. */
+  landing: { path: 'landing.json', format: 1 },
+  /** Content on its way into the project. */
+  staging: { path: 'staging' },
+  /** Files that the watcher writes, to learn that it has seen all earlier events. */
+  cookies: { path: 'cookies' },
+} as const satisfies Record<string, Stored>;
+
 /** `part` takes the place of the path's `*`. Where there is none, it names something in that folder. */
 export function homePath(home: string, name: keyof typeof IN_HOME, part?: string): string {
   return locate(home, IN_HOME[name], part);
@@ -94,6 +113,11 @@ export function homePath(home: string, name: keyof typeof IN_HOME, part?: string
 /** As `homePath`, in a workspace's state folder. */
 export function statePath({ state }: { state: string }, name: keyof typeof IN_WORKSPACE, part?: string): string {
   return locate(state, IN_WORKSPACE[name], part);
+}
+
+/** As `homePath`, in the file gate's folder. */
+export function gatePath(folder: string, name: keyof typeof IN_GATE, part?: string): string {
+  return locate(folder, IN_GATE[name], part);
 }
 
 function locate(top: string, { path }: Stored, part = ''): string {

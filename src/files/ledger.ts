@@ -2,8 +2,9 @@ import { appendFileSync, mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { BulkheadError } from '../base/errors';
 import { readFileIfPresent, writeFileAtomic } from '../base/state-file';
+import { IN_WORKSPACE } from '../base/stored';
 
-const FORMAT = 1;
+const FORMAT = IN_WORKSPACE.files.format;
 const HEADER = `${JSON.stringify({ version: FORMAT })}\n`;
 const SLACK = 200;
 

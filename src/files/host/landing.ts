@@ -15,6 +15,7 @@ import {
 import { copyFile } from 'node:fs/promises';
 import { errnoOf, isDiskFull } from '../../base/errors';
 import { readFileIfPresent } from '../../base/state-file';
+import { IN_GATE } from '../../base/stored';
 import { overdue, pause } from '../../base/time-slices';
 import { ancestorsOf, below, byPath, native, parentOf, SCRATCH } from '../names';
 import { folderVersion, same, versionOf, type Version } from '../version';
@@ -22,7 +23,7 @@ import { removeFile } from './staging';
 import { entryAt, HostTree, lookAt, seconds, UNTOUCHABLE, type HostEntry } from './tree';
 import { keptAs, type UndoLog } from './undo-log';
 
-const FORMAT = 1;
+const FORMAT = IN_GATE.landing.format;
 const PREVIEWS = 200;
 const PREVIEW_BYTES = 256 * 1024;
 

@@ -1,3 +1,4 @@
+import { gatePath } from '../../base/stored';
 import { Landing } from '../host/landing';
 import { Staging } from '../host/staging';
 import { Ledger } from '../ledger';
@@ -25,11 +26,11 @@ export class Store {
     readonly folder: string,
     readonly listener: StoreListener,
   ) {
-    this.staging = new Staging(`${folder}/staging`);
-    this.holds = new Holds(`${folder}/held`, () => listener.holdsChanged());
-    this.shownHolds = new ShownHolds(`${folder}/held/seen.jsonl`);
-    this.history = new History(`${folder}/history`);
-    this.introduced = new Ledger(`${folder}/introduced.jsonl`, 'see that git tracks no secret, and move the file away');
-    this.landing = new Landing(root, this.history, `${folder}/landing.json`);
+    this.staging = new Staging(gatePath(folder, 'staging'));
+    this.holds = new Holds(gatePath(folder, 'held'), () => listener.holdsChanged());
+    this.shownHolds = new ShownHolds(gatePath(folder, 'shownHolds'));
+    this.history = new History(gatePath(folder, 'history'));
+    this.introduced = new Ledger(gatePath(folder, 'introduced'), 'see that git tracks no secret, and move the file away');
+    this.landing = new Landing(root, this.history, gatePath(folder, 'landing'));
   }
 }

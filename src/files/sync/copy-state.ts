@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { rmSync } from 'node:fs';
 import { shortHash } from '../../base/paths';
+import { gatePath } from '../../base/stored';
 import type { Step } from '../host/landing';
 import type { HostEntry } from '../host/tree';
 import { Ledger } from '../ledger';
@@ -26,7 +27,7 @@ export class CopyState implements CopyView {
     readonly scope: Scope,
     private readonly Git: RepositoriesClass,
   ) {
-    this.folder = `${store.folder}/copies/${shortHash(storage)}`;
+    this.folder = gatePath(store.folder, 'copies', shortHash(storage));
     this.state = new SyncState(`${this.folder}/base.jsonl`);
     this.notes = new Ledger(`${this.folder}/notes.jsonl`);
     this.guards = new Guards(store.root, scope);

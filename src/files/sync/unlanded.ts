@@ -1,4 +1,5 @@
 import { BulkheadError } from '../../base/errors';
+import { gatePath } from '../../base/stored';
 import { plural } from '../../base/text';
 import { namesIn } from '../host/tree';
 import { Ledger } from '../ledger';
@@ -27,8 +28,9 @@ export function assertFewHolds(store: Store, accepted: number): void {
 
 /** For every tier's copy. Call it while no sandbox runs. */
 export function assertAllLanded({ folder }: Store): void {
-  const work = (namesIn(`${folder}/copies`) ?? []).flatMap(
-    (name) => JSON.parse(new Ledger<string>(`${folder}/copies/${name}/notes.jsonl`).get(NOTE) ?? '[]') as string[],
+  const copies = gatePath(folder, 'copies');
+  const work = (namesIn(copies) ?? []).flatMap(
+    (name) => JSON.parse(new Ledger<string>(`${copies}/${name}/notes.jsonl`).get(NOTE) ?? '[]') as string[],
   );
   if (work.length === 0) return;
   throw new BulkheadError(

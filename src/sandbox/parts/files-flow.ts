@@ -1,5 +1,6 @@
 import type { Turns } from '../../base/async';
 import { messageOf } from '../../base/errors';
+import { gatePath } from '../../base/stored';
 import { CopyState } from '../../files/sync/copy-state';
 import { staleFolders } from '../../files/sync/private-folders';
 import { Gate } from '../../files/sync/gate';
@@ -37,7 +38,7 @@ export function reporterFor(workspace: Workspace, author: Author, requester?: Re
 export function hostSideFor(workspace: Workspace, store: Store, place: CopyPlace): HostSide {
   const { root } = workspace.paths;
   const scope = new Scope(root, workspace.policy().files, place.hostTools && process.platform === 'linux');
-  const watcher = new HostWatcher(root, `${store.folder}/cookies`);
+  const watcher = new HostWatcher(root, gatePath(store.folder, 'cookies'));
   return new HostSide(new CopyState(store, place.storage, scope, Repos), watcher, COPY_LIMITS);
 }
 

@@ -1,7 +1,7 @@
 import { rmSync } from 'node:fs';
 import { Turns } from '../../base/async';
 import { BulkheadError, messageOf } from '../../base/errors';
-import { statePath } from '../../base/stored';
+import { gatePath, statePath } from '../../base/stored';
 import { CopyState } from '../../files/sync/copy-state';
 import { copyOut } from '../../files/sync/private-folders';
 import type { UndoEntry } from '../../files/review/history';
@@ -127,12 +127,12 @@ export class FileService implements LastingFiles {
   private async usage({ caller }: Requester): Promise<ReturnType<FileMethods['files.usage']>> {
     const { paths, log } = this.workspace;
     const { copy, home } = localFolders(paths);
-    let copyBytes = (await bytesIn(copy)) + (await bytesIn(`${this.folder}/copies`));
+    let copyBytes = (await bytesIn(copy)) + (await bytesIn(gatePath(this.folder, 'copies')));
     for (const name of new LaunchRecord(paths, log).tiersElsewhere()) {
       const context = { paths, policy: this.workspace.policy(), env: caller.env };
       copyBytes += (await (await loadTier(name)).remoteUsage?.(context).catch(() => 0)) ?? 0;
     }
-    const undoBytes = (await bytesIn(`${this.folder}/history`)) + (await bytesIn(`${this.folder}/held`));
+    const undoBytes = (await bytesIn(gatePath(this.folder, 'history'))) + (await bytesIn(gatePath(this.folder, 'held')));
     return { copyBytes, homeBytes: await bytesIn(home), undoBytes };
   }
 
@@ -150,8 +150,8 @@ export class FileService implements LastingFiles {
         throw new BulkheadError('A command started during the reset.', 'Reset again when it has ended.', 'busy');
       this.part?.dropEarly();
       this.store.landing.recover();
-      for (const name of ['copies', 'held', ...(history ? ['history'] : [])])
-        rmSync(`${this.folder}/${name}`, { recursive: true, force: true });
+      for (const name of ['copies', 'held', ...(history ? (['history'] as const) : [])] as const)
+        rmSync(gatePath(this.folder, name), { recursive: true, force: true });
       this.opened = undefined;
       this.workspace.broadcast('held', []);
     });

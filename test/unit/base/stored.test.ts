@@ -1,12 +1,12 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { homePath, IN_HOME, IN_WORKSPACE, statePath } from '../../../src/base/stored';
+import { homePath, IN_GATE, IN_HOME, IN_WORKSPACE, statePath } from '../../../src/base/stored';
 
 const SOURCE = join(__dirname, '../../../src');
 
 /** A bare `home` is usually the user's own, so only names that must be Bulkhead's count. */
-const FOLDER = String.raw`(?:(?:[\w.]+\.)?state|[\w.]*paths\.home|bulkheadHome\(\w*\))`;
+const FOLDER = String.raw`(?:(?:[\w.]+\.)?state|[\w.]*paths\.home|[\w.]*store\.folder|bulkheadHome\(\w*\))`;
 const BY_HAND = new RegExp(String.raw`\b(?:join|resolve)\(\s*${FOLDER},|\$\{${FOLDER}\}/`);
 
 test('no file but the map puts a stored path together', () => {
@@ -25,7 +25,7 @@ test.each([
 });
 
 test('no two names share a path', () => {
-  for (const map of [IN_HOME, IN_WORKSPACE]) {
+  for (const map of [IN_GATE, IN_HOME, IN_WORKSPACE]) {
     const paths = Object.values(map).map(({ path }) => path);
     expect(paths).toEqual([...new Set(paths)]);
   }
