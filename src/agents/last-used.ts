@@ -1,6 +1,7 @@
 import { mkdirSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { WorkspacePaths } from '../base/paths';
+import { recordProject } from '../base/project-record';
 import { statePath } from '../base/stored';
 import type { Route } from './names';
 
@@ -11,7 +12,7 @@ export function seenFolder(paths: WorkspacePaths): string {
 
 export function markSeen(paths: WorkspacePaths, route: Route): void {
   try {
-    mkdirSync(seenFolder(paths), { recursive: true, mode: 0o700 });
+    if (mkdirSync(seenFolder(paths), { recursive: true, mode: 0o700 })) recordProject(paths);
     writeFileSync(join(seenFolder(paths), route), '');
   } catch {
     // The route then shows as never seen, which is no reason to fail its command.

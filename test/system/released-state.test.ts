@@ -4,6 +4,7 @@ import { dirname, join } from 'node:path';
 import { afterEach, beforeEach, describe, expect, test } from 'vitest';
 import { PINNED } from '../../scripts/release/pinned';
 import { restoreSnapshot } from '../../scripts/release/snapshot';
+import { projectRecord } from '../../src/base/project-record';
 import { createAgentFixture, WHERE, type AgentFixture } from '../support/agents';
 import { CLI } from '../support/fixture';
 
@@ -55,6 +56,11 @@ describe.each(readdirSync(PINNED))('state that %s wrote', (version) => {
     expect(await git('show HEAD:.vscode/tasks.json')).toBe('{ "tasks": [1] }');
     await git('fsck --strict');
     expect(await held()).toEqual([]);
+  });
+
+  test('learns whose state it is', async () => {
+    await cli('history');
+    expect(projectRecord(box.paths).read()?.root).toBe(box.root);
   });
 
   test('shows and undoes what a command changed', async () => {

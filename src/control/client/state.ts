@@ -2,6 +2,7 @@ import { accessSync, constants, mkdirSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { BulkheadError, messageOf } from '../../base/errors';
 import { isWithin, namesOf, type WorkspacePaths } from '../../base/paths';
+import { recordProject } from '../../base/project-record';
 
 /** Makes the workspace's folder in Bulkhead's home, or says why no supervisor could use it. */
 export function prepareState(paths: WorkspacePaths): void {
@@ -15,6 +16,7 @@ export function prepareState(paths: WorkspacePaths): void {
       'Set BULKHEAD_HOME to a folder that you can write to.',
     );
   }
+  recordProject(paths);
 }
 
 /** A sandbox that could reach the state or the socket could change its own policy. */

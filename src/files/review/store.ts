@@ -30,7 +30,10 @@ export class Store {
     this.holds = new Holds(gatePath(folder, 'held'), () => listener.holdsChanged());
     this.shownHolds = new ShownHolds(gatePath(folder, 'shownHolds'));
     this.history = new History(gatePath(folder, 'history'));
-    this.introduced = new Ledger(gatePath(folder, 'introduced'), 'see that git tracks no secret, and move the file away');
+    this.introduced = new Ledger(
+      gatePath(folder, 'introduced'),
+      'see that git tracks no secret, and move the file away',
+    );
     this.landing = new Landing(root, this.history, gatePath(folder, 'landing'));
   }
 }

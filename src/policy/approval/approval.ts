@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
 import { BulkheadError } from '../../base/errors';
 import type { WorkspacePaths } from '../../base/paths';
+import { recordProject } from '../../base/project-record';
 import { StateFile } from '../../base/state-file';
 import { IN_WORKSPACE } from '../../base/stored';
 import { approvedRemotes, approveRemotes, readRemotes } from './git-remotes';
@@ -76,6 +77,7 @@ export function approvePolicy(paths: WorkspacePaths, choice: PolicyChoice, diges
       'stale',
     );
   }
+  recordProject(paths);
   store(approvalFile(paths, review.file)).write({ policy: review.document });
   if (review.remotes) approveRemotes(paths, review.remotes);
 }

@@ -1,6 +1,7 @@
 import { statSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import type { WorkspacePaths } from '../../base/paths';
+import { recordProject } from '../../base/project-record';
 import { workspaceFile } from '../../base/state-file';
 import { statePath } from '../../base/stored';
 import { readTextFile } from '../text/text-file';
@@ -47,5 +48,6 @@ export function approvedRemotes(paths: WorkspacePaths): string[] | undefined {
 
 /** By default, the remotes that the repository has now. */
 export function approveRemotes(paths: WorkspacePaths, urls = readRemotes(paths.root).map(({ url }) => url)): void {
+  recordProject(paths);
   store(paths).write({ urls: [...new Set(urls)] });
 }

@@ -1,5 +1,6 @@
 import { existsSync, realpathSync, statSync } from 'node:fs';
 import type { WorkspacePaths } from '../../base/paths';
+import { recordProject } from '../../base/project-record';
 import { writeFileAtomic } from '../../base/state-file';
 import { addItem, setValue } from './edit-text';
 import { approveRemotes } from '../approval/git-remotes';
@@ -21,6 +22,7 @@ export function editLayer(paths: WorkspacePaths, layer: EditableLayer, change: (
   const after = change(before);
   if (after === before) return;
   parsePolicy(after, file, author);
+  if (layer === 'workspace') recordProject(paths);
   // Writing to the real path keeps a link into a dotfiles repository.
   if (existsSync(file)) writeFileAtomic(realpathSync(file), after, statSync(file).mode & 0o777);
   else writeFileAtomic(file, after, author === 'project' ? 0o644 : 0o600);

@@ -132,7 +132,8 @@ export class FileService implements LastingFiles {
       const context = { paths, policy: this.workspace.policy(), env: caller.env };
       copyBytes += (await (await loadTier(name)).remoteUsage?.(context).catch(() => 0)) ?? 0;
     }
-    const undoBytes = (await bytesIn(gatePath(this.folder, 'history'))) + (await bytesIn(gatePath(this.folder, 'held')));
+    const undoBytes =
+      (await bytesIn(gatePath(this.folder, 'history'))) + (await bytesIn(gatePath(this.folder, 'held')));
     return { copyBytes, homeBytes: await bytesIn(home), undoBytes };
   }
 
