@@ -25,7 +25,7 @@ const PROGRAMS = {
 const LOADED_ON_DEMAND = {
   'cli-commands': 'src/cli/commands/index.ts',
   'file-guard': 'src/agents/hooks/file-guard.ts',
-  'host-setup': 'src/tiers/microvm/host.ts',
+  'host-setup': 'src/tiers/ssh-host/host.ts',
   mcp: 'src/agents/mcp.ts',
 };
 
