@@ -1,7 +1,7 @@
 import type { WorkspacePaths } from '../base/paths';
 import { printable } from '../base/text';
 import type { Methods } from '../control/api';
-import type { Handlers } from '../sandbox/handlers';
+import type { Handlers } from './services/handlers';
 import { FilesPart } from '../sandbox/parts/files';
 import { createGitSettingsPart } from '../sandbox/parts/git-settings';
 import { PortsPart } from '../sandbox/parts/ports';

@@ -2,7 +2,7 @@ import { BUILD } from '../../base/build';
 import { BulkheadError, messageOf } from '../../base/errors';
 import type { Caller, CoreMethods, Status } from '../../control/api/core';
 import type { Loosening } from '../../policy/types';
-import type { Handlers } from '../../sandbox/handlers';
+import type { Handlers } from './handlers';
 import type { Workspace } from '../../sandbox/part';
 import type { PolicyCache } from '../../sandbox/policies';
 import { measurements } from '../../sandbox/records';

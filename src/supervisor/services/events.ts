@@ -8,7 +8,7 @@ import { Journal } from '../../events/journal/journal';
 import { readEvents } from '../../events/journal/read';
 import type { UnnumberedEvent } from '../../events/journal/writer';
 import type { EventMethods, ReportedEvent } from '../../control/api/events';
-import type { Handlers } from '../../sandbox/handlers';
+import type { Handlers } from './handlers';
 import type { Command } from '../../sandbox/part';
 import type { Sandbox } from '../../sandbox/sandbox';
 import type { ServiceHost } from './host';

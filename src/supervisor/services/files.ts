@@ -18,7 +18,7 @@ import { bytesIn } from '../../files/host/usage';
 import { loadTier } from '../../tiers';
 import { localFolders } from '../../tiers/local/layout';
 import type { FileMethods, HeldChange, HistoryEntry } from '../../control/api/files';
-import type { Handlers } from '../../sandbox/handlers';
+import type { Handlers } from './handlers';
 import type { Requester } from '../../sandbox/part';
 import { FilesPart, type LastingFiles } from '../../sandbox/parts/files';
 import { reporterFor } from '../../sandbox/parts/files-flow';

@@ -11,7 +11,7 @@ import { addAllowRule, addPreset } from '../../policy/editing/edit';
 import { readHostPattern } from '../../policy/rules/host-patterns';
 import type { Decision } from '../../policy/rules/rules';
 import { PRESET_NAMES } from '../../policy/types';
-import type { Handlers } from '../../sandbox/handlers';
+import type { Handlers } from './handlers';
 import type { Workspace } from '../../sandbox/part';
 import { NetworkPart } from '../../sandbox/parts/network';
 

@@ -1,7 +1,7 @@
 import { BulkheadError } from '../../base/errors';
 import type { PortMethods } from '../../control/api/ports';
 import { isPort } from '../../policy/rules/names';
-import type { Handlers } from '../../sandbox/handlers';
+import type { Handlers } from './handlers';
 import { PortsPart } from '../../sandbox/parts/ports';
 import type { ServiceHost } from './host';
 

@@ -1,4 +1,4 @@
-import type { Requester } from './part';
+import type { Requester } from '../../sandbox/part';
 
 /** The supervisor's side of some methods of the control API. */
 export type Handlers<Api> = {
