@@ -30,7 +30,7 @@ export default defineConfig({
       }),
       project('system', inOneProcess),
       project('registry', inOneProcess),
-      project('browser', slow),
+      project('browser', inOneProcess),
       project('trials', slow),
     ],
   },

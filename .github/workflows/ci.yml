@@ -4,6 +4,8 @@ on:
   push:
     branches: [main]
   pull_request:
+  schedule:
+    - cron: '17 3 * * 1'
 
 permissions:
   contents: read
@@ -26,6 +28,10 @@ jobs:
       - uses: ./.github/actions/allow-bubblewrap
       - run: npm start -- uname -r
       - run: bash .ci/run
+        if: github.event_name != 'schedule'
+      - name: Once a week, the whole conformance suite as both users
+        run: npm run test:all
+        if: github.event_name == 'schedule'
 
   desktop:
     runs-on: ubuntu-24.04

@@ -1,8 +1,9 @@
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { afterAll, afterEach, beforeAll, describe, expect, test } from 'vitest';
+import { beforeAll, expect, test } from 'vitest';
 import { createAgentFixture, DUMMY_KEY, WHERE, type AgentFixture } from '../support/agents';
-import { click, editorUnavailable, startEditor, until, type Editor } from '../support/vscode';
+import { describeInEditor } from '../support/editor-suite';
+import { click, until, type Editor } from '../support/vscode';
 
 const PROBE = `#!/bin/sh
 ${WHERE}
@@ -32,7 +33,7 @@ const TASKS = [
   },
 ];
 
-describe.skipIf(editorUnavailable())('agents in the editor', () => {
+describeInEditor('agents in the editor', (openEditor) => {
   let box: AgentFixture;
   let editor: Editor;
   let settingsFile: string;
@@ -48,7 +49,7 @@ describe.skipIf(editorUnavailable())('agents in the editor', () => {
         '.vscode/tasks.json': JSON.stringify({ version: '2.0.0', tasks: TASKS }),
       },
     });
-    editor = await startEditor(box, {
+    editor = await openEditor(box, {
       settings: { 'chat.disableAIFeatures': false, 'chat.tools.terminal.enableAutoApprove': false },
       extensions: [join(import.meta.dirname, 'fixtures/chat-agent')],
       // A list draws only the rows in sight, and Coverage has one for each agent that this machine has.
@@ -57,13 +58,6 @@ describe.skipIf(editorUnavailable())('agents in the editor', () => {
     settingsFile = join(editor.folder, 'data/User/settings.json');
     settingsBefore = readFileSync(settingsFile, 'utf8').replace(/\n}\s*$/, ', // mine\n  /* last */\n}');
     writeFileSync(settingsFile, settingsBefore);
-  });
-  afterEach(async ({ task }) => {
-    if (task.result?.state === 'fail') await editor.screenshot(`agents-failed-${task.name}`);
-  });
-  afterAll(async () => {
-    await editor?.dispose();
-    await box?.dispose();
   });
 
   const protection = () =>

@@ -1,11 +1,12 @@
 import { join } from 'node:path';
-import { afterAll, afterEach, beforeAll, describe, expect, test } from 'vitest';
+import { afterAll, beforeAll, expect, test } from 'vitest';
 import { workspacePaths } from '../../src/base/paths';
 import { SupervisorClient } from '../../src/control/client';
+import { describeInEditor } from '../support/editor-suite';
 import { createFixture, writeFiles, type Fixture } from '../support/fixture';
-import { click, editorUnavailable, startEditor, type Editor } from '../support/vscode';
+import { click, type Editor } from '../support/vscode';
 
-describe.skipIf(editorUnavailable())('a window with two folders, in Restricted Mode', () => {
+describeInEditor('a window with two folders, in Restricted Mode', (openEditor) => {
   let box: Fixture;
   let editor: Editor;
   let second: SupervisorClient;
@@ -27,15 +28,10 @@ describe.skipIf(editorUnavailable())('a window with two folders, in Restricted M
     const other = join(box.home, 'second');
     writeFiles(other, { 'notes.txt': 'second\n' });
     second = new SupervisorClient(workspacePaths(other, box.paths.home), () => ({ env: box.env }));
-    editor = await startEditor(box, { trust: true, folders: [other] });
+    editor = await openEditor(box, { trust: true, folders: [other] });
   }, 400_000);
 
-  afterEach(async ({ task }) => {
-    if (task.result?.state === 'fail') await editor.screenshot(`failed ${task.name}`);
-  });
-
   afterAll(async () => {
-    await editor?.dispose();
     if (await second?.isRunning()) await second.call('stop', { exit: true });
     await box?.dispose();
   });

@@ -1,11 +1,12 @@
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, afterEach, beforeAll, describe, expect, test } from 'vitest';
+import { describeInEditor } from '../support/editor-suite';
 import { createFixture, writeFiles, type Fixture } from '../support/fixture';
 import { setUp } from '../support/microvm/hosts';
 import { startStandInHost, type LocalHost } from '../support/microvm/local-host';
 import { startNetwork } from '../support/network';
-import { click, editorUnavailable, startEditor, until, type Editor } from '../support/vscode';
+import { click, until, type Editor } from '../support/vscode';
 
 const FILES = {
   'package.json': JSON.stringify({ name: 'demo', version: '1.0.0', scripts: { test: 'echo tests $((40+2)) passed' } }),
@@ -43,7 +44,7 @@ async function run(line: string): Promise<string> {
   return terminal();
 }
 
-describe.skipIf(editorUnavailable())('the installed extension', () => {
+describeInEditor('the installed extension', (openEditor) => {
   beforeAll(async () => {
     network = await startNetwork();
     api = await network.origin(['once.test', 'always.test', 'asked.test', 'denied.test', 'api.test', 'registry.test']);
@@ -51,17 +52,15 @@ describe.skipIf(editorUnavailable())('the installed extension', () => {
     box = await createFixture({ git: true, files: FILES, env: { ...network.env, ...host.env } });
     writeFiles(box.home, { '.npmrc': 'registry=https://registry.test/\n' });
     setPolicy();
-    editor = await startEditor(box);
+    editor = await openEditor(box);
   });
 
-  afterEach(async ({ task }) => {
-    if (task.result?.state === 'fail') await editor.screenshot(`failed ${task.name}`);
+  afterEach(async () => {
     await editor.tidy();
     setPolicy();
   });
 
   afterAll(async () => {
-    await editor?.dispose();
     await box?.dispose();
     await network?.close();
     await host?.stop();

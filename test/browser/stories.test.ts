@@ -1,12 +1,13 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import { afterAll, afterEach, beforeAll, describe, expect, test } from 'vitest';
+import { afterAll, afterEach, beforeAll, expect, test } from 'vitest';
+import { describeInEditor } from '../support/editor-suite';
 import { createFixture, writeFiles, type Fixture } from '../support/fixture';
 import { startNetwork } from '../support/network';
 import { STORIES, STORY_FILES } from '../support/stories';
-import { editorUnavailable, startEditor, type Editor } from '../support/vscode';
+import type { Editor } from '../support/vscode';
 
-describe.skipIf(editorUnavailable())('in VS Code', () => {
+describeInEditor('in VS Code', (openEditor) => {
   let network: Awaited<ReturnType<typeof startNetwork>>;
   let box: Fixture;
   let editor: Editor;
@@ -26,7 +27,7 @@ describe.skipIf(editorUnavailable())('in VS Code', () => {
     const policy = { network: { allow: ['allowed.test'], unlisted: 'block' } };
     box = await createFixture({ git: true, files: STORY_FILES, env: network.env, policy });
     writeFiles(box.home, { '.ssh/id_rsa': 'the real key' });
-    editor = await startEditor(box);
+    editor = await openEditor(box);
   });
 
   afterEach(async ({ task }) => {
@@ -37,7 +38,6 @@ describe.skipIf(editorUnavailable())('in VS Code', () => {
   });
 
   afterAll(async () => {
-    await editor?.dispose();
     await box?.dispose();
     await network?.close();
   });

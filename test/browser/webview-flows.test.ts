@@ -1,17 +1,18 @@
 import { existsSync, readdirSync, readFileSync, rmSync } from 'node:fs';
 import { release } from 'node:os';
 import { join } from 'node:path';
-import { afterAll, afterEach, beforeAll, describe, expect, test } from 'vitest';
+import { afterAll, afterEach, beforeAll, expect, test } from 'vitest';
 import { loadPolicy } from '../../src/policy/layers/load';
+import { describeInEditor } from '../support/editor-suite';
 import { createFixture, writeFiles } from '../support/fixture';
 import { startNetwork } from '../support/network';
 import { openPage, seriousFindings, shownPage } from '../support/pages';
-import { click, editorUnavailable, startEditor, until } from '../support/vscode';
+import { click, until } from '../support/vscode';
 
 const POLICY = '.bulkhead/policy.jsonc';
 const MARKUP = '<img src=x><b>bold<b>$(zap)';
 
-describe.skipIf(editorUnavailable())('the pages', () => {
+describeInEditor('the pages', (openEditor) => {
   let network, box, editor;
 
   beforeAll(async () => {
@@ -21,13 +22,12 @@ describe.skipIf(editorUnavailable())('the pages', () => {
       env: { ...network.env, MY_TOKEN: 'dummy-from-env' },
       files: { 'notes.txt': 'mine\n' },
     });
-    editor = await startEditor(box, { settings: { 'files.autoSave': 'off' } });
+    editor = await openEditor(box, { settings: { 'files.autoSave': 'off' } });
     // A toast may come at any moment, and cover what is about to be clicked.
     await editor.command('notifications.toggleDoNotDisturbMode');
   });
 
-  afterEach(async ({ task }) => {
-    if (task.result?.state === 'fail') await editor.screenshot(`failed ${task.name}`);
+  afterEach(async () => {
     await editor.command('workbench.action.files.saveFiles');
     await editor.tidy();
     box.setPolicy({ network: { unlisted: 'block' } });
@@ -41,7 +41,6 @@ describe.skipIf(editorUnavailable())('the pages', () => {
   });
 
   afterAll(async () => {
-    await editor?.dispose();
     await box?.dispose();
     await network?.close();
   });

@@ -1,8 +1,8 @@
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { describeInEditor } from '../support/editor-suite';
 import { createFixture, writeFiles } from '../support/fixture';
 import { startNetwork } from '../support/network';
 import { openPage, seriousFindings } from '../support/pages';
-import { editorUnavailable, startEditor } from '../support/vscode';
 
 // scripts/screenshots.ts takes the README's pictures from this file's run.
 
@@ -74,7 +74,7 @@ const POSES = {
   },
 };
 
-describe.skipIf(editorUnavailable())('how the pages look', () => {
+describeInEditor('how the pages look', (openEditor) => {
   let network, box, editor;
   const refusedByPolicy = [];
 
@@ -87,9 +87,8 @@ describe.skipIf(editorUnavailable())('how the pages look', () => {
     await box.cli(['policy', 'approve', '--yes'], { reject: true });
     // Before the editor, whose own start would inflate the time on the tier's card.
     await box.client.call('start');
-    const starting = startEditor(box, {
+    const starting = openEditor(box, {
       viewport: WIDE,
-      scale: Number(process.env.BULKHEAD_PICTURE_SCALE ?? 1),
       settings: { 'window.commandCenter': false, 'breadcrumbs.enabled': false },
     });
     for (const command of COMMANDS) await box.cli(['run', '--', ...command]);
@@ -104,7 +103,6 @@ describe.skipIf(editorUnavailable())('how the pages look', () => {
   });
 
   afterAll(async () => {
-    await editor?.dispose();
     await box?.dispose();
     await network?.close();
   });

@@ -1,8 +1,8 @@
-import { cpSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
-import { basename, join } from 'node:path';
-import { chromium, type Page } from 'playwright-core';
-import { CHROMIUM, editorMissing, installBulkhead, startServer } from './vscode/server';
+import { mkdirSync, mkdtempSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import type { Page } from 'playwright-core';
+import { editorMissing } from './vscode/server';
+import { Stage, type ServerOptions } from './vscode/stage';
 import { PATIENCE_MS, START_PATIENCE_MS, Workbench } from './vscode/workbench';
 
 export { click, until } from './vscode/workbench';
@@ -30,24 +30,23 @@ const SETTINGS = {
   'workbench.tips.enabled': false,
 };
 
-export interface EditorOptions {
+export interface Project {
+  root: string;
+  env: NodeJS.ProcessEnv;
+}
+
+export interface EditorOptions extends ServerOptions {
   /** The user's settings. */
   settings?: Record<string, unknown>;
-  /** Folders of further extensions, each with its package.json. */
-  extensions?: string[];
   /** Further folders, which make it a multi-root workspace. */
   folders?: string[];
-  /** Turns workspace trust on, so that the window starts in Restricted Mode. */
-  trust?: boolean;
   env?: Record<string, string>;
   viewport?: { width: number; height: number };
-  /** Device pixels to each CSS pixel, for sharper screenshots. */
-  scale?: number;
   /** Runs this module as `@vscode/test-electron` would. Its status comes in `suiteStatus`. */
   suite?: { developmentPath: string; testsPath: string };
 }
 
-export type Editor = Awaited<ReturnType<typeof startEditor>>;
+export type Editor = Awaited<ReturnType<typeof openWindow>>;
 
 /** For `describe.skipIf`. It says why on stderr, and under CI it throws instead. */
 export function editorUnavailable(): boolean {
@@ -57,68 +56,63 @@ export function editorUnavailable(): boolean {
   return reason !== undefined;
 }
 
-/** Opens a fixture in code-server, with out/bulkhead.vsix installed. Dispose of it before the fixture. */
-export async function startEditor(box: { root: string; env: NodeJS.ProcessEnv }, options: EditorOptions = {}) {
-  const reason = editorMissing();
-  if (reason) throw new Error(reason);
-  const folder = mkdtempSync(join(tmpdir(), 'bulkhead-code-'));
-  const cleanUps: (() => unknown)[] = [() => rmSync(folder, { recursive: true, force: true, maxRetries: 5 })];
-  const dispose = async () => {
-    for (const cleanUp of cleanUps.splice(0).reverse()) await cleanUp();
-  };
+/** Opens a fixture in an editor of its own, outside a test. Dispose of it before the fixture. */
+export async function startEditor(box: Project, options: EditorOptions = {}): Promise<Editor> {
+  const stage = new Stage();
   try {
-    const query = await prepare(folder, box.root, options);
-    const driverSocket = join(folder, 'driver.sock');
-    const env = { ...box.env, ...options.env, TEST_DRIVER_SOCKET: driverSocket };
-    const deadline = Date.now() + START_PATIENCE_MS;
-    // code-server gives its own child process only ten seconds to start.
-    const start = (): ReturnType<typeof startServer> =>
-      startServer(folder, env, options.trust ?? false).catch((error) =>
-        /timed out/.test(error.message) && Date.now() < deadline ? start() : Promise.reject(error),
-      );
-    const server = await start();
-    cleanUps.push(server.stop);
-    const browser = await chromium.launch({
-      executablePath: CHROMIUM,
-      args: ['--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1', '--disable-gpu'],
-      timeout: START_PATIENCE_MS,
-    });
-    cleanUps.push(() => browser.close());
-    const context = await browser.newContext({
-      viewport: options.viewport ?? { width: 1400, height: 900 },
-      deviceScaleFactor: options.scale,
-      permissions: ['clipboard-read', 'clipboard-write'],
-      locale: 'en-US',
-    });
-    context.setDefaultTimeout(START_PATIENCE_MS);
-    const page = await context.newPage();
-    const suite = options.suite && (await attachSuite(page, query, server.origin, options.suite));
-    const workbench = new Workbench(page, driverSocket);
-    await page.goto(`${server.origin}/?${query}`, { waitUntil: 'commit' });
+    return Object.assign(await openWindow(stage, box, options), { dispose: () => stage.dispose() });
+  } catch (error) {
+    await stage.dispose();
+    throw error;
+  }
+}
+
+/** Opens a fixture in code-server, with out/bulkhead.vsix installed. Nothing of the stage's earlier windows is left. */
+export async function openWindow(stage: Stage, box: Project, options: EditorOptions = {}) {
+  const [server, browser] = await Promise.all([stage.server(options), stage.browser()]);
+  const { folder, origin } = server;
+  const driverSocket = join(mkdtempSync(join(folder, 'window-')), 'driver.sock');
+  server.setWindowEnv({ ...box.env, ...options.env, TEST_DRIVER_SOCKET: driverSocket });
+  const query = prepare(folder, box.root, options);
+
+  const page = await browser.newPage();
+  const workbench = new Workbench(page, driverSocket);
+  try {
+    page.setDefaultTimeout(START_PATIENCE_MS);
+    if (options.viewport) await page.setViewportSize(options.viewport);
+    await forgetEarlierWindows(page, origin);
+    const suite = options.suite && (await attachSuite(page, query, origin, options.suite));
+    await page.goto(`${origin}/?${query}`, { waitUntil: 'commit' });
     if (!suite) await workbench.ready();
-    context.setDefaultTimeout(PATIENCE_MS);
+    page.setDefaultTimeout(PATIENCE_MS);
     return Object.assign(workbench, {
       /** Holds `data` (settings and logs) and `extensions`. */
       folder,
       serverOutput: server.output,
       suiteStatus: suite?.status,
-      dispose,
+      dispose: () => workbench.close(),
     });
   } catch (error) {
-    await dispose();
+    await workbench.close();
     throw error;
   }
 }
 
-async function prepare(folder: string, root: string, options: EditorOptions): Promise<URLSearchParams> {
-  mkdirSync(join(folder, 'data/User'), { recursive: true });
-  writeFileSync(join(folder, 'data/User/settings.json'), JSON.stringify({ ...SETTINGS, ...options.settings }, null, 2));
-  await installBulkhead(join(folder, 'extensions'));
-  for (const source of [join(__dirname, 'vscode/driver'), ...(options.extensions ?? [])]) {
-    cpSync(source, join(folder, 'extensions', `test.${basename(source)}`), { recursive: true });
-  }
+/** The browser holds VS Code's layout, and the extensions' state and secrets. */
+async function forgetEarlierWindows(page: Page, origin: string): Promise<void> {
+  const session = await page.context().newCDPSession(page);
+  await session.send('Storage.clearDataForOrigin', { origin, storageTypes: 'cookies,indexeddb,local_storage' });
+  await session.detach();
+}
+
+function prepare(folder: string, root: string, options: EditorOptions): URLSearchParams {
+  const user = join(folder, 'data/User');
+  mkdirSync(user, { recursive: true });
+  for (const name of readdirSync(user)) rmSync(join(user, name), { recursive: true, force: true, maxRetries: 5 });
+  rmSync(join(folder, 'data/Machine/settings.json'), { force: true });
+  writeFileSync(join(user, 'settings.json'), JSON.stringify({ ...SETTINGS, ...options.settings }, null, 2));
   if (!options.folders) return new URLSearchParams({ folder: root });
-  const workspace = join(folder, 'project.code-workspace');
+  const workspace = join(mkdtempSync(join(folder, 'workspace-')), 'project.code-workspace');
   writeFileSync(workspace, JSON.stringify({ folders: [root, ...options.folders].map((path) => ({ path })) }));
   return new URLSearchParams({ workspace });
 }

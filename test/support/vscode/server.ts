@@ -1,5 +1,15 @@
 import { createHash } from 'node:crypto';
-import { cpSync, existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, renameSync, rmSync } from 'node:fs';
+import {
+  cpSync,
+  existsSync,
+  mkdirSync,
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  writeFileSync,
+} from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { execa } from 'execa';
@@ -57,7 +67,10 @@ export async function installBulkhead(extensions: string): Promise<void> {
   }
 }
 
-export async function startServer(folder: string, env: NodeJS.ProcessEnv, trust: boolean) {
+export async function startServer(folder: string, trust: boolean) {
+  const windowEnv = join(folder, 'window-env.json');
+  // With VSCODE_CLI it does not ask a login shell for variables, whose first answer would go to every window.
+  const env = { HOME: join(folder, 'home'), PATH: process.env.PATH, TEST_WINDOW_ENV: windowEnv, VSCODE_CLI: '1' };
   const flags = [
     ['--config', join(folder, 'config.yaml')],
     ['--user-data-dir', join(folder, 'data')],
@@ -66,7 +79,9 @@ export async function startServer(folder: string, env: NodeJS.ProcessEnv, trust:
     ['--disable-telemetry', '--disable-update-check', '--disable-proxy', '--disable-getting-started-override'],
     trust ? [] : ['--disable-workspace-trust'],
   ].flat();
-  const server = execa(NODE, [ENTRY, ...flags], {
+  const command = [NODE, '--require', join(__dirname, 'window-env.cjs'), ENTRY, ...flags];
+  // It ends with this process, however that ends.
+  const server = execa('setpriv', ['--pdeathsig', 'KILL', ...command], {
     env,
     extendEnv: false,
     detached: true,
@@ -97,6 +112,8 @@ export async function startServer(folder: string, env: NodeJS.ProcessEnv, trust:
   return {
     origin,
     output: () => output,
+    /** Sets the environment of the next window that loads. */
+    setWindowEnv: (env: NodeJS.ProcessEnv) => writeFileSync(windowEnv, JSON.stringify(env)),
     async stop() {
       process.off('exit', kill);
       kill();

@@ -9,6 +9,7 @@ import { PROJECT } from './server';
 
 export const PATIENCE_MS = 120_000;
 export const START_PATIENCE_MS = 240_000;
+const CLOSE_PATIENCE_MS = 30_000;
 
 const THEMES = {
   dark: ['Default Dark Modern', 'vs-dark'],
@@ -266,6 +267,19 @@ export class Workbench {
     });
     await until('the terminals to close', () => this.evaluate((api) => api.window.terminals.length === 0));
     await this.page.locator('.terminal-wrapper.active .xterm-rows').first().waitFor({ state: 'detached' });
+  }
+
+  /** Closes the window, with its terminals and its extension host, which the server would keep for its return. */
+  async close() {
+    const endTerminals = this.evaluate(async (api) => {
+      for (const terminal of api.window.terminals) terminal.dispose();
+      // The window answers in order, so by then it has told the server.
+      await api.commands.executeCommand('notifications.clearAll');
+    });
+    // A window that has failed may never answer.
+    await Promise.race([endTerminals.catch(() => {}), sleep(CLOSE_PATIENCE_MS, undefined, { ref: false })]);
+    await this.page.close();
+    await this.evaluate(() => process.kill(process.pid, 'SIGKILL')).catch(() => {});
   }
 
   /** Saves out/screenshots/NAME.png, and gives its path. */
