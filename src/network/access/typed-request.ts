@@ -13,7 +13,8 @@ export function requestOf(typed: string): SiteRequest {
   const target = splitAuthority(authority);
   const lowered = scheme?.toLowerCase() ?? 'https';
   const web = /^(?:http|ws)s?$/.test(lowered);
-  const port = target?.port ?? (web ? (lowered.endsWith('s') ? 443 : 80) : SCHEME_PORTS.get(lowered));
+  const plain = lowered === 'http' || lowered === 'ws';
+  const port = target?.port ?? (web ? (plain ? 80 : 443) : SCHEME_PORTS.get(lowered));
   if (!target || port === undefined) {
     throw new BulkheadError(
       `"${printable(typed, 200)}" is not a URL or a host.`,
@@ -23,6 +24,6 @@ export function requestOf(typed: string): SiteRequest {
   const isRequest = web && Boolean(scheme || method || rest || WEB_PORTS.includes(port));
   if (!isRequest) return { host: target.host, port };
   const path = (rest.startsWith('/') ? rest : `/${rest}`).replace(/[\u00a1-\ud7ff]+/g, encodeURIComponent);
-  const traits = { ...(!lowered.endsWith('s') && { plain: true }), ...(lowered.startsWith('ws') && { upgrade: true }) };
+  const traits = { ...(plain && { plain }), ...(lowered.startsWith('ws') && { upgrade: true }) };
   return { host: target.host, port, method: method?.toUpperCase() ?? 'GET', path, ...traits };
 }
