@@ -121,7 +121,9 @@ export class ControlServer {
     this.answering.delete(channel);
     this.lastRequestAt = Date.now();
     clearTimeout(this.quietTimer);
-    this.quietTimer = setTimeout(() => this.answering.size === 0 && giveBackMemory().catch(() => {}), QUIET_MS);
+    this.quietTimer = setTimeout(() => {
+      if (this.answering.size === 0) giveBackMemory().catch(() => {});
+    }, QUIET_MS);
   }
 
   private perform(channel: Channel, request: Exclude<Request, { method: 'subscribe' }>, requester: Requester): unknown {
