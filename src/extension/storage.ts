@@ -13,7 +13,7 @@ import { inWorkspace } from './workspace/workspaces';
 /** The sandbox's copy of the project: taking a private folder out of it, its size, and starting afresh. */
 export function activateStorage(services: Services, models: Models): void {
   services.workspaces.each((connection) => [
-    connection.on('copyOutOffer', (offer) => services.attempt(() => offerCopyOut(services, connection, offer))),
+    connection.on('copyOutOffer', (offer) => void services.attempt(() => offerCopyOut(services, connection, offer))),
   ]);
 
   services.command('bulkhead.copyOut', async (argument?: unknown) => {
