@@ -42,7 +42,7 @@ export const policySchema = document.superRefine(
       if (clash) {
         fail(
           context,
-          `${clash.host} has "inspect": false, so no secret can be put into its requests.`,
+          `Traffic to ${clash.host} is not inspected, so no secret can be put into its requests.`,
           'secrets',
           name,
         );

@@ -127,25 +127,25 @@ describeInEditor('the pages', (openEditor) => {
       join(box.root, POLICY),
     );
     const frame = await shownPage(editor, 'policy');
-    const row = (name) => frame.getByRole('grid', { name: 'Allowed hosts' }).getByRole('row', { name });
+    const row = (name) => frame.getByRole('grid', { name: 'Allowed sites' }).getByRole('row', { name });
     await row(/^mine\.test User/).waitFor();
     await row(/^a\.test Needs approval Project/).waitFor();
 
-    await enter(frame, 'New allowed host', 'https://b.test/docs');
-    await see(frame, 'Write "b.test" for the whole host');
+    await enter(frame, 'New allowed site', 'https://b.test/docs');
+    await see(frame, 'Write "b.test" for the whole site');
     expect(await seriousFindings(frame)).toEqual([]);
     expect(await policyDocument()).toEqual({ text: before, dirty: false });
-    await enter(frame, 'New allowed host', 'HTTPS://B.Test/');
+    await enter(frame, 'New allowed site', 'HTTPS://B.Test/');
     await row(/^b\.test Not saved/).waitFor();
     expect(await policyDocument()).toEqual({ text: expect.stringMatching(/Kept.*"b\.test"/s), dirty: true });
     await editor.page.keyboard.press('Control+z');
     await expect.poll(policyDocument).toEqual({ text: before, dirty: false });
     await row(/^b\.test/).waitFor({ state: 'detached' });
 
-    await frame.getByRole('grid', { name: 'Allowed hosts' }).press('Home');
+    await frame.getByRole('grid', { name: 'Allowed sites' }).press('Home');
     await editor.page.keyboard.press('Delete');
     await row(/^a\.test/).waitFor({ state: 'detached' });
-    await frame.getByRole('combobox', { name: 'Any other host' }).selectOption('block');
+    await frame.getByRole('combobox', { name: 'Any other site' }).selectOption('block');
     await enter(frame, 'Memory', '2g');
     await frame.getByRole('group', { name: 'Package managers' }).getByRole('checkbox', { name: 'pip' }).press('Space');
     await frame.getByRole('textbox', { name: 'New secret' }).fill('MY_TOKEN');
@@ -211,7 +211,7 @@ describeInEditor('the pages', (openEditor) => {
         },
         join(box.root, POLICY),
       );
-    await expect.poll(ask).toEqual(expect.arrayContaining(['memory', expect.stringContaining('Rules name hosts')]));
+    await expect.poll(ask).toEqual(expect.arrayContaining(['memory', expect.stringContaining('Rules name sites')]));
   });
 
   test('a blocked request becomes a suggested rule, which counts only as it was approved', async () => {

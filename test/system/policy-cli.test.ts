@@ -54,7 +54,7 @@ test('import prints a policy that check accepts, and lists the rest on stderr as
     files: { 'srt.json': Buffer.from(`\ufeff${JSON.stringify(settings)}`, 'utf16le') },
   });
   const { stdout, stderr } = await box.cli(['policy', 'import', 'srt.json']);
-  expect(stderr).toMatch(/Not carried over:\n.*allowUnixSockets.*\n.*\\x1b\[2J/);
+  expect(stderr).toMatch(/Not carried over:\n.*sockets.*\n.*allowUnixSockets\n.*no such setting\.\n.*\\x1b\[2J/);
   box.write({ 'imported.json': String(stdout) });
   expect(JSON.parse((await box.cli(['policy', 'check', 'imported.json'])).stdout).network.allow).toEqual(['a.test']);
 });

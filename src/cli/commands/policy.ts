@@ -3,20 +3,24 @@ import { resolve } from 'node:path';
 import { createInterface } from 'node:readline/promises';
 import type { Command } from 'commander';
 import { BulkheadError } from '../../base/errors';
-import { userHome } from '../../base/paths';
+import { userHome, type WorkspacePaths } from '../../base/paths';
 import { plural, printable } from '../../base/text';
 import { approvePolicy, reviewPolicy } from '../../policy/approval/approval';
 import { editLayer } from '../../policy/editing/edit';
 import { importPolicy } from '../../policy/import';
+import { byReason } from '../../policy/import/remarks';
+import { doubtsOf } from '../../policy/layers/doubts';
 import { loadPolicy } from '../../policy/layers/load';
-import { mergeLayers, policyAsWritten } from '../../policy/layers/merge';
+import { layerOfPolicy, mergeLayers, policyAsWritten } from '../../policy/layers/merge';
 import { parsePolicy } from '../../policy/layers/parse';
 import { describeSource, spellRule, WEB_PORTS } from '../../policy/rules/rules';
+import type { Layer } from '../../policy/schema';
 import { authorOf, layerFile, noSuchFile } from '../../policy/layers/sources';
 import { starterPolicy } from '../../policy/editing/template';
 import { readTextFile } from '../../policy/text/text-file';
-import type { Loosening } from '../../policy/types';
+import type { Loosening, Policy } from '../../policy/types';
 import { explainRequest } from '../../network/access/explain';
+import { surroundingsOf } from '../../network/access/surroundings';
 import { presetsFor } from '../../network/presets/detect';
 import { feedback, type CliContext } from '../context';
 import { contextOf, workspaceCommand } from '../program';
@@ -57,7 +61,12 @@ function init({ paths }: CliContext): void {
   }
 }
 
-function check({ paths, choice }: CliContext, named: string | undefined, origins: boolean): void {
+async function warn(layer: Layer, policy: Policy, paths: WorkspacePaths): Promise<void> {
+  const surroundings = await surroundingsOf(policy, { paths, env: process.env });
+  for (const { key, message } of doubtsOf(layer, surroundings)) tell(`Warning: ${key}: ${message}`);
+}
+
+async function check({ paths, choice }: CliContext, named: string | undefined, origins: boolean): Promise<void> {
   if (named !== undefined) {
     const file = resolve(named);
     const { layer } = parsePolicy(
@@ -66,10 +75,12 @@ function check({ paths, choice }: CliContext, named: string | undefined, origins
       file === layerFile(paths, 'project') ? 'project' : 'user',
     );
     const merged = mergeLayers([{ name: authorOf(paths, file), layer }], userHome());
-    return printJson(origins ? merged.origins : policyAsWritten(merged.policy));
+    printJson(origins ? merged.origins : policyAsWritten(merged.policy));
+    return warn(layer, merged.policy, paths);
   }
   const loaded = loadPolicy(paths, choice);
   printJson(origins ? loaded.origins : policyAsWritten(loaded.policy));
+  await warn(layerOfPolicy(loaded.policy), loaded.policy, paths);
   if (loaded.pending.length > 0) {
     tell(`The project also asks for this, which waits for \`bulkhead policy approve\`:\n${listed(loaded.pending)}`);
   }
@@ -127,10 +138,13 @@ function importFile({ paths }: CliContext, named: string): void {
   printJson(document);
   for (const [title, remarks] of [
     ['Not carried over', skipped],
-    ['Wider than the original', widened],
+    ['Warning: this allows more than the original', widened],
   ] as const) {
-    if (remarks.length > 0)
-      tell([`${title}:`, ...remarks.map(({ setting, reason }) => `  ${setting} (${reason})`)].join('\n'));
+    const lines = byReason(remarks).flatMap(({ reason, settings }) => [
+      `  ${reason}`,
+      ...settings.map((setting) => `    ${setting}`),
+    ]);
+    if (lines.length > 0) tell([`${title}:`, ...lines].join('\n'));
   }
 }
 

@@ -6,7 +6,8 @@ import { StateFile } from '../../base/state-file';
 import { IN_WORKSPACE } from '../../base/stored';
 import { approvedRemotes, approveRemotes, readRemotes } from './git-remotes';
 import { loosening } from './loosenings';
-import { parsePolicy } from '../layers/parse';
+import { checkPolicyText, parsePolicy, type ParsedPolicy } from '../layers/parse';
+import type { OwnChanges } from './own-changes';
 import { restrain } from './restrain';
 import type { Layer, PolicyDocument } from '../schema';
 import { approvalFile, authorOf, layerFile, noSuchFile, readPolicyFile } from '../layers/sources';
@@ -40,12 +41,12 @@ export function approvalFilesOf(paths: WorkspacePaths, file: string): string[] {
   return [...new Set([approvalFile(paths, file), approvalFile(paths, layerFile(paths, 'project'))])];
 }
 
-function approvedLayer(paths: WorkspacePaths, file: string): Layer {
+export function approvedPolicy(paths: WorkspacePaths, file = layerFile(paths, 'project')): ParsedPolicy {
   for (const path of approvalFilesOf(paths, file)) {
     const approved = store(path).read();
-    if (approved) return parsePolicy(JSON.stringify(approved.policy ?? null), path, 'project').layer;
+    if (approved) return parsePolicy(JSON.stringify(approved.policy ?? null), path, 'project');
   }
-  return {};
+  return { document: {}, layer: {} };
 }
 
 /** What the project's file asks for. Undefined when no file of the project's counts. */
@@ -55,7 +56,7 @@ export function reviewPolicy(paths: WorkspacePaths, choice: PolicyChoice = {}): 
   const parsed = readPolicyFile(paths, file, 'project');
   if (!parsed && choice.policyFile !== undefined) throw noSuchFile(file);
   const user = readPolicyFile(paths, layerFile(paths, 'user'), 'user')?.layer ?? {};
-  const { layer, pending } = restrain(parsed?.layer ?? {}, approvedLayer(paths, file), user);
+  const { layer, pending } = restrain(parsed?.layer ?? {}, approvedPolicy(paths, file).layer, user);
   const document = parsed?.document ?? {};
   const wantsGit = parsed?.layer.network?.presets?.includes('git');
   const remotes = wantsGit ? [...new Set(readRemotes(paths.root).map(({ url }) => url))] : undefined;
@@ -80,4 +81,18 @@ export function approvePolicy(paths: WorkspacePaths, choice: PolicyChoice, diges
   recordProject(paths);
   store(approvalFile(paths, review.file)).write({ policy: review.document });
   if (review.remotes) approveRemotes(paths, review.remotes);
+}
+
+/** Puts in force those parts of the project's file that the user changed in person, and nothing else in it. */
+export function approveOwnChanges(paths: WorkspacePaths, own: OwnChanges): void {
+  const file = layerFile(paths, 'project');
+  const [saved, approved] = [readPolicyFile(paths, file, 'project'), approvedPolicy(paths)];
+  const policy = saved && own.layOver(approved, saved);
+  // The user's part may be valid only beside someone else's. Then both wait.
+  const { parsed } = checkPolicyText(JSON.stringify(policy ?? null), 'project');
+  if (!parsed) return;
+  recordProject(paths);
+  store(approvalFile(paths, file)).write({ policy: parsed.document });
+  const hasGit = ({ layer }: ParsedPolicy): boolean => layer.network?.presets?.includes('git') ?? false;
+  if (hasGit(parsed) && !hasGit(approved)) approveRemotes(paths);
 }

@@ -3,7 +3,7 @@ import { printable } from '../../base/text';
 import { isTable, tableOf, textOf, type Table } from '../text/loose-data';
 import type { Draft } from './draft';
 
-const NEVER_OPEN = 'The network is never open. Add presets or hosts.';
+const NEVER_OPEN = 'The network is never open. Allow package managers or sites.';
 const MODES = ['read-only', 'workspace-write', 'danger-full-access'];
 const PROJECT_ROOTS = [':workspace_roots', ':project_roots'];
 
@@ -57,7 +57,7 @@ function importNetwork(draft: Draft, prefix: string, { enabled, mode = 'full', d
   }
   if (enabled === true && entries.length === 0) draft.skip(`${prefix}enabled`, NEVER_OPEN);
   if (enabled === undefined && entries.some(([, verdict]) => verdict === 'allow')) {
-    draft.widen(`${prefix}enabled`, 'The profile lists hosts without turning its network on. They are allowed now.');
+    draft.widen(`${prefix}enabled`, 'The profile lists sites without turning its network on. They are allowed now.');
   }
   draft.skipRest(prefix, rest);
 }

@@ -7,11 +7,7 @@ import { checkPolicyText } from '../layers/parse';
 import { ruleAsWritten, type RuleShape } from '../rules/rules';
 import { POLICY_VERSION, type PolicyDocument } from '../schema';
 import type { SecretRule } from '../types';
-
-export interface Remark {
-  setting: string;
-  reason: string;
-}
+import type { Remark } from './remarks';
 
 /** Lets absolute paths in the original be recognised as the project's. */
 export interface Place {
@@ -20,6 +16,8 @@ export interface Place {
 }
 
 type Narrowing = Partial<Pick<RuleShape, 'methods' | 'paths' | 'inspect'>>;
+
+const NO_SUCH = 'Bulkhead has no such setting.';
 
 /** Folders that the `host` image may show. */
 const SYSTEM_FOLDER = /^\/(?:usr|etc|opt|bin|sbin|lib\w*|nix)(?:\/|$)/;
@@ -66,9 +64,9 @@ export class Draft {
   }
 
   /** Lists the settings that were left over. Values stay out of the remarks, since one may be a password. */
-  skipRest(prefix: string, rest: Table, reasons: Record<string, string> = {}): void {
+  skipRest(prefix: string, rest: Table, reasons: Record<string, string> = {}, otherwise = NO_SUCH): void {
     for (const key of Object.keys(rest)) {
-      this.skip(prefix + key, (Object.hasOwn(reasons, key) && reasons[key]) || 'Bulkhead has no such setting.');
+      this.skip(prefix + key, (Object.hasOwn(reasons, key) && reasons[key]) || otherwise);
     }
   }
 
@@ -104,10 +102,10 @@ export class Draft {
     const host = typed.toLowerCase();
     const related = (other: string): boolean => hostsOverlap(host, other);
     if ([...this.secrets.values()].some(({ hosts }) => hosts.some(related))) {
-      return this.skip(setting, 'This host receives a secret, so its traffic must be inspected.');
+      return this.skip(setting, 'This site receives a secret, so its traffic must be inspected.');
     }
     const open = this.allowed.filter((rule) => !rule.methods && !rule.paths && related(rule.host));
-    if (open.length === 0) return this.skip(setting, 'No rule allows the whole of this host.');
+    if (open.length === 0) return this.skip(setting, 'No rule allows the whole of this site.');
     for (const rule of open) {
       if (hostMatches(host, rule.host)) rule.inspect = false;
       else this.allow(setting, rule.port === undefined ? host : `${host}:${rule.port}`, { inspect: false });
@@ -127,7 +125,8 @@ export class Draft {
     const glob = this.inProject(path);
     this.unreadable.push(this.absolute(path));
     if (glob !== undefined) return this.restrict(setting, 'hide', glob);
-    if (SYSTEM_FOLDER.test(path)) this.widen(setting, 'The "host" image shows system folders, and may show this one.');
+    if (SYSTEM_FOLDER.test(path))
+      this.widen(setting, "The sandbox shows your computer's system folders, and may show this one.");
     else if (this.place.root === undefined)
       this.skip(setting, 'Only paths in the project can be hidden; others stay out.');
     else this.skip(setting, 'Not needed: the sandbox sees only the project and your tools.');
@@ -167,7 +166,7 @@ export class Draft {
 
   finish(): PolicyDocument {
     if (this.deniesAll) {
-      for (const { host } of this.allowed) this.skip(host, 'The original also denies every host.');
+      for (const { host } of this.allowed) this.skip(host, 'The original also denies every site.');
       this.allowed = [];
     }
     const read = this.readable.flatMap(({ setting, path }) => {

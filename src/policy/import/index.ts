@@ -8,7 +8,8 @@ import { parsePolicy } from '../layers/parse';
 import type { PolicyDocument } from '../schema';
 import { importClaudeCode } from './claude-code';
 import { importCodex } from './codex';
-import { Draft, type Place, type Remark } from './draft';
+import { Draft, type Place } from './draft';
+import type { Remark } from './remarks';
 import { importSandboxRuntime } from './sandbox-runtime';
 import { importVscode, sandboxSettingsOf } from './vscode';
 

@@ -1,11 +1,11 @@
 import { itemsOf, tableOf, textOf, type Table } from '../text/loose-data';
 import type { Draft } from './draft';
 
-const NO_SOCKETS = "A sandbox never reaches this machine's sockets. Sockets that it makes itself need no setting.";
+const NO_SOCKETS = "A sandbox never reaches your computer's sockets. Sockets that it makes itself need no setting.";
 const REASONS = {
   allowUnixSockets: NO_SOCKETS,
   allowAllUnixSockets: NO_SOCKETS,
-  allowLocalBinding: 'Not needed: servers inside always work. "ports.publish" shows one to this machine.',
+  allowLocalBinding: 'Not needed: servers inside always work. "ports.publish" shows one to your computer.',
   excludedCommands: 'No command is exempt from the sandbox.',
   allowUnsandboxedCommands: 'No command is exempt from the sandbox.',
 };
@@ -17,7 +17,7 @@ function importCredentials(draft: Draft, prefix: string, { envVars, files, ...re
     const setting = `${prefix}envVars: ${String(textOf(name))}`;
     const hosts = textsOf(injectHosts);
     if (mode !== 'mask') draft.skip(setting, 'Not needed: no variable goes in unless it is listed.');
-    else if (hosts.length === 0) draft.skip(setting, 'Add it under "secrets", with the hosts that may receive it.');
+    else if (hosts.length === 0) draft.skip(setting, 'Add it under "secrets", with the sites that may receive it.');
     else if (Object.keys(more).length > 0) draft.skip(setting, 'Only a whole variable can be a secret.');
     else draft.secret(setting, textOf(name) ?? '', hosts);
   }

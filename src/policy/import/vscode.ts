@@ -33,5 +33,9 @@ export function importVscode(draft: Draft, table: Table): void {
     else if (!/\.(?:enabled|allowNetwork)$/.test(key)) draft.skipRest('', { [key]: value });
   }
   if (allowNetwork === false) draft.unlisted = 'block';
-  else draft.skip(`${SANDBOX}network.allowNetwork`, 'The network is never open. You are asked about unlisted hosts.');
+  else
+    draft.skip(
+      `${SANDBOX}network.allowNetwork`,
+      'The network is never open. You are asked about sites that no rule names.',
+    );
 }

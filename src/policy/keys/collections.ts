@@ -114,6 +114,7 @@ export function lines(key: Basics & ListWords & { changed: Word<string[]> }): Li
       if (!isSame(wanted, approved)) wait(key.changed(wanted));
       return approved;
     }),
+    indivisible: true,
     merge: (given) => ({ value: given.flatMap(({ value }) => value), origins: itemsOf(given) }),
   };
 }

@@ -55,10 +55,14 @@ export function ruleFormat(kind: 'allow' | 'deny'): z.ZodType<RuleShape> {
       typeof written.host === 'string' ? { host: written as HostPattern } : (written as z.output<typeof allowing>);
     const shape: RuleShape = { ...pattern, inspect: true, private: false, ...rest };
     if (pattern.port !== undefined && pattern.port !== shape.port) {
-      return fail(context, 'The host names another port. Keep one of the two.', 'port');
+      return fail(context, 'The name has another port. Keep one of the two.', 'port');
     }
     if (!shape.inspect && isConditional(shape)) {
-      return fail(context, 'Methods and paths cannot be seen without inspection. Remove them or "inspect".', 'inspect');
+      return fail(
+        context,
+        'Methods and paths cannot be seen without inspection. Remove them, or let the traffic be inspected.',
+        'inspect',
+      );
     }
     return shape;
   });
@@ -70,7 +74,7 @@ export function onlyReads(rule: RuleShape): boolean {
 
 /** Such as "GET requests to /v1/** on api.example.com". */
 export function describeReach({ host, port, methods, paths }: RuleShape): string {
-  const name = isWildcard(host) ? `every host under ${host.slice(2)} (${host})` : host;
+  const name = isWildcard(host) ? `every site under ${host.slice(2)} (${host})` : host;
   const place = port === undefined ? name : `${name}, port ${port}`;
   if (!methods && !paths) return `connections to ${place}`;
   return `${methods ? `${methods.join(', ')} ` : ''}requests to ${paths ? `${paths.join(', ')} on ` : ''}${place}`;
@@ -79,7 +83,7 @@ export function describeReach({ host, port, methods, paths }: RuleShape): string
 function wordAllow(rule: RuleShape): Wording {
   const sentences = [`Allow ${describeReach(rule)}.`];
   if (!onlyReads(rule)) sentences.push("Commands could send the project's files there.");
-  if (!rule.inspect) sentences.push('The traffic would not be inspected.');
+  if (!rule.inspect) sentences.push('Bulkhead could not see what is sent.');
   if (rule.private) sentences.push('The name may lead into your private network.');
   const wide = rule.private || !rule.inspect || (isWildcard(rule.host) && !onlyReads(rule));
   return [wide ? 'high' : onlyReads(rule) ? 'low' : 'medium', sentences.join(' ')];
@@ -98,7 +102,7 @@ export function restrainAllowRules(
     if (parts.includes(rule)) return [rule];
     const onlyNamed = parts.some((part) => spellRule(part) === spellRule(rule));
     wait(
-      onlyNamed ? ['low', `Name ${rule.host} exactly, which lets it resolve to a private address.`] : wordAllow(rule),
+      onlyNamed ? ['low', `Name ${rule.host} exactly, which lets it lead into your private network.`] : wordAllow(rule),
     );
     // The user's own rules are in force anyway, and a narrower copy must not take their place.
     return approved.flatMap((each) => overlap(rule, each) ?? []);

@@ -71,6 +71,8 @@ export interface Row<
   shape: S;
   schema: z.ZodType<Parsed, Written>;
   input: Controls[S];
+  /** A list whose items mean something only together, in their order. */
+  indivisible?: boolean;
   /** Its path in `Policy`, where that is not the key itself. */
   inPolicy?: string;
   /** `given` holds the layers that set the key, lowest first. */

@@ -28,7 +28,7 @@ export const SECTIONS: Record<SectionOf<Key>, string> = {
   network: 'What the sandbox may connect to. With no rule, nothing.',
   files: 'How the project reaches the sandbox, and what comes back.',
   env: "The sandbox's variables. Yours stay outside unless listed.",
-  ports: "Ports that cross the boundary, on this machine's loopback only.",
+  ports: 'Ports that connect the sandbox and your computer, at localhost only.',
   limits: 'An absent limit is no limit.',
   microvm: 'For the microvm tier.',
   alerts: 'What happens when a command tries to get out.',

@@ -33,6 +33,11 @@ export function defaultPolicy(): Policy {
   return mergeLayers([], '').policy;
 }
 
+/** A merged policy as one layer that says all of it. */
+export function layerOfPolicy(policy: Policy): Layer {
+  return nest(({ inPolicy }) => valueAt(policy, inPolicy));
+}
+
 /** A merged policy in the form of a file, which reads back as the same policy. */
 export function policyAsWritten(policy: Policy): PolicyDocument {
   return { version: POLICY_VERSION, ...nest(({ inPolicy, row }) => row.asWritten(valueAt(policy, inPolicy))) };

@@ -79,7 +79,7 @@ function commandSecrets(layer: Layer): Fault[] {
     .filter(([, { from }]) => from.startsWith('command:'))
     .map(([name]) => ({
       path: ['secrets', name, 'from'],
-      message: 'A project cannot name a command to run on your machine. Move this secret to your own policy.',
+      message: 'A project cannot name a command to run on your computer. Move this secret to your own policy.',
     }));
 }
 

@@ -21,21 +21,23 @@ export function readHostPattern(typed: string, list: 'allow' | 'deny'): HostPatt
   const [, scheme, authority = '', rest = ''] =
     /^(?:([a-z][a-z\d+.-]*):\/\/)?([^/?#]*)(.*)$/is.exec(typed.trim()) ?? [];
   if (authority.includes('@')) {
-    return { problem: 'A rule holds no user name or password. Write the host alone, and put a token under "secrets".' };
+    return { problem: 'A rule holds no user name or password. Write the site alone, and put a token under "secrets".' };
   }
   const split = splitAuthority(authority);
   if (isAddress(authority) || isAddress(split?.host ?? '')) {
     return {
-      problem: 'Rules name hosts, not addresses. Use its DNS name, or "ports.host" for a service on this machine.',
+      problem:
+        'Rules name sites, not addresses. Write its name. For a service on your computer, add its port to "ports.host".',
     };
   }
   if (split?.host === '*')
-    return { problem: 'There is no rule for every host. List the hosts, such as "example.com".' };
+    return { problem: 'There is no rule for every site. List the sites, such as "example.com".' };
   const wildcard = isWildcard(authority);
   const name = split && canonicalHost(wildcard ? split.host.slice(2) : split.host);
-  if (!name) return { problem: 'This is not a host. Write "example.com", "*.example.com" or "example.com:5432".' };
+  if (!name)
+    return { problem: 'This is not the name of a site. Write "example.com", "*.example.com" or "example.com:5432".' };
   if (list === 'allow' && isLocalhost(name)) {
-    return { problem: 'A service on this machine is granted by its port, as in "ports": { "host": [5432] }.' };
+    return { problem: 'That is your computer. To allow a service on it, add its port to "ports.host".' };
   }
   if (list === 'allow' && wildcard && isPublicSuffix(name)) {
     return { problem: `Anyone can get a name under ${name}. Name the site itself, such as "example.${name}".` };
@@ -49,8 +51,10 @@ export function readHostPattern(typed: string, list: 'allow' | 'deny'): HostPatt
   if (rest !== '' && rest !== '/') {
     // Dropping the path would grant the whole host to someone who asked for one page.
     const whole = port === undefined ? host : `${host}:${port}`;
-    const part = JSON.stringify({ host: whole, paths: [`${rest.replace(/[?#].*/s, '').replace(/[/*]+$/, '')}/**`] });
-    return { problem: `Write "${whole}" for the whole host, or ${part} for a part of it.` };
+    const part = `${rest.replace(/[?#].*/s, '').replace(/[/*]+$/, '')}/**`;
+    return {
+      problem: `Write "${whole}" for the whole site. For a part of it, also put "${part}" in the rule's paths.`,
+    };
   }
   return port === undefined ? { host } : { host, port };
 }

@@ -1,5 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { importPolicy } from '../../../src/policy/import';
+import { byReason } from '../../../src/policy/import/remarks';
 
 const place = { root: '/home/u/app', home: '/home/u' };
 const fromJson = (settings: object) => importPolicy(JSON.stringify(settings), 'settings.json', place);
@@ -108,8 +109,37 @@ test('Claude Code', () => {
     'sandbox.network.allow: odd.test',
     'sandbox.excludedCommands',
     'permissions.allow: Bash(ls:*)',
+    'model',
   ]);
   expect(names(widened)).toEqual(['sandbox.network.ask: x.a.test']);
+});
+
+test("Claude Code's other settings are listed, a lost deny or ask rule is a warning, and a reason is given once", () => {
+  const allow = Array.from({ length: 100 }, (_, index) => `Bash(tool${index}:*)`);
+  const { skipped, widened } = fromJson({
+    env: { KEY: 'dummy' },
+    hooks: {},
+    permissions: {
+      allow,
+      deny: ['Bash(curl:*)', 'WebFetch'],
+      ask: ['Read(./a)'],
+      additionalDirectories: ['../b'],
+      defaultMode: 'plan',
+    },
+  });
+  expect(byReason(skipped).map(({ settings }) => (settings.length > 1 ? settings.length : settings[0]))).toEqual([
+    100,
+    'permissions.additionalDirectories',
+    'permissions.defaultMode',
+    'env',
+    'hooks',
+  ]);
+  expect(names(widened)).toEqual([
+    'permissions.deny: Bash(curl:*)',
+    'permissions.deny: WebFetch',
+    'permissions.ask: Read(./a)',
+  ]);
+  expect(JSON.stringify(skipped)).not.toContain('dummy');
 });
 
 test("VS Code's open network is not carried over", () => {

@@ -92,12 +92,12 @@ describe('hosts as people type them', () => {
     ['*.com', 'Anyone can'],
     ['*.CO.UK.', 'Anyone can'],
     ['*.github.io', 'Anyone can'],
-    ['*', 'every host'],
-    ['a*.example.com', 'not a host'],
+    ['*', 'every site'],
+    ['a*.example.com', 'not the name of a site'],
     ['10.0.0.5:5432', 'not addresses'],
-    ['localhost:5432', '"ports"'],
+    ['localhost:5432', '"ports.host"'],
     ['https://me:pw@example.com', '"secrets"'],
-    ['https://example.com/org/repo?x', '{"host":"example.com","paths":["/org/repo/**"]}'],
+    ['https://example.com/org/repo?x', 'also put "/org/repo/**"'],
   ])('%s is refused with the right form', (typed, help) => {
     expect(readHostPattern(typed, 'allow')).toEqual({ problem: expect.stringContaining(help) });
   });

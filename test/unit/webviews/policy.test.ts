@@ -45,8 +45,8 @@ describe('edits', () => {
   });
 
   test.each([
-    [allow('https://example.com/docs'), /^Write "example.com" for the whole host/],
-    [allow('203.0.113.9'), /^Rules name hosts/],
+    [allow('https://example.com/docs'), /^Write "example.com" for the whole site/],
+    [allow('203.0.113.9'), /^Rules name sites/],
     [{ action: 'add', key: 'ports.host', item: 'http' }, /^A port is a whole number/],
     [{ action: 'set', key: 'limits.memory', value: 'lots' }, /^Write a size/],
     [{ action: 'put', key: 'env.set', name: 'two words', value: '1' }, /^A variable name is/],

@@ -12,13 +12,19 @@ export const ALERTS = {
     restart: false,
   }),
   'alerts.watch': ordered({
-    label: 'System call watching',
-    help: 'Names the process behind an escape attempt. The walls hold either way.',
-    hover: 'Watching of system calls. "auto" watches where that cannot disturb a debugger. The walls hold either way.',
+    label: 'Watching for escape attempts',
+    help: 'Lets an alert name the program that tried to get out. The attempt is blocked either way.',
+    hover:
+      'Watches system calls, so that an alert can name the program. "auto" does so where no debugger is disturbed.',
     choices: { auto: 'Where it cannot disturb a debugger', on: 'Always', off: 'Never' },
     default: 'auto',
     loosestFirst: ['off', 'auto', 'on'],
-    loosened: (next, now) => ['medium', `Watch less for escape attempts ("${next}" instead of "${now}").`],
+    loosened: (next) => [
+      'medium',
+      next === 'off'
+        ? 'Stop watching for escape attempts.'
+        : 'Watch for escape attempts only where no debugger is disturbed.',
+    ],
     restart: 'another `alerts.watch`',
   }),
 };

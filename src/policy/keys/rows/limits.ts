@@ -14,6 +14,9 @@ const memory = z.string('Write a size with its unit, such as "4g".').transform((
   return fits ? bytes : fail(context, 'Write a size of at least "16m" with its unit, such as "512m" or "4g".');
 });
 
+const CPUS_HELP = 'Write a number from 0.01 to 4096, such as 2.';
+const PROCESSES_HELP = 'Write a whole number from 1 to 4194304, such as 1024.';
+
 const timeout = z.string('Write a time with its unit, such as "30m".').transform((text, context) => {
   const time = readDuration(text) ?? 0;
   return time > 0 && time <= MAX_TIMEOUT ? time : fail(context, 'Write a time of up to "24d", such as "90s" or "30m".');
@@ -23,7 +26,7 @@ export const LIMITS = {
   'limits.memory': {
     ...limit({
       label: 'Memory',
-      help: 'For the whole sandbox.',
+      help: 'The most that all commands may use together.',
       hover: 'For the whole sandbox, such as "4g".',
       example: '4g',
       noun: 'memory',
@@ -38,17 +41,17 @@ export const LIMITS = {
     help: "How many processors' worth of time.",
     hover: "How many processors' worth of time, such as 2 or 0.5.",
     example: '2',
-    noun: 'cpus',
-    schema: z.number().min(0.01).max(4096),
+    noun: 'processor',
+    schema: z.number(CPUS_HELP).min(0.01, CPUS_HELP).max(4096, CPUS_HELP),
     restart: 'other limits',
   }),
   'limits.processes': limit({
     label: 'Processes',
-    help: 'Processes and threads at once.',
+    help: 'How many processes and threads may run at once.',
     hover: 'How many processes and threads at once.',
     example: '1024',
-    noun: 'processes',
-    schema: z.int().min(1).max(4_194_304),
+    noun: 'process',
+    schema: z.int(PROCESSES_HELP).min(1, PROCESSES_HELP).max(4_194_304, PROCESSES_HELP),
     restart: 'other limits',
   }),
   'limits.timeout': {
@@ -57,7 +60,7 @@ export const LIMITS = {
       help: 'A command that runs longer is ended.',
       hover: 'For each command, such as "30m".',
       example: '30m',
-      noun: 'timeout',
+      noun: 'time',
       schema: timeout,
       spell: spellDuration,
       restart: false,

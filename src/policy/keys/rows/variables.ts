@@ -15,12 +15,12 @@ const secret = z.strictObject({
   hosts: z
     .array(
       hostPattern('allow').transform(({ host, port }, context) =>
-        (port ?? 443) === 443 ? host : fail(context, `A secret's host has no port. Write "${host}".`),
+        (port ?? 443) === 443 ? host : fail(context, `A secret's site has no port. Write "${host}".`),
       ),
     )
-    .min(1, 'Name at least one host that may receive the secret.')
+    .min(1, 'Name at least one site that may receive the secret.')
     .max(256)
-    .describe('The hosts that receive the real value, over verified TLS. They need an allow rule too.'),
+    .describe('The sites that receive the real value, over verified TLS. They need an allow rule too.'),
 });
 
 export type SecretRule = z.output<typeof secret>;
@@ -34,7 +34,7 @@ const SECRET_FIELDS: Record<keyof SecretRule, (next: SecretRule, now: SecretRule
 export const VARIABLES = {
   secrets: named({
     label: 'Secrets',
-    help: 'The sandbox holds a placeholder, and the gateway puts the real value into requests to these hosts, which must also be allowed. The source is `env:NAME`, `vscode:NAME` or, outside the project, `command:LINE`.',
+    help: 'Commands see a stand-in. The real value is put only into requests to the sites that you name, which must be allowed too. It comes from a variable of yours (`env:NAME`), from VS Code (`vscode:NAME`) or, in a policy of your own, from a command (`command:LINE`).',
     hover: 'Variables that hold a placeholder inside. The gateway puts the real value into requests.',
     noun: 'secret',
     example: 'GITHUB_TOKEN',
@@ -52,7 +52,7 @@ export const VARIABLES = {
   }),
   'env.pass': grants({
     label: 'Passed variables',
-    help: 'These go in with their real values. Put tokens under Secrets instead.',
+    help: 'Variables of yours that commands see with their real values. Put tokens under Secrets instead.',
     hover: 'Variables that go in with their real values. Use "secrets" for tokens.',
     noun: 'passed variable',
     example: 'NODE_ENV',
