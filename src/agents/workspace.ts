@@ -18,7 +18,7 @@ export interface WindowFacts {
 }
 
 export function windowFile(path: string): StateFile<WindowFacts> {
-  return new StateFile(path, 1);
+  return new StateFile(path, 1, { roots: ['string'], variables: {}, taskVariables: [['string']] });
 }
 
 export function windowFacts(env: Environment): WindowFacts | undefined {

@@ -1,7 +1,11 @@
-import { mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { closeSync, fsyncSync, mkdirSync, openSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { BulkheadError, errnoOf } from './errors';
-import { homePath, IN_HOME, IN_WORKSPACE, statePath } from './stored';
+import { misfit, type Shape } from './shape';
+import { homePath, IN_HOME, IN_WORKSPACE, statePath, type Stored } from './stored';
+import { printable } from './text';
+
+const MOVE_AWAY = 'Move the file away, and Bulkhead starts a new one.';
 
 /** Replaces a file in one step, so that a crash or a full disk leaves the old content whole. */
 export function writeFileAtomic(path: string, content: string | Uint8Array, mode = 0o600): void {
@@ -13,6 +17,19 @@ export function writeFileAtomic(path: string, content: string | Uint8Array, mode
   } catch (error) {
     rmSync(temporary, { force: true });
     throw error;
+  }
+}
+
+/** A file's content, or the names in a folder. */
+export function flushToDisk(path: string): void {
+  const fd = openSync(path, 'r');
+  try {
+    fsyncSync(fd);
+  } catch (error) {
+    // Some shared folders cannot flush a folder.
+    if (errnoOf(error) !== 'EINVAL') throw error;
+  } finally {
+    closeSync(fd);
   }
 }
 
@@ -29,7 +46,7 @@ export function readFileIfPresent(path: string): Buffer | undefined {
 type Versioned<Map> = { [Name in keyof Map]: Map[Name] extends { format: number } ? Name : never }[keyof Map];
 
 export function homeFile<T extends object>(home: string, name: Versioned<typeof IN_HOME>, part?: string): StateFile<T> {
-  return new StateFile(homePath(home, name, part), IN_HOME[name].format);
+  return new StateFile(homePath(home, name, part), IN_HOME[name].format, (IN_HOME[name] as Stored).fields);
 }
 
 export function workspaceFile<T extends object>(
@@ -37,7 +54,7 @@ export function workspaceFile<T extends object>(
   name: Versioned<typeof IN_WORKSPACE>,
   part?: string,
 ): StateFile<T> {
-  return new StateFile(statePath(paths, name, part), IN_WORKSPACE[name].format);
+  return new StateFile(statePath(paths, name, part), IN_WORKSPACE[name].format, (IN_WORKSPACE[name] as Stored).fields);
 }
 
 /** A JSON file in Bulkhead's home that carries its format's version. */
@@ -45,6 +62,7 @@ export class StateFile<T extends object> {
   constructor(
     readonly path: string,
     private readonly version: number,
+    private readonly fields: Shape = {},
   ) {}
 
   read(): T | undefined {
@@ -57,7 +75,9 @@ export class StateFile<T extends object> {
         'Update Bulkhead. The file was left as it is.',
       );
     }
-    return value as T;
+    const field = misfit(value, this.fields);
+    if (field === undefined) return value as T;
+    throw new BulkheadError(`${this.path} is damaged: \`${printable(field, 200)}\` is missing or wrong.`, MOVE_AWAY);
   }
 
   write(value: T): void {
@@ -75,6 +95,6 @@ export class StateFile<T extends object> {
     } catch {
       // As for a file with no version.
     }
-    throw new BulkheadError(`${this.path} is damaged.`, 'Move the file away, and Bulkhead starts a new one.');
+    throw new BulkheadError(`${this.path} is damaged.`, MOVE_AWAY);
   }
 }

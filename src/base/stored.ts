@@ -1,12 +1,17 @@
 // The map of all that Bulkhead stores. Released builds wrote these paths, so moving one takes a migration.
 import { join } from 'node:path';
+import type { Shape } from './shape';
 
 export interface Stored {
   /** A `*` stands for the part of a name that varies. */
   path: string;
   /** The version of its format, or of its files'. Absent where the content is not Bulkhead's to read back. */
   format?: number;
+  /** What its readers rely on. A file that lacks any of it is refused as damaged. */
+  fields?: Shape;
 }
+
+const APPROVAL = { policy: {} };
 
 export const IN_HOME = {
   /** The user's own policy. A policy's `version` key is optional. */
@@ -16,11 +21,11 @@ export const IN_HOME = {
   /** A workspace's control socket, unless the path would be too long for one. */
   socket: { path: 'run/*.sock' },
   /** Each tier's last start on this machine. */
-  measurements: { path: 'measurements.json', format: 1 },
+  measurements: { path: 'measurements.json', format: 1, fields: { '*': { startMs: 'number' } } },
   /** The supervisor's compiled code, for one version of V8. Safe to delete. */
   compiledSupervisor: { path: 'cache/supervisor-*.bin' },
   /** What a package manager said of its registries. Safe to delete. */
-  presetAnswer: { path: 'cache/presets/*.json', format: 1 },
+  presetAnswer: { path: 'cache/presets/*.json', format: 1, fields: { time: 'number', values: ['string'] } },
   /** A throwaway project and home of `bulkhead verify`. */
   verifyWorld: { path: 'verify-*' },
   /** The scripts that agents' settings name. */
@@ -30,30 +35,50 @@ export const IN_HOME = {
   /** The copies of builds that those scripts run. */
   runtimeCopies: { path: 'runtime' },
   /** Which of those copies is current, and the Nodes that can run it. */
-  runtime: { path: 'agents/runtime.json', format: 1 },
+  runtime: {
+    path: 'agents/runtime.json',
+    format: 1,
+    fields: { copy: 'string', buildTime: 'number', files: ['string'], nodes: ['string'] },
+  },
   /** A file for each settings file of another program that Bulkhead changed, with the text from before. */
-  settingsRecords: { path: 'agents/settings', format: 1 },
+  settingsRecords: {
+    path: 'agents/settings',
+    format: 1,
+    fields: { purpose: 'string', file: 'string', changes: [{}], time: 'string', 'before?': 'string' },
+  },
   /** The workspace of the agents that start in one folder. */
-  agentFolder: { path: 'agents/folders/*.json', format: 1 },
+  agentFolder: { path: 'agents/folders/*.json', format: 1, fields: { root: 'string' } },
 } as const satisfies Record<string, Stored>;
 
 export const IN_WORKSPACE = {
   /** Whose state this is: the project's path, and the disk that it was on. */
-  project: { path: 'project.json', format: 1 },
+  project: {
+    path: 'project.json',
+    format: 1,
+    fields: { root: 'string', folders: [{ path: 'string', device: 'string', inode: 'string' }] },
+  },
   /** The user's own policy for this workspace. */
   policy: { path: 'policy.jsonc', format: 1 },
   /** The project's policy as the user approved it. */
-  approval: { path: 'approved.json', format: 1 },
+  approval: { path: 'approved.json', format: 1, fields: APPROVAL },
   /** The same for another file of the project, named by a hash of its path. */
-  otherApproval: { path: 'approved-*.json', format: 1 },
+  otherApproval: { path: 'approved-*.json', format: 1, fields: APPROVAL },
   /** The git remotes that an approval covers. */
-  approvedRemotes: { path: 'approved-remotes.json', format: 1 },
+  approvedRemotes: { path: 'approved-remotes.json', format: 1, fields: { urls: ['string'] } },
   /** Numbered segments of events, chained by hashes. */
   journal: { path: 'journal', format: 1 },
   /** The alerts that nobody has dismissed. */
-  alerts: { path: 'alerts.json', format: 1 },
+  alerts: {
+    path: 'alerts.json',
+    format: 1,
+    fields: { alerts: [{ key: 'string', severity: 'string', what: 'string', count: 'number', lastTime: 'string' }] },
+  },
   /** The made-up credentials that are planted in the sandbox's home. */
-  decoys: { path: 'decoys.json', format: 1 },
+  decoys: {
+    path: 'decoys.json',
+    format: 1,
+    fields: { decoys: [{ path: 'string', content: 'string', value: 'string', readers: ['string'] }] },
+  },
   /** The file gate's folder, which holds what `IN_GATE` lists. Its format is that of every ledger (`.jsonl`) there. */
   files: { path: 'files', format: 1 },
   /** The sandbox's copy of the project, for tiers on this machine. */
@@ -67,15 +92,15 @@ export const IN_WORKSPACE = {
   /** The seccomp profile, for Podman. */
   seccomp: { path: 'seccomp.json' },
   /** Which tiers may have something running, or a copy elsewhere. */
-  launches: { path: 'launches.json', format: 1 },
+  launches: { path: 'launches.json', format: 1, fields: { running: { '*': {} }, elsewhere: ['string'] } },
   /** The workspace's disks on microVM hosts. */
-  microvmDisks: { path: 'microvm.json', format: 1 },
+  microvmDisks: { path: 'microvm.json', format: 1, fields: { copies: [{ host: 'string', disk: 'string' }] } },
   /** The names of the package managers' settings that were written into the sandbox's home. */
-  registryFiles: { path: 'registry-files.json', format: 1 },
+  registryFiles: { path: 'registry-files.json', format: 1, fields: { names: ['string'] } },
   /** An empty file for each route of an agent, dated by its last command. */
   routesSeen: { path: 'seen' },
   /** A command that the editor hands to a new terminal. It is read once. */
-  terminalRequest: { path: 'terminal-requests/*.json', format: 1 },
+  terminalRequest: { path: 'terminal-requests/*.json', format: 1, fields: { what: {}, label: 'string' } },
   /** The lock that the supervisor holds. */
   supervisorLock: { path: 'lock' },
   /** The lock of the client that is starting a supervisor. */

@@ -1,8 +1,10 @@
 import { appendFileSync, mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { BulkheadError } from '../base/errors';
-import { readFileIfPresent, writeFileAtomic } from '../base/state-file';
+import { misfit, type Shape } from '../base/shape';
+import { flushToDisk, readFileIfPresent, writeFileAtomic } from '../base/state-file';
 import { IN_WORKSPACE } from '../base/stored';
+import { printable } from '../base/text';
 
 const FORMAT = IN_WORKSPACE.files.format;
 const HEADER = `${JSON.stringify({ version: FORMAT })}\n`;
@@ -19,10 +21,11 @@ export class Ledger<Value> {
   private records = Infinity;
   private missing = false;
 
-  /** `remedy` says how to get rid of the file, should it be damaged. */
+  /** `remedy` says how to get rid of the file, should it be damaged. `shapeOf` says what a key's value must have. */
   constructor(
     private readonly path: string,
     private readonly remedy = 'run `bulkhead reset --yes`',
+    private readonly shapeOf?: (key: string) => Shape,
   ) {}
 
   get all(): ReadonlyMap<string, Value> {
@@ -40,7 +43,15 @@ export class Ledger<Value> {
     this.unsaved.add(key);
   }
 
-  save(): void {
+  /** With `flush`, all of it is on the disk afterwards, and outlasts a power cut. */
+  save({ flush = false } = {}): void {
+    this.write();
+    if (!flush || this.missing || !this.loaded) return;
+    flushToDisk(this.path);
+    flushToDisk(dirname(this.path));
+  }
+
+  private write(): void {
     if (this.unsaved.size === 0) return;
     const records = this.records + this.unsaved.size;
     this.records = Infinity;
@@ -71,7 +82,20 @@ export class Ledger<Value> {
   }
 
   private get map(): Map<string, Value> {
-    return (this.loaded ??= this.load());
+    return (this.loaded ??= this.checked(this.load()));
+  }
+
+  private checked(map: Map<string, Value>): Map<string, Value> {
+    if (!this.shapeOf) return map;
+    for (const [key, value] of map) {
+      const field = misfit(value, this.shapeOf(key));
+      if (field === undefined) continue;
+      throw new BulkheadError(
+        `${this.path} is damaged: the record for "${printable(String(key), 200)}" lacks ${field ? `\`${field}\`` : 'its value'}.`,
+        `To go on, ${this.remedy}. The file was left as it is.`,
+      );
+    }
+    return map;
   }
 
   private load(): Map<string, Value> {

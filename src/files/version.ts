@@ -12,6 +12,14 @@ export interface Version {
   id: string;
 }
 
+export const VERSION_FIELDS = {
+  kind: 'string',
+  mode: 'number',
+  size: 'number',
+  mtime: 'number',
+  id: 'string',
+} as const;
+
 export function same(a: Version | undefined, b: Version | undefined): boolean {
   return a && b ? a.kind === b.kind && a.mode === b.mode && a.id === b.id : a === b;
 }

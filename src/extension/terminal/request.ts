@@ -6,5 +6,5 @@ export type TerminalRequest = Pick<RunRequest, 'what' | 'cwd' | 'label' | 'origi
 
 /** A request travels in a file that is read once, since VS Code starts a restored terminal's program again. */
 export function requestFile(path: string): StateFile<TerminalRequest> {
-  return new StateFile(path, IN_WORKSPACE.terminalRequest.format);
+  return new StateFile(path, IN_WORKSPACE.terminalRequest.format, IN_WORKSPACE.terminalRequest.fields);
 }

@@ -1,12 +1,13 @@
 import { randomBytes } from 'node:crypto';
 import { mkdirSync, rmSync } from 'node:fs';
+import type { Shape } from '../../base/shape';
 import { removeFile } from '../host/staging';
 import { entryAt, namesIn } from '../host/tree';
 import type { FileRecord, UndoLog } from '../host/undo-log';
 import { bytesIn } from '../host/usage';
 import { Ledger } from '../ledger';
 import type { Author, ChangeKind } from '../types';
-import { changeKind, same } from '../version';
+import { changeKind, same, VERSION_FIELDS } from '../version';
 
 const DAY_MS = 24 * 60 * 60 * 1000;
 
@@ -34,6 +35,13 @@ export interface GitRecord {
   to?: string;
 }
 
+function fieldsOf(key: string): Shape {
+  if (key === HEADING) return { command: 'string', time: 'string' };
+  return key.startsWith('file:')
+    ? { path: 'string', 'before?': VERSION_FIELDS, 'after?': VERSION_FIELDS }
+    : { repo: 'string', key: 'string' };
+}
+
 /** What one command did to the host, with all that it replaced. */
 export class UndoEntry implements UndoLog {
   private readonly ledger: Ledger<Heading | FileRecord | GitRecord>;
@@ -42,7 +50,11 @@ export class UndoEntry implements UndoLog {
     readonly id: string,
     readonly folder: string,
   ) {
-    this.ledger = new Ledger(`${folder}/${LOG}`, 'move its folder away, which gives up the undo of that one command');
+    this.ledger = new Ledger(
+      `${folder}/${LOG}`,
+      'move its folder away, which gives up the undo of that one command',
+      fieldsOf,
+    );
   }
 
   get heading(): Heading | undefined {

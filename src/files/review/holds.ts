@@ -6,7 +6,7 @@ import { Ledger } from '../ledger';
 import { ancestorsOf, byPath } from '../names';
 import type { Objection } from '../rules/objection';
 import type { ChangeKind, Comparison } from '../types';
-import type { Version } from '../version';
+import { VERSION_FIELDS, type Version } from '../version';
 
 /** A change that waits for the user. */
 export interface Hold extends Objection {
@@ -24,6 +24,17 @@ export interface Hold extends Objection {
   git?: Comparison & { repo: string; digest: string; lost?: true };
 }
 
+const HOLD_FIELDS = {
+  path: 'string',
+  code: 'string',
+  reason: 'string',
+  command: 'string',
+  storage: 'string',
+  marker: 'string',
+  'version?': VERSION_FIELDS,
+  'git?': { repo: 'string', digest: 'string' },
+} as const;
+
 export function digestOf({ git, version }: Hold): string {
   return git?.digest ?? shortHash(JSON.stringify([version?.kind, version?.mode, version?.id]));
 }
@@ -37,7 +48,7 @@ export class Holds {
     private readonly folder: string,
     private readonly onChange: () => void,
   ) {
-    this.ledger = new Ledger(`${folder}/holds.jsonl`);
+    this.ledger = new Ledger(`${folder}/holds.jsonl`, undefined, () => HOLD_FIELDS);
   }
 
   get all(): ReadonlyMap<string, Hold> {

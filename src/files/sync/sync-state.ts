@@ -3,7 +3,7 @@ import { removeFile } from '../host/staging';
 import type { HostEntry } from '../host/tree';
 import { Ledger } from '../ledger';
 import { parentOf } from '../names';
-import type { Version } from '../version';
+import { VERSION_FIELDS, type Version } from '../version';
 import type { Reported } from './transport/sandbox-files';
 
 /** The last version that both sides had. Its `mtime` is the sandbox's, and its `stamp` the host's. */
@@ -13,6 +13,12 @@ export interface BaseEntry extends HostEntry {
   /** A folder that the sandbox removed, and in which the host still has hidden or private files. */
   gone?: true;
 }
+
+const BASE_FIELDS = { ...VERSION_FIELDS, stamp: 'string' } as const;
+
+/** The way out when one of a copy's records is damaged. */
+export const START_AFRESH =
+  "move its folder away, and the next command sets the sandbox's copy aside and makes a new one";
 
 /** The base of every path of one copy. */
 export interface BaseView {
@@ -34,7 +40,7 @@ export class SyncState {
   private readonly owed = new Set<string>();
 
   constructor(file: string) {
-    this.bases = new Base(file);
+    this.bases = new Base(file, START_AFRESH, () => BASE_FIELDS);
   }
 
   get base(): BaseView {
@@ -140,8 +146,8 @@ export class SyncState {
     this.changed.clear();
   }
 
-  save(): void {
-    this.bases.save();
+  save(options?: { flush: boolean }): void {
+    this.bases.save(options);
   }
 }
 

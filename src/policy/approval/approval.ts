@@ -28,7 +28,8 @@ export interface Review {
   remotes?: string[];
 }
 
-const store = (file: string) => new StateFile<{ policy: PolicyDocument }>(file, IN_WORKSPACE.approval.format);
+const store = (file: string) =>
+  new StateFile<{ policy: PolicyDocument }>(file, IN_WORKSPACE.approval.format, IN_WORKSPACE.approval.fields);
 
 /** The file that speaks for the project. There is none in an untrusted workspace, or beside a file of the user's own. */
 export function projectFileOf(paths: WorkspacePaths, { policyFile, untrusted }: PolicyChoice): string | undefined {

@@ -1,8 +1,8 @@
-import { chmodSync, existsSync, lstatSync, mkdirSync, readdirSync, rmSync, statSync, writeFileSync } from 'node:fs';
-import { rm } from 'node:fs/promises';
+import { chmodSync, existsSync, lstatSync, mkdirSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { dirname, join, relative } from 'node:path';
-import { BulkheadError, errnoOf } from '../../base/errors';
+import { BulkheadError } from '../../base/errors';
 import { isWithin, namesOf, type WorkspacePaths } from '../../base/paths';
+import { removeTree } from '../../base/remove-tree';
 import { statePath } from '../../base/stored';
 import type { Identity } from '../identity';
 import type { LaunchRequest } from '../tier';
@@ -113,20 +113,5 @@ function prepareMountPoints(binds: Bind[], home: string, privateHome: string): v
 
 export async function eraseLocalFolders(paths: WorkspacePaths): Promise<void> {
   const { copy, home } = localFolders(paths);
-  for (const folder of [copy, home]) {
-    await rm(folder, { recursive: true, force: true }).catch((error: unknown) => {
-      if (errnoOf(error) !== 'EACCES') throw error;
-      makeWritable(folder);
-      return rm(folder, { recursive: true, force: true });
-    });
-  }
-}
-
-/** Go's module cache, for one, makes its folders read-only. */
-function makeWritable(folder: string): void {
-  if (!existsSync(folder)) return;
-  chmodSync(folder, 0o700);
-  for (const entry of readdirSync(folder, { withFileTypes: true })) {
-    if (entry.isDirectory()) makeWritable(join(folder, entry.name));
-  }
+  for (const folder of [copy, home]) await removeTree(folder);
 }
