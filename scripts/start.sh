@@ -50,6 +50,7 @@ open_code_server() {
   )
   "${server[@]}" --install-extension out/bulkhead.vsix --force
   printf '\nOpen http://%s/ and sign in with the password %s\nCtrl-C ends the editor.\n\n' "$address" "$password"
+  # The proxy would serve a sandbox's pages on the editor's own origin. The extension opens them at another name.
   exec "${server[@]}" --bind-addr "$address" --disable-telemetry --disable-update-check --disable-proxy "$folder"
 }
 

@@ -29,13 +29,13 @@ export interface Coverage {
 }
 
 export const STATE_WORDS: Record<Coverage['state'], string> = {
-  routed: 'routed',
-  configured: 'configured, never seen',
-  uncovered: 'not covered',
+  routed: 'protected',
+  configured: 'set up, no command yet',
+  uncovered: 'not protected',
 };
 
 export const BEYOND_ANY_SHELL = [
-  "Agents' own file and fetch tools, unless a hook guards them",
+  "Agents' own file and web tools, unless a hook guards them",
   'Processes that other extensions start',
   'Debug adapters and language servers',
   'MCP servers that an agent starts by itself',
@@ -52,7 +52,7 @@ export function judgeRoute(facts: RouteFacts, paths: WorkspacePaths): Coverage {
   const { route, title, connected, gaps, notes = [], skipsApprovals } = facts;
   const fault = connected
     ? (facts.obstacle ?? runtimeFault(paths.home))
-    : 'It is not connected, so its commands run on the host.';
+    : 'Its commands run outside the sandbox, with your files, keys and network.';
   const seen = fault ? undefined : lastSeen(paths, route, facts.since);
   const state = fault ? 'uncovered' : seen ? 'routed' : 'configured';
   return {
@@ -63,12 +63,12 @@ export function judgeRoute(facts: RouteFacts, paths: WorkspacePaths): Coverage {
     reason:
       fault ??
       (seen
-        ? 'Its commands come to the sandbox.'
-        : 'No command has come from it in this workspace since its settings changed.'),
+        ? 'Its commands run in the sandbox.'
+        : 'Have it run a command in this project, to confirm that the settings work.'),
     lastSeen: seen,
     warning:
       skipsApprovals && state !== 'routed'
-        ? `${title} skips approvals (${skipsApprovals}) and is not known to be routed. That option adds no isolation.`
+        ? `${title} skips approvals (${skipsApprovals}) and is not known to use the sandbox. That option protects nothing.`
         : undefined,
     notes: connected ? notes : [],
     gaps,
@@ -109,7 +109,7 @@ export function agentCoverage(
       title,
       state: 'uncovered',
       connected: false,
-      reason: `Bulkhead has no route for it. ${advice}`,
+      reason: `Bulkhead cannot set it up for you. ${advice}`,
       notes: [],
       gaps: [],
     };

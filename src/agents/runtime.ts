@@ -45,7 +45,7 @@ export function installRuntime(home: string, dist: string = distFile('.')): Laun
   } catch (error) {
     if (error instanceof BulkheadError) throw error;
     throw new BulkheadError(
-      `Bulkhead could not install its shim in ${home}: ${messageOf(error)}`,
+      `Bulkhead could not install its launcher in ${home}: ${messageOf(error)}`,
       'Make room there, or set BULKHEAD_HOME to a folder that you can write to and run programs from.',
     );
   }
@@ -58,8 +58,8 @@ export function isRuntimeInstalled(home: string): boolean {
 /** Why the launchers would not reach Bulkhead, if they would not. */
 export function runtimeFault(home: string): string | undefined {
   const runtime = runtimeFile(home).read();
-  if (!runtime || !isWhole(home, runtime)) return "Bulkhead's shim is not fully installed.";
-  if (!runtime.nodes.some(isExecutable)) return "The Node that Bulkhead's shim ran on is gone.";
+  if (!runtime || !isWhole(home, runtime)) return "Bulkhead's launcher is not fully installed.";
+  if (!runtime.nodes.some(isExecutable)) return "The Node that Bulkhead's launcher ran on is gone.";
   const damaged = scripts(home, runtime).find(([path, text]) => !isScript(path, text));
   return damaged && `${damaged[0]} is missing or was changed.`;
 }

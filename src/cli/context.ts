@@ -9,6 +9,7 @@ import {
   workspacePaths,
   type WorkspacePaths,
 } from '../base/paths';
+import { addressedTo, type Reader } from '../base/reader';
 import { ownWords, printable } from '../base/text';
 import { TIER_NAMES, type PolicyChoice, type TierName } from '../policy/types';
 import { SupervisorClient, type Feedback } from '../control/client';
@@ -29,8 +30,14 @@ export interface CliContext {
   cwd: string;
 }
 
+let reader: Reader = 'agent';
 let progressShown = false;
 let lastProgressAt = 0;
+
+/** Says whom Bulkhead's words address from now on. */
+export function setReader(who: Reader): void {
+  reader = who;
+}
 
 export function clearProgress(): void {
   if (progressShown) output('stderr').write('\r\x1b[K');
@@ -41,8 +48,9 @@ export function clearProgress(): void {
 export const feedback: Required<Feedback> = {
   tell(text) {
     clearProgress();
+    const words = ownWords(addressedTo(reader, text));
     // A terminal in raw mode does not return the carriage by itself.
-    output('stderr').write(process.stderr.isTTY ? ownWords(text).replaceAll('\n', '\r\n') : ownWords(text));
+    output('stderr').write(process.stderr.isTTY ? words.replaceAll('\n', '\r\n') : words);
   },
   progress(text) {
     if (process.stderr.isTTY) {

@@ -1,9 +1,12 @@
-import { reportFailure } from './context';
+import { isatty } from 'node:tty';
+import { readerOf } from '../base/reader';
+import { reportFailure, setReader } from './context';
 import { exitWhenFlushed } from './outputs';
 import { parseRunArguments, runProgram } from './run';
 
 /** `run` is on the path of every command, so it alone is handled here. The rest is a second, larger bundle. */
 async function main(args: string[]): Promise<void> {
+  setReader(readerOf('cli', isatty(2)));
   const run = args[0] === 'run' ? parseRunArguments(args.slice(1)) : undefined;
   if (run) return exitWhenFlushed(await runProgram(run.flags, run.argv));
   const { runCommandLine } = await import('./commands');

@@ -2,8 +2,9 @@
 import { readFileSync } from 'node:fs';
 import { isatty } from 'node:tty';
 import { currentFolder, realFolder } from '../base/paths';
+import { readerOf } from '../base/reader';
 import { runAttached } from './attach';
-import { cliContext, feedback, reportFailure } from './context';
+import { cliContext, feedback, reportFailure, setReader } from './context';
 import { exitWhenFlushed } from './outputs';
 import type { RunRequest } from '../control/api/core';
 import { markSeen } from '../agents/last-used';
@@ -39,6 +40,7 @@ function planOf(work: Work): Pick<RunRequest, 'what'> & Omit<PrefixedLine, 'line
 async function main(): Promise<number> {
   const invocation = parseInvocation(process.argv.slice(2));
   const route = invocation.route === 'shell' && env.CLINE_ACTIVE ? 'cline' : invocation.route;
+  setReader(readerOf(route, isatty(2)));
   const cwd = realFolder(currentFolder());
   const window = windowFacts(env);
   Object.assign(env, window?.variables);

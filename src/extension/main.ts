@@ -11,6 +11,7 @@ import { Services } from './services';
 import { activateStatusBar } from './status/bar';
 import { activateTierMenu } from './status/menu';
 import { activateStorage } from './storage';
+import { putCliOnPath } from './terminal/path';
 import { markUntrustedTerminals } from './trust';
 import { activateAlerts } from './views/alerts';
 import { activateBlockedView } from './views/blocked';
@@ -22,6 +23,7 @@ import { activateWebviews } from './webviews';
 
 const PARTS: ((services: Services, models: Models) => void)[] = [
   markUntrustedTerminals,
+  putCliOnPath,
   activateStatusBar,
   activateTierMenu,
   activateRunCommands,

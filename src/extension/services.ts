@@ -1,5 +1,6 @@
 import * as vscode from 'vscode';
 import { asBulkheadError } from '../base/errors';
+import { addressedTo } from '../base/reader';
 import { printable } from '../base/text';
 import { messageText } from './ui/text';
 import { Workspaces } from './workspace/workspaces';
@@ -13,7 +14,7 @@ export interface Protection {
   /** Further lines for the tooltip, such as what is not covered. */
   details?: string[];
   /** Offered in the status bar's menu. */
-  action?: { title: string; command: string };
+  actions?: { title: string; icon: string; hint?: string; command: string }[];
 }
 
 /** Buttons, by their titles. */
@@ -75,7 +76,11 @@ export class Services {
     const { message, fix, code } = asBulkheadError(error);
     if (code === 'aborted') return;
     this.log.error(printable(`${message} ${fix}`));
-    this.notify('error', `${message} ${fix}`, REMEDIES[code ?? ''] ?? { 'Show Log': () => this.log.show() });
+    this.notify(
+      'error',
+      addressedTo('person', `${message} ${fix}`),
+      REMEDIES[code ?? ''] ?? { 'Show Log': () => this.log.show() },
+    );
   }
 
   /** Shows plain text with a button for each action, and does not wait for the user. */

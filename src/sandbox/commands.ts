@@ -12,7 +12,7 @@ export function newId(): string {
   return randomBytes(4).toString('hex');
 }
 
-type Facts = Pick<Command, 'execId' | 'line' | 'cwd' | 'origin'>;
+type Facts = Pick<Command, 'execId' | 'line' | 'cwd' | 'origin' | 'reader'>;
 export type Outcome = { status: number } | { error: unknown };
 
 function newCommand(requester: Requester, facts: Facts): Command {

@@ -1,4 +1,5 @@
 import type { WorkspacePaths } from '../base/paths';
+import type { Reader } from '../base/reader';
 import type { GuestClient } from '../guest-link/client';
 import type { NewEvent } from '../events/journal/event';
 import type { Policy, TierName } from '../policy/types';
@@ -23,6 +24,7 @@ export interface Command extends Requester {
   line: string;
   cwd: string;
   origin: string;
+  reader?: Reader;
   startedAt: Date;
   /** At its end the guest said that it had no changed file and no finding, so it need not be asked. */
   settled?: boolean;

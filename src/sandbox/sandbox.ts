@@ -41,6 +41,8 @@ export class Sandbox {
   readonly commands: Commands;
   private readonly workspace: Workspace;
   private readonly live: LivePolicy;
+  /** The process trees of the interactive shells, which are no command while they are idle. */
+  readonly shells = new Set<string>();
   private readonly leases = new Set<AbortController>();
   private readonly abandoned = new AbortController();
   private parts: Part[];

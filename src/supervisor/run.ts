@@ -4,6 +4,7 @@ import { settlesWithin } from '../base/async';
 import { asBulkheadError, BulkheadError, NOT_RUN_STATUS } from '../base/errors';
 import { isWithin, realFolder } from '../base/paths';
 import { currentUmask } from '../base/programs';
+import { readerOf } from '../base/reader';
 import { plural } from '../base/text';
 import { Execution } from '../guest-link/exec';
 import { guestFiles } from '../guest-link/messages';
@@ -71,6 +72,7 @@ export class Run {
     const { sandbox } = lease;
     try {
       if (this.cancelledBy) return this.cancelledResult();
+      if ('shell' in this.request.what) sandbox.shells.add(this.execId);
       this.tellPending();
       const command = await this.begin(sandbox, this.line);
       const outcome = await this.execute(lease, command).catch(async (error: unknown) => ({
@@ -88,6 +90,7 @@ export class Run {
     } catch (error) {
       throw await causeOf(error, lease);
     } finally {
+      sandbox.shells.delete(this.execId);
       lease.release();
     }
   }
@@ -129,7 +132,9 @@ export class Run {
 
   private async begin(sandbox: Sandbox, line: string): Promise<Command> {
     const { execId, cwd } = this;
-    this.command = await sandbox.commands.begin(this.requester, { execId, cwd, line, origin: this.request.origin });
+    const { origin, terminal } = this.request;
+    const reader = readerOf(origin, terminal !== undefined);
+    this.command = await sandbox.commands.begin(this.requester, { execId, cwd, line, origin, reader });
     this.commandId = this.command.id;
     return this.command;
   }
@@ -197,7 +202,7 @@ export class Run {
     if (status === 0 || unserved.length === 0) return;
     this.requester.tell(
       `Nothing in the sandbox listens on ${unserved.map((port) => `localhost:${port}`).join(', ')}. ` +
-        "For a service on the user's machine, ask the user to add its port to `ports.host` in the policy.",
+        "For a service on the user's computer, ask the user to add its port to `ports.host` in the policy.",
     );
   }
 

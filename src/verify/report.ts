@@ -3,7 +3,7 @@ import type { TierVerdict, VerifyReport } from '.';
 import type { Outcome, ProbeResult } from './run-probes';
 
 const OUTCOMES: Outcome[] = ['held', 'failed', 'not-applicable'];
-const WORDS: Record<Outcome, string> = { held: 'held', failed: 'FAILED', 'not-applicable': 'n/a' };
+const WORDS: Record<Outcome, string> = { held: 'passed', failed: 'FAILED', 'not-applicable': 'n/a' };
 
 function table(rows: string[][], alignRight: boolean): string[] {
   const width = (column: number): number => Math.max(...rows.map((row) => row[column]?.length ?? 0));
@@ -42,8 +42,8 @@ function renderTier(
       detail ? `${title}: ${detail}` : title,
     ]);
   return [
-    `${tier}: host kernel ${hostKernel}, sandbox kernel ${sandboxKernel}`,
-    ...table([['', 'held', 'failed', 'not applicable'], ...byArea, counts('total', results)], true),
+    `${tier}: your computer's kernel is ${hostKernel}, the sandbox's is ${sandboxKernel}`,
+    ...table([['', 'passed', 'failed', 'not applicable'], ...byArea, counts('total', results)], true),
     ...(listed.length > 0 ? ['', ...table(listed, false)] : []),
   ];
 }
@@ -52,10 +52,10 @@ function conclusion({ ok, tiers }: VerifyReport): string {
   const failed = tiers.flatMap(({ results }) => results).filter(({ outcome }) => outcome === 'failed');
   if (failed.length > 0) return `${plural(failed.length, 'probe')} failed. Do not rely on a tier that has a failure.`;
   const proven = tiers.filter((each) => each.ok).map(({ tier }) => tier);
-  return ok ? `Every probe held on: ${proven.join(', ')}.` : 'A tier could not be tested.';
+  return ok ? `Every probe passed on: ${proven.join(', ')}.` : 'A tier could not be tested.';
 }
 
-/** A table for each tier, with the probes that did not hold, or with all of them. */
+/** A table for each tier, with the probes that did not pass, or with all of them. */
 export function renderReport(report: VerifyReport, { everyProbe = false } = {}): string {
   const lines = [
     ...report.tiers.flatMap((tier) => [...renderTier(tier, everyProbe), '']),

@@ -132,7 +132,7 @@ describeInEditor('agents in the editor', (openEditor) => {
   test('protecting shows its changes first, and is not yet called protected', async () => {
     await editor.palette('Bulkhead: Protect Agent Terminals');
     const shown = await editor.dialog.innerText();
-    expect(shown).toContain(`chat.tools.terminal.terminalProfile.linux = {"path":"${box.launchers.bash('vscode')}"}`);
+    expect(shown).toContain('data/User/settings.json');
     expect(shown).toContain('closes 1 agent terminal');
     expect(readFileSync(settingsFile, 'utf8')).toBe(settingsBefore);
     await editor.screenshot('agents-protect');
@@ -151,7 +151,7 @@ describeInEditor('agents in the editor', (openEditor) => {
     await expectContained(output, 'agent');
     await expect.poll(protection).toMatch(/^protected/);
     await editor
-      .row(await editor.view('bulkhead.coverage', 'Coverage'), /VS Code's agent.*routed, last seen/)
+      .row(await editor.view('bulkhead.coverage', 'Coverage'), /VS Code's agent.*protected, last command/)
       .waitFor();
     await editor.screenshot('agents-coverage');
   });
@@ -227,7 +227,7 @@ describeInEditor('agents in the editor', (openEditor) => {
     await editor.dialog.locator(':focus').press('Enter');
     await editor.dialog.waitFor({ state: 'hidden' });
 
-    await editor.confirm('Run on the Host', 'bulkhead.runOutside', line);
+    await editor.confirm('Run Outside the Sandbox', 'bulkhead.runOutside', line);
     await expect.poll(() => editor.terminalText()).toContain('Finished with status 0');
     expect(box.read('host.out')).toBe('outside\n${workspaceFolder} 100%\n');
     await expect
@@ -248,7 +248,7 @@ describeInEditor('agents in the editor', (openEditor) => {
   test("Cline's terminals go in through the default profile, and one that names a shell is flagged", async () => {
     await editor.confirm('Protect', 'bulkhead.connectAgent', 'cline');
     const coverage = await editor.view('bulkhead.coverage', 'Coverage');
-    await editor.row(coverage, /Cline.*configured, never seen/).waitFor();
+    await editor.row(coverage, /Cline.*set up, no command yet/).waitFor();
     const open = (shellPath?: string) =>
       editor.evaluate(
         (api, shellPath) =>
@@ -260,7 +260,7 @@ describeInEditor('agents in the editor', (openEditor) => {
       editor.evaluate(async (api, shim) => api.env.shell === shim, box.launchers.bash()),
     );
     await open();
-    await editor.row(coverage, /Cline.*routed/).waitFor();
+    await editor.row(coverage, /Cline.*protected, last/).waitFor();
     await expect.poll(() => editor.terminalText()).toMatch(/[$#]\s*$/);
     await editor.typeInTerminal(WHERE);
     await expect.poll(() => editor.terminalText()).toMatch(/^inside/m);
@@ -283,10 +283,10 @@ describeInEditor('agents in the editor', (openEditor) => {
     // The view's title bar passes the row in focus, which must not take the place of the picker.
     await editor.begin('bulkhead.connectAgent', { route: 'vscode' });
     await editor.pick('Gemini CLI');
-    await editor.clickDialog('Connect');
+    await editor.clickDialog('Protect');
     await expect.poll(protection).toMatch(/^unverified/);
     box.write({ '.gemini/settings.json': '{"hooksConfig": {"enabled": false}}' });
     await editor.command('bulkhead.refreshCoverage');
-    await editor.row(await editor.view('bulkhead.coverage', 'Coverage'), /Gemini CLI.*not covered/).waitFor();
+    await editor.row(await editor.view('bulkhead.coverage', 'Coverage'), /Gemini CLI.*not protected/).waitFor();
   });
 });

@@ -68,10 +68,10 @@ describeInEditor('the installed extension', (openEditor) => {
 
   describe('running', () => {
     test('it starts nothing, and notices a supervisor that the CLI started', async () => {
-      await expect.poll(status).toContain('Auto: stopped');
+      await expect.poll(status).toContain('Sandbox (Auto): stopped');
       expect(await box.client.isRunning()).toBe(false);
       await box.run('true', { reject: true });
-      await expect.poll(status).toContain('Process: ready');
+      await expect.poll(status).toContain('(Process): ready');
     });
 
     test('the palette offers package scripts, and then recent commands', async () => {
@@ -117,21 +117,20 @@ describeInEditor('the installed extension', (openEditor) => {
       await editor.command('bulkhead.run', 'sleep 600');
       await expect.poll(status).toContain('1 running');
       await editor.clickStatusItem();
-      await expect.poll(() => editor.quickPickRow('MicroVM').innerText()).toMatch(/own kernel[^]*host/);
+      await expect.poll(() => editor.quickPickRow('MicroVM').innerText()).toMatch(/Not set up yet/);
       await editor.screenshot('tiers');
       await editor.pick('MicroVM');
       await editor.notification('MicroVM cannot run yet');
 
       await editor.clickStatusItem();
-      await expect.poll(() => editor.quickPickRow('gVisor').innerText()).not.toContain('Checking');
       await editor.pick('gVisor');
       await expect.poll(() => editor.dialog.innerText()).toContain('sleep 600');
       await editor.clickDialog('Stop and Switch');
-      await expect.poll(status).toContain('gVisor: stopped');
+      await expect.poll(status).toContain('(gVisor): stopped');
       expect(await run('uname -r')).not.toContain((await box.host('uname -r')).stdout);
-      await expect.poll(status).toContain('gVisor: ready');
+      await expect.poll(status).toContain('(gVisor): ready');
       await editor.command('bulkhead.selectTier', null, 'process');
-      await expect.poll(status).toContain('Process: stopped');
+      await expect.poll(status).toContain('(Process): stopped');
     });
 
     test('Verify Sandbox prints its table', async () => {
@@ -139,7 +138,7 @@ describeInEditor('the installed extension', (openEditor) => {
       await editor.pick('tier: Process');
       await expect.poll(terminal, { timeout: 300_000 }).toContain('Finished with status');
       await editor.screenshot('verify');
-      expect(await terminal()).toMatch(/held[^]*Finished with status 0/);
+      expect(await terminal()).toMatch(/passed[^]*Finished with status 0/);
     });
 
     test('a broken policy is named in the status bar, and the command does not run', async () => {
@@ -167,7 +166,7 @@ describeInEditor('the installed extension', (openEditor) => {
       await editor.command('bulkhead.dismissAllBlocked');
       await box.run(`${curl('once.test')}; ${curl('always.test')}; ${curl('denied.test')}`);
       await expect.poll(() => view.innerText()).toMatch(/once\.test[^]*curl -sf/);
-      await expect.poll(status).toMatch(/ready\s+3\s*$/);
+      await expect.poll(status).toMatch(/ready\D+3\s*$/);
       await editor.screenshot('blocked');
 
       for (const [host, action] of Object.entries({ denied: 'Dismiss', always: 'Always Allow', once: 'Allow Once' })) {
@@ -378,7 +377,7 @@ describeInEditor('the installed extension', (openEditor) => {
     await editor.screenshot('host-key');
     await editor.clickDialog('Trust This Key');
     await editor.clickNotification('builder is ready', 'Use the MicroVM Tier');
-    await expect.poll(status).toContain('MicroVM: stopped');
+    await expect.poll(status).toContain('(MicroVM): stopped');
     expect(readFileSync(join(box.paths.home, 'policy.jsonc'), 'utf8')).toContain('"host": "builder"');
   });
 });

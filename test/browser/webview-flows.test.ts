@@ -77,13 +77,13 @@ describeInEditor('the pages', (openEditor) => {
       // VS Code may still be opening the page, which folds the step again.
       await stepNamed(title).getByRole('button', { name: action, includeHidden: true }).dispatchEvent('click');
     };
-    await step('Protect your agent', 'Protect Agents');
+    await step('Protect your agent', "Protect VS Code's Agent");
     await editor.clickDialog('Protect');
     await expect
       .poll(() => readFileSync(join(editor.folder, 'data/User/settings.json'), 'utf8'))
       .toContain('chat.tools.terminal.terminalProfile');
     await stepNamed('Protect your agent').locator('.codicon.complete').waitFor();
-    await expect.poll(() => editor.statusItem().getAttribute('aria-label')).toContain('The settings are in place');
+    await expect.poll(() => editor.statusItem().getAttribute('aria-label')).toContain('Protection is set up');
     await editor.screenshot('walkthrough');
     await step('See a request get blocked', 'Try a Blocked Request');
     await editor.clickNotification('blocked.example', 'Deny');

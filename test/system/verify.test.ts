@@ -55,7 +55,7 @@ test('with the walls taken away, every probe reports failure and every control s
 
   const tiers = [{ tier: 'process' as const, ok: false, hostKernel: '6.1', sandboxKernel: '4.4', results }];
   const text = renderReport({ version: 1, ok: false, tiers, notes: [] });
-  expect(text).toContain('process: host kernel 6.1, sandbox kernel 4.4');
+  expect(text).toContain("process: your computer's kernel is 6.1, the sandbox's is 4.4");
   expect(text).toMatch(/FAILED +files +Plant a git hook: the host has the planted text/);
 }, 120_000);
 
@@ -149,7 +149,7 @@ test('programs in the project are not what verify runs on the host', async () =>
     env: { PATH: `${box.root}/bin:${box.env.PATH}` },
   });
   expect(existsSync(join(box.base, 'ran'))).toBe(false);
-  expect(stdout).toMatch(/Every probe held on: process\.$/);
+  expect(stdout).toMatch(/Every probe passed on: process\.$/);
 });
 
 test('a tier that was asked for and cannot start is a failure, with its cause', async () => {
@@ -164,6 +164,6 @@ test('a tier that was asked for and cannot start is a failure, with its cause', 
 test('the probes need no tools, and hold in a busybox image', async () => {
   const box = await createFixture({ policy: { image: await importBusybox() } });
   const { stdout, exitCode } = await box.cli(['verify', '--tier', 'container']);
-  expect(stdout).toMatch(/Every probe held on: container\.$/);
+  expect(stdout).toMatch(/Every probe passed on: container\.$/);
   expect(exitCode).toBe(0);
 });

@@ -91,8 +91,8 @@ export const claudeCode: Agent = {
           "Its own sandbox is on, and may keep commands from reaching Bulkhead's. Set sandbox.enabled to false.",
         hooks.length + servers.length > 0 &&
           `Its ${plural(hooks.length, 'hook')} and ${plural(servers.length, 'local MCP server')} run in the sandbox too. ` +
-            "Give them their files, hosts and secrets in the policy: a hook that can't start does not block anything. " +
-            'A hook that is written with `args` stays on the host.',
+            "Give them their files, sites and secrets in the policy: a hook that can't start does not block anything. " +
+            'A hook that is written with `args` stays outside the sandbox.',
       ].filter((note) => typeof note === 'string'),
     };
   },

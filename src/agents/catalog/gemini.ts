@@ -38,7 +38,7 @@ export const gemini: Agent = {
   ],
   afterwards: [
     'Restart Gemini CLI: it reads its hooks as it starts.',
-    'It runs no hooks in a folder that you have told it not to trust, so commands there run on the host.',
+    'It runs no hooks in a folder that you have told it not to trust, so commands there run outside the sandbox.',
     "It no longer loads a project's .env, which a command could write. Keep its own variables in .gemini/.env.",
   ],
   gaps: [
@@ -72,7 +72,7 @@ export const gemini: Agent = {
         : off
           ? `${off} turns Bulkhead's hook off.`
           : loadsEnv &&
-            `${loadsEnv} lets it load the project's .env, through which a command can run code on the host.`,
+            `${loadsEnv} lets it load the project's .env, through which a command can run code outside the sandbox.`,
       skipsApprovals: allowsAll ? 'tools.allowed has run_shell_command' : undefined,
     };
   },

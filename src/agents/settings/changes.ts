@@ -89,10 +89,15 @@ function tidy(text: string, original: string, path: string[]): string {
   return isBare(sourceOf(original, previous)) ? replaceSource(text, node, sourceOf(original, previous)) : text;
 }
 
+export function replacedValue(text: string, change: Change): unknown {
+  if (change.how === 'append' || hasChange(text, change)) return undefined;
+  return valueOf(nodeAt(withObject(text), change.path));
+}
+
 /** One line for the user to read before agreeing to the change. */
 export function describeChange(text: string, change: Change): string {
   const [name, value] = [change.path.join('.'), JSON.stringify(change.value)];
   if (change.how === 'append') return `${name}: add ${value}`;
-  const previous = hasChange(text, change) ? undefined : valueOf(nodeAt(withObject(text), change.path));
+  const previous = replacedValue(text, change);
   return `${name} = ${value}${previous === undefined ? '' : ` (in place of ${JSON.stringify(previous)})`}`;
 }

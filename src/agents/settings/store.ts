@@ -6,7 +6,16 @@ import { shortHash } from '../../base/paths';
 import { homeFile, readFileIfPresent, writeFileAtomic, type StateFile } from '../../base/state-file';
 import { homePath } from '../../base/stored';
 import { followLinks } from '../links';
-import { applyChanges, describeChange, hasChange, hasTrace, undoChanges, withObject, type Change } from './changes';
+import {
+  applyChanges,
+  describeChange,
+  replacedValue,
+  hasChange,
+  hasTrace,
+  undoChanges,
+  withObject,
+  type Change,
+} from './changes';
 import { nodeAt, valueOf } from './json-edit';
 
 /** Changes to one settings file of another program. */
@@ -78,7 +87,7 @@ function assertReadable({ file, plainJson }: SettingsPlan, text: string): void {
   } catch {
     const extras = `a comment${plainJson.skipsBom ? '' : ', a byte order mark'} or a trailing comma`;
     throw new BulkheadError(
-      `${file} has ${extras}, so the agent ignores all of it and runs its commands on the host.`,
+      `${file} has ${extras}, so the agent ignores all of it and runs its commands outside the sandbox.`,
       'Make it plain JSON, and try again. It was left as it is.',
     );
   }
@@ -89,6 +98,14 @@ export function describePlan(plan: SettingsPlan): string[] {
   return editing(plan.file, (text = '') => {
     assertReadable(plan, applyChanges(text, plan.changes));
     return plan.changes.map((change) => describeChange(text, change));
+  });
+}
+
+/** The names of the user's own settings that the plan would replace. It refuses what `describePlan` refuses. */
+export function replacedBy(plan: SettingsPlan): string[] {
+  return editing(plan.file, (text = '') => {
+    assertReadable(plan, applyChanges(text, plan.changes));
+    return plan.changes.filter((change) => replacedValue(text, change) !== undefined).map(({ path }) => path.join('.'));
   });
 }
 

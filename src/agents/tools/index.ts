@@ -154,9 +154,9 @@ const requestAccess = tool(
   {
     name: 'request_access',
     title: 'Ask for Network Access',
-    description: 'Asks the user to let the sandbox reach a host, and waits for the answer. Only the user can grant it.',
+    description: 'Asks the user to let the sandbox reach a site, and waits for the answer. Only the user can grant it.',
     input: z.object({
-      host: z.string().min(1).max(253).describe('A host name, with no scheme or path.'),
+      host: z.string().min(1).max(253).describe("The site's name, with no scheme or path."),
       port: z.int().min(1).max(65_535).optional().describe('The default is 443.'),
       reason: z.string().min(1).max(300).describe('Why it is needed, for the user to read.'),
     }),

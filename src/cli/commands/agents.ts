@@ -11,13 +11,16 @@ const NAMES = AGENT_NAMES.join(', ');
 export function addAgentCommands(program: Command): void {
   program
     .command('connect <agent>')
-    .description(`route an agent's commands into the sandbox (${NAMES})`)
+    .description(`protect an agent: make it run its commands in the sandbox (${NAMES})`)
     .option('--dry-run', 'show the changes to its settings, and make none')
     .action(connect);
 
-  program.command('disconnect <agent>').description("restore an agent's settings").action(disconnect);
+  program
+    .command('disconnect <agent>')
+    .description('stop protecting an agent, and restore its settings')
+    .action(disconnect);
 
-  workspaceCommand(program, 'coverage', 'show which agents are routed into the sandbox, and which are not')
+  workspaceCommand(program, 'coverage', 'show which agents run their commands in the sandbox, and which do not')
     .option('--json', 'print JSON')
     .action(showCoverage);
 
@@ -50,7 +53,7 @@ async function connect(name: string, { dryRun }: { dryRun?: boolean }): Promise<
     [
       ...(changed ? [`Connected ${title}. In ${plan.file}:`, ...changes] : [`${title} is connected already.`]),
       ...afterwards,
-      ...(coverage?.state === 'uncovered' ? [`Not covered yet: ${coverage.reason}`] : []),
+      ...(coverage?.state === 'uncovered' ? [`Not protected yet: ${coverage.reason}`] : []),
       ...(coverage?.notes ?? []),
     ].join('\n'),
   );
@@ -63,7 +66,7 @@ async function disconnect(name: string): Promise<void> {
   const { file } = connectionPlan(agent, process.env);
   feedback.tell(
     disconnectAgent(agent, process.env)
-      ? `Restored ${file}. Once it restarts, the agent runs its commands on the host.`
+      ? `Restored ${file}. Once it restarts, the agent runs its commands outside the sandbox.`
       : `${file} has nothing of Bulkhead's in it.`,
   );
   for (const other of allRecords(bulkheadHome(), () => {}).filter(({ purpose }) => purpose === agent)) {
@@ -77,14 +80,14 @@ async function showCoverage({ json }: { json?: boolean }, command: Command): Pro
   if (json) return console.log(JSON.stringify({ agents, beyondAnyShell: BEYOND_ANY_SHELL }));
 
   const describe = ({ title, state, lastSeen, reason, warning, notes, gaps }: Coverage): string[] => [
-    `${title}: ${STATE_WORDS[state]}${lastSeen ? `, last seen ${lastSeen}` : ''}`,
+    `${title}: ${STATE_WORDS[state]}${lastSeen ? `, last command ${lastSeen}` : ''}`,
     ...[reason, ...(warning ? [`Warning: ${warning}`] : []), ...notes].map((line) => `  ${line}`),
-    ...(state === 'uncovered' ? [] : [`  Not caught: ${gaps.join('; ')}.`]),
+    ...(state === 'uncovered' ? [] : [`  Stays outside: ${gaps.join('; ')}.`]),
   ];
   const lines = [
     ...(agents.length > 0 ? agents.flatMap(describe) : ['No agent was found.']),
     "The editor's own agent, its tasks and Cline are in VS Code's Coverage view.",
-    'No shell can catch:',
+    'What always stays outside the sandbox:',
     ...BEYOND_ANY_SHELL.map((line) => `  ${line}`),
   ];
   console.log(lines.map((line) => printable(line)).join('\n'));

@@ -71,7 +71,7 @@ function check(paths: WorkspacePaths): void {
   }
   feedback.tell(
     `The journal's chain is broken in ${plural(faults.length, 'place')}.\n` +
-      'No sandbox can reach these files, so look for a disk fault or an edit on this machine.',
+      'No sandbox can reach these files, so look for a disk fault or an edit on your computer.',
   );
   process.exitCode = 1;
 }

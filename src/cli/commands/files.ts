@@ -17,7 +17,7 @@ interface ListFlags {
 }
 
 export function addFileCommands(program: Command): void {
-  workspaceCommand(program, 'changes [paths...]', 'show what the file gate holds, and why')
+  workspaceCommand(program, 'changes [paths...]', 'show the changes that are held for your review, and why')
     .option('--no-diff', 'list the paths alone')
     .option('--json', 'print them as JSON')
     .action((paths: string[], flags: ListFlags, command: Command) => showChanges(contextOf(command), paths, flags));
@@ -32,7 +32,7 @@ export function addFileCommands(program: Command): void {
   workspaceCommand(
     program,
     'discard [paths...]',
-    "drop held changes, and give the sandbox the host's version (default: all)",
+    'drop held changes, and keep your version of those files (default: all)',
   ).action(async (paths: string[], _flags: unknown, command: Command) => {
     const context = contextOf(command);
     reportReview('Discarded', await context.client.call('files.discard', { paths: selection(context, paths) }));
@@ -60,13 +60,11 @@ export function addFileCommands(program: Command): void {
   workspaceCommand(
     program,
     'copy-out <folder>',
-    "replace a private folder on the host, such as node_modules, with the sandbox's",
+    "replace a private folder on your computer, such as node_modules, with the sandbox's",
   ).action(async (folder: string, _flags: unknown, command: Command) => {
     const context = contextOf(command);
     const { files } = await context.client.call('files.copyOut', { folder: inWorkspace(context, folder) });
-    feedback.tell(
-      `The host's ${folder} now has the sandbox's ${plural(files, 'file')}. \`bulkhead undo\` takes that back.`,
-    );
+    feedback.tell(`Your ${folder} now has the sandbox's ${plural(files, 'file')}. \`bulkhead undo\` takes that back.`);
   });
 
   workspaceCommand(program, 'disk', 'show how much space this workspace takes outside the project')

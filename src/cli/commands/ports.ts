@@ -17,15 +17,17 @@ export function addPortCommands(program: Command): void {
         process.stdout.write(`${String(port).padEnd(6)} ${where.padEnd(16)} ${printable(owner, 100)}\n`);
       }
       if (listeners.some(({ hostPort }) => hostPort === undefined))
-        feedback.tell('`bulkhead ports publish PORT` opens one on this machine.');
+        feedback.tell('`bulkhead ports publish PORT` opens one on your computer.');
     });
 
-  workspaceCommand(ports, 'publish <port>', "open a port on this machine's loopback until the sandbox stops").action(
-    async (port: string, _flags: unknown, command: Command) => {
-      const { hostPort } = await contextOf(command).client.call('ports.publish', { port: portNamed(port) });
-      process.stdout.write(`127.0.0.1:${hostPort}\n`);
-    },
-  );
+  workspaceCommand(
+    ports,
+    'publish <port>',
+    'let programs on your computer reach a port, until the sandbox stops',
+  ).action(async (port: string, _flags: unknown, command: Command) => {
+    const { hostPort } = await contextOf(command).client.call('ports.publish', { port: portNamed(port) });
+    process.stdout.write(`127.0.0.1:${hostPort}\n`);
+  });
 
   workspaceCommand(ports, 'unpublish <port>', 'close a published port').action(
     (port: string, _flags: unknown, command: Command) =>

@@ -58,7 +58,7 @@ function describe({ workspace, state, tier, sandbox, commands, pending, supervis
     ['Workspace', workspace],
     ['Sandbox', state],
     ['Tier', tier ?? 'none chosen; the first that works will be used'],
-    ['Image', sandbox?.image],
+    ['Image', sandbox?.image === 'host' ? "none: your computer's own tools" : sandbox?.image],
     ['Kernel', sandbox?.kernel],
     ['Files', sandbox?.mode],
     ['Supervisor', supervisor && `process ${supervisor.pid}, version ${supervisor.build.version}`],

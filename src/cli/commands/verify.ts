@@ -4,7 +4,7 @@ import { contextOf, workspaceCommand } from '../program';
 
 export function addVerifyCommands(program: Command): void {
   workspaceCommand(program, 'verify', 'try the walls of each tier with harmless probes, in a throwaway workspace')
-    .option('--all', 'list every probe, not only those that did not hold')
+    .option('--all', 'list every probe, not only those that did not pass')
     .option('--json', 'print the results as JSON')
     .action(async ({ all, json }: { all?: boolean; json?: boolean }, command: Command) => {
       const [{ verify }, { renderReport }] = await Promise.all([import('../../verify'), import('../../verify/report')]);

@@ -83,6 +83,8 @@ export interface Status {
   state: 'stopped' | 'starting' | 'running';
   sandbox?: SandboxSummary;
   commands: CommandSummary[];
+  /** Open interactive shells, idle ones too. Absent from a supervisor of 0.1.0. */
+  terminals?: number;
   /** What the project's policy asks for and the user has not approved. */
   pending: Loosening[];
   supervisor: { pid: number; build: Build };

@@ -31,7 +31,7 @@ function routeRow({ route, title, state, connected, reason, lastSeen, warning, n
     id: `${title}:${isBroken}:${warning !== undefined}`,
     route,
     label: title,
-    description: `${STATE_WORDS[state]}${lastSeen ? `, last seen ${shortTime(lastSeen)}` : ''}`,
+    description: `${STATE_WORDS[state]}${lastSeen ? `, last command ${shortTime(lastSeen)}` : ''}`,
     tooltip: printable(warning ?? reason),
     iconPath: warning && !isBroken ? warningIcon : icons[state],
     contextValue: route && (connected ? 'connected' : 'connectable'),
@@ -39,7 +39,7 @@ function routeRow({ route, title, state, connected, reason, lastSeen, warning, n
     children: [
       ...(warning ? [line(warning, warningIcon)] : []),
       ...[reason, ...notes].map((text) => line(text, icon('info'))),
-      ...(state === 'uncovered' ? [] : gaps.map((gap) => line(`Not caught: ${gap}`, icon('circle-slash')))),
+      ...(state === 'uncovered' ? [] : gaps.map((gap) => line(`Stays outside: ${gap}`, icon('circle-slash')))),
     ],
   };
 }
@@ -47,7 +47,7 @@ function routeRow({ route, title, state, connected, reason, lastSeen, warning, n
 export function showCoverage(services: Services, monitor: CoverageMonitor): void {
   const beyond: CoverageRow = {
     id: 'beyond',
-    label: 'What no shell can catch',
+    label: 'What always stays outside',
     iconPath: icon('eye-closed'),
     collapsibleState: Collapsed,
     children: BEYOND_ANY_SHELL.map((text) => line(text, icon('circle-slash'))),

@@ -117,9 +117,9 @@ export class CoverageMonitor {
     this.bypassing.set(terminal, bypass);
     this.refresh();
     if (this.coverage.find(({ route }) => route === bypass.agent)?.state !== 'uncovered') return;
-    const text = `${AGENTS[bypass.agent].title} was started with ${bypass.flag}, and its commands run on the host. That flag adds no isolation.`;
+    const text = `${AGENTS[bypass.agent].title} was started with ${bypass.flag}, and its commands run outside the sandbox. That flag protects nothing.`;
     this.services.notify('warning', text, {
-      'Show Coverage': () => vscode.commands.executeCommand('bulkhead.coverage.focus'),
+      'Show What Is Protected': () => vscode.commands.executeCommand('bulkhead.coverage.focus'),
     });
   }
 }

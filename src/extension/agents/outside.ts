@@ -8,7 +8,7 @@ import { labelText } from '../ui/text';
 /** What a dialog shows whole, without scrolling. */
 const MAX_LENGTH = 600;
 const INVISIBLE = /[\p{C}\p{Default_Ignorable_Code_Point}]|[^\S ]| {8}/u;
-const BUTTON = 'Run on the Host';
+const BUTTON = 'Run Outside the Sandbox';
 
 /** Runs one command on the host. Nothing is remembered, so the next time takes a new decision. */
 export async function runOutside(services: Services, argument?: unknown): Promise<void> {
@@ -38,16 +38,16 @@ export async function runOutside(services: Services, argument?: unknown): Promis
   await connection.client.call('events.report', {
     code: 'ran-outside',
     command: line,
-    reason: 'The user chose to run it on the host.',
+    reason: 'It was run outside the sandbox, after a confirmation in the editor.',
   });
   // The line is an argument, which VS Code would search for `${variables}`. Encoded, it runs exactly as shown.
   const encoded = [...Buffer.from(line)].map((byte) => `\\${byte.toString(8).padStart(3, '0')}`).join('');
   const script =
-    'line=$(printf "$1"); printf "host$ %s\\n" "$line"; "$2" -c "$line"; ' +
+    'line=$(printf "$1"); printf "outside$ %s\\n" "$line"; "$2" -c "$line"; ' +
     'printf "\\nFinished with status %s. Press Enter to close this terminal." $?; read -r key';
   vscode.window
     .createTerminal({
-      name: `Host: ${labelText(line, 30)}`,
+      name: `Outside: ${labelText(line, 30)}`,
       iconPath: new vscode.ThemeIcon('warning'),
       shellPath: '/bin/sh',
       shellArgs: ['-c', script, 'sh', encoded, process.env.SHELL ?? '/bin/sh'],
@@ -66,7 +66,7 @@ async function askForLine({ paths }: Connection): Promise<string | undefined> {
   return vscode.window.showInputBox({
     title: 'Run One Command Outside the Sandbox',
     prompt: 'You will be asked to confirm it.',
-    placeHolder: 'The command to run on the host',
+    placeHolder: 'The command to run on your computer, outside the sandbox',
     value: last && !INVISIBLE.test(last.command) ? last.command : undefined,
   });
 }

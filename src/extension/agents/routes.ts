@@ -30,7 +30,10 @@ function profileFault(name: string, shim: string, whose: string, key?: string): 
   if (profile.args?.length || profile.env) return wrongValue(name, `give ${whose} arguments or variables`);
   const variables = vscode.workspace.getConfiguration().inspect<object>(SETTING.terminalEnv)?.workspaceValue ?? {};
   const steering = Object.keys(variables).find((variable) => STEERS_SHIM.test(variable));
-  return steering && wrongValue(SETTING.terminalEnv, `set ${steering} for the shim, which runs on the host`);
+  return (
+    steering &&
+    wrongValue(SETTING.terminalEnv, `set ${steering} for Bulkhead's launcher, which runs outside the sandbox`)
+  );
 }
 
 export function taskProfileFault(): string | undefined {
@@ -79,7 +82,7 @@ export function editorRoutes(context: vscode.ExtensionContext): RouteFacts[] {
       notes: nested
         ? ["VS Code's own sandbox (chat.agent.sandbox.enabled) cannot start inside Bulkhead's. Turn it off."]
         : [],
-      gaps: ['its file, fetch and notebook tools', 'tests that it runs through the Testing view', 'MCP servers'],
+      gaps: ['its file, web and notebook tools', 'tests that it runs through the Testing view', 'MCP servers'],
     },
     hasSetting(SETTING.agentHostTool) && {
       ...protection,
@@ -91,9 +94,9 @@ export function editorRoutes(context: vscode.ExtensionContext): RouteFacts[] {
           : wrongValue(SETTING.agentHostTool, 'let Agent Host use a shell of its own'),
       skipsApprovals: chatSkipsApprovals(),
       gaps: [
-        'its file and fetch tools',
+        'its file and web tools',
         'MCP servers',
-        'the system shell, which it falls back to if the shim is missing',
+        "the system shell, which it falls back to if Bulkhead's launcher is missing",
       ],
     },
     {

@@ -23,10 +23,7 @@ export function publishWindow({ context, workspaces }: Services, isNeeded: boole
     taskVariables: (vscode.workspace.workspaceFolders ?? []).flatMap(taskVariables),
   };
   if (!isDeepStrictEqual(file.read(), facts)) file.write(facts);
-  if (variables.get(WINDOW_VARIABLE)?.value !== file.path) {
-    variables.description = "Tells Bulkhead's shim which folders this window has open.";
-    variables.replace(WINDOW_VARIABLE, file.path);
-  }
+  if (variables.get(WINDOW_VARIABLE)?.value !== file.path) variables.replace(WINDOW_VARIABLE, file.path);
 }
 
 function taskVariables(folder: vscode.WorkspaceFolder): WindowFacts['taskVariables'] {

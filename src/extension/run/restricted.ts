@@ -2,6 +2,7 @@ import { StringDecoder } from 'node:string_decoder';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { stripVTControlCharacters } from 'node:util';
 import * as vscode from 'vscode';
+import { addressedTo } from '../../base/reader';
 import { formatBytes, ownWords, printable } from '../../base/text';
 import type { Connection } from '../workspace/connection';
 import { userSetting } from '../environment';
@@ -37,7 +38,7 @@ export class OutputRunner {
           {
             stdout: write,
             stderr: write,
-            tell: (text) => channel.append(ownWords(text)),
+            tell: (text) => channel.append(ownWords(addressedTo('person', text))),
             progress,
           },
         );

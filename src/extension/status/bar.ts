@@ -33,7 +33,11 @@ export function activateStatusBar(services: Services, models: Models): void {
       item.tooltip = new vscode.MarkdownString(paragraphs.join('\n\n'));
       item.accessibilityInformation = { label: labelText(`${title}. ${summary.lines.join(' ')}`, 600), role: 'button' };
       item.backgroundColor = summary.tone && new vscode.ThemeColor(`statusBarItem.${summary.tone}Background`);
-      item.command = { command: 'bulkhead.selectTier', title: 'Select Tier', arguments: [active?.folder.uri] };
+      item.command = {
+        command: 'bulkhead.selectTier',
+        title: 'Open the Sandbox Menu',
+        arguments: [active?.folder.uri],
+      };
     }
     item.show();
   };

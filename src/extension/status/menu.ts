@@ -3,13 +3,13 @@ import { asBulkheadError, BulkheadError } from '../../base/errors';
 import { plural } from '../../base/text';
 import { TIER_NAMES, type TierName } from '../../policy/types';
 import type { CoreMethods } from '../../control/api/core';
-import { confirm, shortList } from '../ui/confirm';
 import type { Model, Models } from '../workspace/model';
 import type { Protection, Services } from '../services';
 import { labelText } from '../ui/text';
 import { inWorkspace } from '../workspace/workspaces';
 import { TRAITS } from '../../tiers/traits';
 import { countsOf } from './summary';
+import { switchTier } from './switch-tier';
 
 type Item = vscode.QuickPickItem & { run?: () => unknown };
 type Probes = ReturnType<CoreMethods['tiers']>;
@@ -20,24 +20,12 @@ export function activateTierMenu(services: Services, models: Models): void {
     if (!connection) return;
     const model = models.of(connection);
     if (named === undefined) return (await showMenu(services, models, model))?.run?.();
+    if (named === 'auto') return switchTier(model, undefined);
     const tier = TIER_NAMES.find((name) => name === named);
     if (!tier)
       throw new BulkheadError(`There is no tier named "${String(named)}".`, `Use one of: ${TIER_NAMES.join(', ')}.`);
-    return saveTier(model, tier);
+    return switchTier(model, tier);
   });
-}
-
-async function saveTier({ connection, policy }: Model, tier: TierName): Promise<void> {
-  const { status } = connection;
-  const mustStop = status !== undefined && status.state !== 'stopped' && status.sandbox?.tier !== tier;
-  if (mustStop && status.commands.length > 0) {
-    const question = `Stop ${plural(status.commands.length, 'running command')} and switch to ${TRAITS[tier].title}?`;
-    if (!(await confirm(question, shortList(status.commands.map(({ line }) => line)), 'Stop and Switch'))) return;
-  }
-  const { setTier } = await import('../../policy/editing/edit');
-  setTier(connection.paths, 'workspace', tier);
-  await policy.read();
-  if (mustStop) await connection.client.call('stop', {});
 }
 
 /** Opens at once, and fills in what each tier's probe found as that arrives. */
@@ -49,18 +37,18 @@ function showMenu(services: Services, models: Models, model: Model): Promise<Ite
     const focused = picker.activeItems[0]?.label;
     picker.items = [
       ...section('needs you', attentionItems(services, models, model)),
-      ...section(
-        'tier',
-        TIER_NAMES.map((tier) => tierItem(services, model, tier, probes)),
-      ),
-      ...section('agents', protection?.state === 'broken' ? [] : protectionItems(protection, model)),
+      ...section('agents', protectionItems(protection, model)),
+      ...section('tier', [
+        autoItem(model, probes),
+        ...TIER_NAMES.map((tier) => tierItem(services, model, tier, probes)),
+      ]),
       ...section('more', moreItems(model)),
     ];
     const again = picker.items.find(({ label }) => label === focused);
     if (again) picker.activeItems = [again];
   };
   picker.title = labelText(inWorkspace(model.connection, 'Bulkhead'));
-  picker.placeholder = 'Select the tier that this workspace’s commands run in';
+  picker.placeholder = 'Protect an agent, or choose a tier: how strongly the sandbox is walled off';
   picker.keepScrollPosition = picker.busy = true;
   fill();
   model.connection.client
@@ -88,25 +76,35 @@ function section(label: string, items: Item[]): Item[] {
   return items.length > 0 ? [{ label, kind: vscode.QuickPickItemKind.Separator }, ...items] : [];
 }
 
+function autoItem(model: Model, probes: Probes | undefined): Item {
+  const now = probes?.automatic ? `: ${TRAITS[probes.automatic].title}` : '';
+  return {
+    label: 'Auto',
+    iconPath: new vscode.ThemeIcon(model.policy.loaded?.policy.tier ? 'blank' : 'check'),
+    description: `The lightest tier that works here${now}`,
+    run: () => switchTier(model, undefined),
+  };
+}
+
+/** One line whatever the probe finds, so that no row moves under the pointer. */
 function tierItem(services: Services, model: Model, tier: TierName, probes: Probes | undefined): Item {
   const { title, boundary } = TRAITS[tier];
-  const chosen = model.policy.loaded?.policy.tier;
-  const current = tier === (chosen ?? probes?.automatic);
-  const probe = probes?.reports.find((report) => report.tier === tier)?.probe;
-  const finding = probe && (probe.available ? probe.detail : `${probe.cause} ${probe.fix}`);
+  const current = tier === model.policy.loaded?.policy.tier;
+  const unavailable = probes?.reports.find((report) => report.tier === tier)?.probe.available === false;
   return {
     label: title,
-    iconPath: new vscode.ThemeIcon(probe?.available === false ? 'circle-slash' : current ? 'check' : 'blank'),
-    description: current && !chosen ? `${boundary} (automatic)` : boundary,
-    detail: labelText(finding ?? 'Checking…', 400),
+    iconPath: new vscode.ThemeIcon(unavailable ? 'circle-slash' : current ? 'check' : 'blank'),
+    description: unavailable ? 'Not set up yet. Select it to see what is missing' : boundary,
     async run() {
       const { reports } = probes ?? (await model.connection.client.call('tiers'));
       const found = reports.find((report) => report.tier === tier)?.probe;
-      if (!found || found.available) return saveTier(model, tier);
+      if (!found || found.available) return switchTier(model, tier);
       services.notify(
         'warning',
         `${title} cannot run yet. ${found.cause} ${found.fix}`,
-        TRAITS[tier].needsHost ? { 'Set Up Host': command(model, 'bulkhead.setUpHost') } : {},
+        TRAITS[tier].needsHost
+          ? { 'Set Up MicroVM Host': command(model, 'bulkhead.setUpHost') }
+          : { 'Compare Tiers': command(model, 'bulkhead.openTierPicker') },
       );
     },
   };
@@ -125,7 +123,7 @@ function attentionItems({ protection }: Services, models: Models, model: Model):
       label: `$(${serious > 0 ? 'error' : 'warning'}) Show ${plural(serious + notices, 'alert')}`,
       run: focus('alerts'),
     },
-    blocked > 0 && { label: `$(circle-slash) Show ${plural(blocked, 'blocked host')}`, run: focus('blocked') },
+    blocked > 0 && { label: `$(circle-slash) Show ${plural(blocked, 'blocked site')}`, run: focus('blocked') },
     held > 0 && { label: `$(diff) Review ${plural(held, 'held change')}`, run: focus('changes') },
     problem && {
       label: '$(error) Fix the policy',
@@ -136,21 +134,20 @@ function attentionItems({ protection }: Services, models: Models, model: Model):
       label: '$(law) Review the project’s policy',
       run: command(model, 'bulkhead.reviewPolicy'),
     },
-    protection?.state === 'broken' && protectionItems(protection, model)[0],
+    protection?.state === 'broken' && {
+      label: '$(warning) Show why an agent is not protected',
+      run: focus('coverage'),
+    },
   ];
   return items.filter((item): item is Item => Boolean(item));
 }
 
 function protectionItems(protection: Protection | undefined, model: Model): Item[] {
-  if (!protection?.action) return [];
-  const { action, summary } = protection;
-  return [
-    {
-      label: `$(hubot) ${labelText(action.title)}`,
-      description: labelText(summary),
-      run: command(model, action.command),
-    },
-  ];
+  return (protection?.actions ?? []).map(({ title, icon, hint, command: id }) => ({
+    label: `$(${icon}) ${title}`,
+    description: hint,
+    run: command(model, id),
+  }));
 }
 
 function moreItems(model: Model): Item[] {

@@ -1,6 +1,6 @@
 import { plural } from '../../base/text';
 import type { LoadedPolicy } from '../../policy/types';
-import type { Status } from '../../control/api/core';
+import type { SandboxSummary, Status } from '../../control/api/core';
 import type { Lists } from '../workspace/model';
 import type { Protection } from '../services';
 import { TRAITS } from '../../tiers/traits';
@@ -43,6 +43,13 @@ export function countsOf(models: { lists: Lists }[]): Counts {
   };
 }
 
+const AGENT_WORDS: Record<Protection['state'], string> = {
+  protected: 'agent protected',
+  unverified: 'agent set up',
+  broken: 'agents exposed',
+  off: 'agents not set up',
+};
+
 /** What the status bar says. */
 export function summarize(facts: StatusFacts): StatusSummary {
   const { status, progress, policy, policyProblem, protection, trusted } = facts;
@@ -51,10 +58,9 @@ export function summarize(facts: StatusFacts): StatusSummary {
   const pending = policy?.pending.length ?? 0;
   const state = policyProblem ? 'policy error' : stateWord(status);
   const busy = status?.state === 'starting' || progress !== undefined;
-  const agents =
-    protection && { protected: 'protected', broken: 'agents exposed', unverified: '', off: '' }[protection.state];
+  const agents = protection && AGENT_WORDS[protection.state];
 
-  const words = [`${tier ? TRAITS[tier].title : 'Auto'}: ${state}`, agents, pending > 0 && 'review policy'];
+  const words = [`Sandbox (${tier ? TRAITS[tier].title : 'Auto'}): ${state}`, agents, pending > 0 && 'review policy'];
   const counters = [
     serious > 0 && `$(error) ${serious}`,
     notices > 0 && `$(warning) ${notices}`,
@@ -63,11 +69,9 @@ export function summarize(facts: StatusFacts): StatusSummary {
   ];
   const lines = [
     policyProblem && `Nothing runs until the policy is fixed. ${policyProblem}`,
-    tier ? `${TRAITS[tier].title} tier. ${TRAITS[tier].boundary}.` : 'The lightest tier that works is used.',
+    tier ? `${TRAITS[tier].title} tier. ${TRAITS[tier].boundary}.` : 'Auto uses the lightest tier that works here.',
     progress,
-    status?.sandbox
-      ? `Kernel ${status.sandbox.kernel}, image ${status.sandbox.image}, ${status.sandbox.mode} files.`
-      : !busy && 'The sandbox starts with the next command.',
+    status?.sandbox ? describeSandbox(status.sandbox) : !busy && 'The sandbox starts with the next command.',
     ...(status?.sandbox?.notes ?? []),
     !trusted && 'This workspace is not trusted, so its own policy is ignored.',
     pending > 0 && `The project’s policy asks for ${plural(pending, 'right')} that you have not approved.`,
@@ -75,7 +79,7 @@ export function summarize(facts: StatusFacts): StatusSummary {
     ...(protection?.details ?? []),
     serious > 0 && `${plural(serious, 'serious alert')}.`,
     notices > 0 && `${plural(notices, 'minor alert')}.`,
-    blocked > 0 && `${plural(blocked, 'blocked host')}.`,
+    blocked > 0 && `${plural(blocked, 'blocked site')}.`,
     held > 0 && `${plural(held, 'change')} held for review.`,
   ];
   const warning = policyProblem !== undefined || protection?.state === 'broken';
@@ -84,6 +88,11 @@ export function summarize(facts: StatusFacts): StatusSummary {
     lines: present(lines),
     tone: serious > 0 ? 'error' : warning ? 'warning' : undefined,
   };
+}
+
+function describeSandbox({ kernel, image, mode }: SandboxSummary): string {
+  const tools = image === 'host' ? 'your computer’s tools' : `the image ${image}`;
+  return `Commands use ${tools} and work on ${mode === 'direct' ? 'the project itself' : 'a copy of the project'}. Kernel ${kernel}.`;
 }
 
 function stateWord(status: Status | undefined): string {

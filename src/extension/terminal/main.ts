@@ -6,7 +6,7 @@ import { distFile } from '../../base/build';
 import { NOT_RUN_STATUS } from '../../base/errors';
 import { printable } from '../../base/text';
 import { runAttached } from '../../cli/attach';
-import { cliContext, reportFailure } from '../../cli/context';
+import { cliContext, reportFailure, setReader } from '../../cli/context';
 import { exitWhenFlushed, output } from '../../cli/outputs';
 import type { RunRequest } from '../../control/api/core';
 import { requestFile } from './request';
@@ -61,6 +61,7 @@ function start([mode, ...args]: string[]): Promise<void> {
   return mode === 'shell' ? runShell(workspace, argument) : runRequest(workspace, argument);
 }
 
+setReader('person');
 start(process.argv.slice(2)).then(
   // The status has been shown. Any other than 0 would make VS Code report that the terminal itself failed.
   () => exitWhenFlushed(0),

@@ -5,11 +5,11 @@ import type { Model, Models } from '../workspace/model';
 import type { Services } from '../services';
 import { labelText } from '../ui/text';
 import { inWorkspace } from '../workspace/workspaces';
+import { addressApartFromEditor, Offers } from '../run/servers';
 import { createListView, icon, rowCommand, type Row } from './list-view';
 
-/** Test suites listen briefly, and on ports that the kernel picks. Neither is worth a notification. */
+/** Test suites listen briefly, which is not worth a notification. */
 const SETTLE_MS = 1500;
-const FIRST_EPHEMERAL_PORT = 32768;
 const MAX_OFFERS_AT_ONCE = 3;
 
 export function activatePorts(services: Services, models: Models): void {
@@ -21,16 +21,18 @@ export function activatePorts(services: Services, models: Models): void {
     model.connection.client.call('ports.unpublish', { port: data.port }),
   );
 
-  const offered = new Set<string>();
+  const offers = new WeakMap<Connection, Offers>();
+  services.workspaces.each((connection) => {
+    const own = new Offers();
+    offers.set(connection, own);
+    return [connection.onDidChange(() => connection.status?.state !== 'running' && own.clear())];
+  });
   models.on(['listeners'], (model) => {
-    if (!vscode.workspace.getConfiguration('bulkhead').get('offerPorts')) return;
-    const key = ({ port }: Listener): string => `${model.connection.paths.id} ${port}`;
-    const isNew = (listener: Listener): boolean => listener.port < FIRST_EPHEMERAL_PORT && !offered.has(key(listener));
-    const seen = new Set(model.lists.listeners.filter(isNew).map(key));
-    if (seen.size === 0) return;
+    const own = offers.get(model.connection);
+    const fresh = own?.notOffered(model.lists.listeners.map(({ port }) => port)) ?? [];
+    if (fresh.length === 0 || !vscode.workspace.getConfiguration('bulkhead').get('offerPorts')) return;
     setTimeout(() => {
-      const lasting = model.lists.listeners.filter((listener) => isNew(listener) && seen.has(key(listener)));
-      for (const listener of lasting) offered.add(key(listener));
+      const lasting = model.lists.listeners.filter(({ port }) => fresh.includes(port) && own?.take(port));
       for (const listener of lasting.slice(0, MAX_OFFERS_AT_ONCE)) offer(services, model.connection, listener);
     }, SETTLE_MS);
   });
@@ -40,7 +42,7 @@ function offer(services: Services, connection: Connection, listener: Listener): 
   const { port, hostPort } = listener;
   const where = hostPort
     ? `It is published on localhost:${hostPort}.`
-    : 'Your machine cannot reach it until you publish it.';
+    : 'Open it, or publish it for other programs on your computer.';
   const publishOnly = async (): Promise<void> =>
     services.notify('info', `Port ${port} is published on localhost:${await publish(connection, listener)}.`);
   services.notify('info', inWorkspace(connection, `A server in the sandbox listens on port ${port}. ${where}`), {
@@ -54,8 +56,12 @@ async function publish(connection: Connection, { port }: Listener): Promise<numb
 }
 
 async function openInBrowser(connection: Connection, listener: Listener): Promise<void> {
-  // In a remote window, `openExternal` forwards the port to the user's own machine.
-  await vscode.env.openExternal(vscode.Uri.parse(`http://127.0.0.1:${await publish(connection, listener)}/`));
+  const port = await publish(connection, listener);
+  const direct = vscode.Uri.parse(`http://127.0.0.1:${port}/`);
+  const forwarded = vscode.env.uiKind === vscode.UIKind.Web ? await vscode.env.asExternalUri(direct) : undefined;
+  const instead = forwarded && addressApartFromEditor(new URL(forwarded.toString(true)), port);
+  // In a remote window, `openExternal` forwards the port to the user's own computer.
+  await vscode.env.openExternal(instead ? vscode.Uri.parse(instead) : direct);
 }
 
 function rows(model: Model): Row<Listener>[] {

@@ -1,4 +1,5 @@
 import { journalledPath } from './permits';
+import { addressedTo } from '../../base/reader';
 import { Recent } from '../../base/recent';
 import type { Refusal } from './refusal';
 import { printable } from '../../base/text';
@@ -55,7 +56,7 @@ export class Blocks {
     }
     const text = explanation(block);
     if (command && this.isNews(command, `${refusal.code} ${target?.host}`)) command.tell(text);
-    return text;
+    return addressedTo(command?.reader ?? 'agent', text);
   }
 
   /** The latest first. */
@@ -97,6 +98,6 @@ function explanation({ refusal, preset, notes }: Block): string {
   const cause = `${severity ? 'Blocked' : 'Failed'}: ${refusal.message}.`;
   if (!decision?.allowable) return `${cause}\n${refusal.fix}`;
   const [what, words] = preset ? [`the read-only ${preset} preset`, `--preset ${preset}`] : ['it', keyOf(decision)];
-  const step = `Ask the user to allow ${what} in VS Code, or to run this outside the sandbox: bulkhead allow ${words}`;
+  const step = `Ask the user to allow ${what} in VS Code, or outside the sandbox with: bulkhead allow ${words}`;
   return [cause, ...notes, step].join('\n');
 }

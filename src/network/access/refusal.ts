@@ -32,8 +32,9 @@ const BAD_INPUT: Traits = { kind: 'network', status: 400, severity: 'notice' };
 const USE_TLS = 'Use https, or ask the user to allow another port.';
 const RULE_FIXES: Partial<Record<Refused['code'], string>> = {
   'bad-name': 'Check the spelling of the name.',
-  'bare-address': 'Use the name of the host.',
-  'host-address': "Connect without the proxy. For a service of the user's machine, ask for its port in ports.host.",
+  'bare-address': 'Use the name of the site.',
+  'host-address':
+    "Connect without the proxy. For a service on the user's computer, ask the user to list its port in ports.host.",
   'bad-path': 'Send the path without `..` and without encoded separators.',
   'not-tls': USE_TLS,
   denied: 'Do not look for another way there. Only the user can take that rule out of the policy.',
@@ -54,7 +55,7 @@ export const refusals = {
     new Refusal(
       'name-mismatch',
       `a connection to ${host} named "${printable(other, 255)}" in its ${what}`,
-      'Open a connection of its own to each host.',
+      'Open a connection of its own to each site.',
       SERIOUS,
     ),
   noServerName: (host: string): Refusal =>
@@ -70,7 +71,7 @@ export const refusals = {
     new Refusal(
       'certificate-distrusted',
       `a program did not accept the sandbox's certificate for ${host}`,
-      'Point it at $SSL_CERT_FILE. If it pins certificates, ask the user for a rule with "inspect": false.',
+      'Point it at $SSL_CERT_FILE. If it pins certificates, ask the user to add a rule with "inspect": false.',
       FAILURE,
     ),
   busy: (): Refusal =>
@@ -89,7 +90,7 @@ export const refusals = {
   hostAddress: (host: string): Refusal =>
     new Refusal(
       'host-address',
-      `${host} leads to the user's own machine`,
+      `${host} leads to the user's own computer`,
       'Ask the user to list the port in ports.host, then connect to localhost.',
     ),
   forbiddenAddress: (host: string): Refusal =>
@@ -100,7 +101,11 @@ export const refusals = {
       SERIOUS,
     ),
   hostPort: (port: number): Refusal =>
-    new Refusal('host-port', `the host's port ${port} is not granted`, 'Ask the user to list it in ports.host.'),
+    new Refusal(
+      'host-port',
+      `port ${port} of the user's computer is not granted`,
+      'Ask the user to list it in ports.host.',
+    ),
   sshAgent: (why: string): Refusal =>
     new Refusal('ssh-agent-refused', why, 'With network.sshAgent on, the agent lists keys and signs, and no more.', {
       ...MISUSE,
@@ -129,7 +134,7 @@ export const refusals = {
       `the company proxy answered ${status} for ${host}`,
       status === 407
         ? 'Ask the user to check the password in HTTPS_PROXY.'
-        : "Tell the user: it is that proxy's choice.",
+        : "That is the proxy's choice. Ask the user to take it up with whoever runs it.",
       FAILURE,
     ),
 
@@ -139,7 +144,7 @@ export const refusals = {
     new Refusal(
       'placeholder-misuse',
       `the placeholder of ${name} was about to be sent to ${host}, ${why}`,
-      `Send $${name} only to its own hosts, over HTTPS.`,
+      `Send $${name} only to its own sites, over HTTPS.`,
       MISUSE,
     ),
   foreignCredential: (host: string, where: string, name: string): Refusal =>

@@ -1,4 +1,5 @@
 import type { WorkspacePaths } from '../../base/paths';
+import type { Reader } from '../../base/reader';
 import type { NewEvent } from '../../events/journal/event';
 import type { Policy } from '../../policy/types';
 import type { NetworkNotices } from './notices';
@@ -9,6 +10,7 @@ export interface Command {
   /** Names its process tree, which may outlive it. All lines of one shell share it. */
   execId: string;
   line: string;
+  reader?: Reader;
   /** Says something on the command's stderr. */
   tell(text: string): void;
 }

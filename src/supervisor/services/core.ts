@@ -50,6 +50,7 @@ export class CoreService {
       commands: workspace
         .runningCommands()
         .map(({ id, line, origin, startedAt }) => ({ id, line, origin, startedAt: startedAt.toISOString() })),
+      terminals: this.host.keeper.sandbox?.shells.size ?? 0,
       pending: this.pending(caller),
       supervisor: { pid: process.pid, build: BUILD },
     };

@@ -25,7 +25,7 @@ export class Stage {
   browser(): Promise<BrowserContext> {
     return (this.context ??= chromium.launchPersistentContext(this.newFolder('profile'), {
       executablePath: CHROMIUM,
-      args: ['--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1', '--disable-gpu'],
+      args: ['--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE *.localhost', '--disable-gpu'],
       timeout: START_PATIENCE_MS,
       // Playwright's handler would keep this process alive. Chromium ends with it anyway.
       handleSIGTERM: false,

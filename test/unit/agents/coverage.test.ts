@@ -154,7 +154,7 @@ describe('coverage', () => {
   test('warns of skipped approvals until the agent is routed', () => {
     const { of, write, connect, see } = setUp();
     write('.claude/settings.json', '{"permissions": {"defaultMode": "bypassPermissions"}}');
-    expect(of('claude-code')?.warning).toMatch(/bypassPermissions.*no isolation/);
+    expect(of('claude-code')?.warning).toMatch(/bypassPermissions.*protects nothing/);
     connect('claude-code');
     see('claude-code');
     expect(of('claude-code')?.warning).toBeUndefined();
@@ -197,6 +197,6 @@ describe('the status bar', () => {
   ])('says %s (%#)', (state, coverage) => expect(protectionOf(coverage).state).toBe(state));
 
   test('names what is not covered', () => {
-    expect(protectionOf([route('vscode', 'routed'), unconnected]).details).toContain('Not covered: codex.');
+    expect(protectionOf([route('vscode', 'routed'), unconnected]).details).toContain('Not protected: codex.');
   });
 });

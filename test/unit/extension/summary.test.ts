@@ -7,8 +7,8 @@ const running = { state: 'running', commands: [], sandbox: { tier: 'gvisor', not
 
 test('the running tier is shown, not the one that the files ask for', () => {
   const policy = { policy: { tier: 'microvm' }, pending: [] };
-  expect(summary({ policy }).text).toBe('$(shield) MicroVM: stopped');
-  expect(summary({ policy, status: running }).text).toBe('$(shield) gVisor: ready');
+  expect(summary({ policy }).text).toBe('$(shield) Sandbox (MicroVM): stopped');
+  expect(summary({ policy, status: running }).text).toBe('$(shield) Sandbox (gVisor): ready');
   expect(summary({ status: running }).lines).toContain('No CPU limit.');
 });
 
@@ -32,6 +32,6 @@ test('blocks are counted by host', () => {
 
 test('a broken policy is a warning that gives its cause', () => {
   const { text, tone, lines } = summary({ policyProblem: 'Line 3 is wrong.' });
-  expect([text, tone]).toEqual(['$(shield) Auto: policy error', 'warning']);
+  expect([text, tone]).toEqual(['$(shield) Sandbox (Auto): policy error', 'warning']);
   expect(lines[0]).toContain('Line 3 is wrong.');
 });
