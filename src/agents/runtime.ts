@@ -6,6 +6,7 @@ import { shortHash } from '../base/paths';
 import { homeFile, readFileIfPresent, writeFileAtomic, type StateFile } from '../base/state-file';
 import { homePath } from '../base/stored';
 import { shellQuote } from '../base/text';
+import { isNewer } from '../control/versions';
 import { hookCommand, launchersIn, type Launchers } from './launchers';
 import { EDITOR_ROUTES } from './names';
 import { SET_ASIDE_CA_CERTS } from './shell/variables';
@@ -18,6 +19,8 @@ const EDITOR_ONLY = /^(extension|webview|uninstall)\b|\.map$/;
 interface Runtime {
   /** The copy's folder, below `runtime`. */
   copy: string;
+  /** A copy that 0.1.0 made has none. */
+  buildVersion?: string;
   buildTime: number;
   /** What a whole copy holds. */
   files: string[];
@@ -28,12 +31,12 @@ interface Runtime {
 const runtimeFile = (home: string): StateFile<Runtime> => homeFile(home, 'runtime');
 const folderOf = (home: string, runtime: Runtime): string => homePath(home, 'runtimeCopies', runtime.copy);
 
-/** Copies this build into Bulkhead's home and points the launchers at it. A later build that is there stays. */
+/** Copies this build into Bulkhead's home and points the launchers at it. A newer one that is there stays. */
 export function installRuntime(home: string, dist: string = distFile('.')): Launchers {
   try {
     const known = runtimeFile(home).read();
     const nodes = [...new Set([process.execPath, ...(known?.nodes ?? [])])].filter(isExecutable).slice(0, KEPT_NODES);
-    const keep = known && known.buildTime > BUILD.time && isWhole(home, known);
+    const keep = known && outranksThisBuild(known) && isWhole(home, known);
     const runtime = { ...(keep ? known : describeBuild(dist)), nodes };
     if (!isWhole(home, runtime)) copyBuild(dist, folderOf(home, runtime), runtime.files);
     for (const [path, text] of scripts(home, runtime)) {
@@ -49,6 +52,11 @@ export function installRuntime(home: string, dist: string = distFile('.')): Laun
       'Make room there, or set BULKHEAD_HOME to a folder that you can write to and run programs from.',
     );
   }
+}
+
+/** Versions decide, since an old one can be built late. The clock only tells builds of one version apart. */
+function outranksThisBuild({ buildVersion: version = '0.1.0', buildTime }: Runtime): boolean {
+  return version === BUILD.version ? buildTime > BUILD.time : isNewer(version, BUILD.version);
 }
 
 export function isRuntimeInstalled(home: string): boolean {
@@ -73,7 +81,7 @@ function describeBuild(dist: string): Omit<Runtime, 'nodes'> {
       return stats.isFile() ? [[file, stats.size] as const] : [];
     });
   const copy = `${BUILD.time}-${shortHash(JSON.stringify(sized))}`;
-  return { copy, buildTime: BUILD.time, files: sized.map(([file]) => file) };
+  return { copy, buildVersion: BUILD.version, buildTime: BUILD.time, files: sized.map(([file]) => file) };
 }
 
 function isWhole(home: string, runtime: Runtime): boolean {
@@ -93,7 +101,9 @@ function copyBuild(dist: string, folder: string, files: string[]): void {
 
 function removeOldCopies(home: string, current: string): void {
   const others = readdirSync(homePath(home, 'runtimeCopies')).filter((copy) => copy !== current);
-  others.sort((a, b) => Number.parseInt(b, 10) - Number.parseInt(a, 10));
+  const installedAt = (copy: string): number =>
+    statSync(homePath(home, 'runtimeCopies', copy), { throwIfNoEntry: false })?.mtimeMs ?? 0;
+  others.sort((a, b) => installedAt(b) - installedAt(a));
   for (const copy of others.slice(KEPT_COPIES - 1))
     rmSync(homePath(home, 'runtimeCopies', copy), { recursive: true, force: true });
 }

@@ -11,6 +11,7 @@ import { installRuntime, runtimeFault } from '../../../src/agents/runtime';
 import { markSeen, seenFolder } from '../../../src/agents/last-used';
 import { applyPlan } from '../../../src/agents/settings/store';
 import { workspacePaths } from '../../../src/base/paths';
+import { homeFile } from '../../../src/base/state-file';
 import { protectionOf } from '../../../src/extension/agents/protection';
 
 const top = mkdtempSync(join(tmpdir(), "bulkhead coverage's-"));
@@ -50,6 +51,20 @@ function setUp() {
 describe('the launchers', () => {
   const run = (program: string, ...args: string[]) =>
     spawnSync(program, args, { env: { PATH: '/nowhere', NODE_OPTIONS: '--require=/nowhere' }, encoding: 'utf8' });
+
+  test.each([
+    ['a newer version that was built earlier stays', { buildVersion: '9.0.0', buildTime: -1 }, 'first'],
+    ['an older version that was built later goes', { buildVersion: '0.0.0-beta', buildTime: 9 }, 'the second'],
+    ['a later build of the same version stays', { buildTime: 9 }, 'first'],
+  ])('%s', (_, installed, runs) => {
+    const { paths, install, write } = setUp();
+    write('dist/shim.js', "console.log('first')");
+    install();
+    const record = homeFile<object>(paths.home, 'runtime');
+    record.write({ ...record.read(), ...installed });
+    write('dist/shim.js', "console.log('the second')");
+    expect(run(install().run).stdout).toBe(`${runs}\n`);
+  });
 
   test('need no PATH, outlive the build that they came from, and follow an update', () => {
     const { base, install, write } = setUp();
