@@ -9,6 +9,7 @@ import { serialise, type Header } from './http/headers';
 import { LIMITS } from './limits';
 import { Recent } from '../../base/recent';
 import { Refusal, refusals } from '../access/refusal';
+import { revealResets } from './resets';
 import { peek } from './streams';
 import { hostRoots, toPem } from './tls/trust';
 
@@ -195,7 +196,9 @@ export class Dialler {
     this.sockets.add(socket);
     signal.addEventListener('abort', () => socket.destroy());
     // Whoever uses the socket hears of its errors too. Between two users, they must not end the supervisor.
-    return socket.on('error', () => {}).once('close', () => this.sockets.delete(socket));
+    return revealResets(socket)
+      .on('error', () => {})
+      .once('close', () => this.sockets.delete(socket));
   }
 }
 

@@ -3,6 +3,7 @@ import { createServer, type AddressInfo, type Server, type Socket } from 'node:n
 import type { Duplex } from 'node:stream';
 import { errnoOf } from '../../base/errors';
 import { LIMITS } from './limits';
+import { revealResets } from './resets';
 import { cut, splice } from './streams';
 
 interface Publication {
@@ -65,7 +66,7 @@ export class Publisher {
       sockets.delete(socket);
     });
     try {
-      splice(this.connectInside(port), socket);
+      splice(this.connectInside(port), revealResets(socket));
     } catch {
       // The sandbox has just ended.
       cut(socket);

@@ -4,6 +4,7 @@ import { FrameDecoder } from '../../base/frames';
 import { MAX_RELAY_FRAME, RELAY_FRAME } from '../../guest-link/protocol';
 import { LIMITS } from './limits';
 
+const NOTHING = Buffer.alloc(0);
 const WRITE_AHEAD = 512 * 1024;
 // A reset may overtake the end of the data, so a finished stream is left for the guest to close.
 const LINGER_MS = 5000;
@@ -11,6 +12,7 @@ const LINGER_MS = 5000;
 /** A socket inside the sandbox. Its bytes arrive in frames, because an HTTP/2 server cannot half-close. */
 export class Relay extends Duplex {
   private peerEnded = false;
+  private isCut = false;
   private halfClosed?: NodeJS.Timeout;
 
   constructor(private readonly stream: ClientHttp2Stream) {
@@ -28,6 +30,19 @@ export class Relay extends Duplex {
     });
     // A broken connection concerns its two ends alone, and they see it close.
     this.on('error', () => {});
+  }
+
+  /** Resets the connection after what was written so far, as TCP would. A server may reset right after its last word. */
+  cut(): void {
+    if (this.isCut) return;
+    this.isCut = true;
+    if (!this.writable) return void this.destroy();
+    const reset = (): void => void this.destroy();
+    const timer = setTimeout(reset, LIMITS.halfClosedMs).unref();
+    this.once('close', () => clearTimeout(timer));
+    // What the program still sends has nowhere to go, and must not keep it from reading.
+    this.removeAllListeners('data').resume();
+    this.write(NOTHING, () => this.stream.write(NOTHING, () => setImmediate(reset)));
   }
 
   override _read(): void {

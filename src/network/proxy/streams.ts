@@ -2,6 +2,7 @@ import { Socket } from 'node:net';
 import type { Duplex, Readable, Writable } from 'node:stream';
 import { TLSSocket } from 'node:tls';
 import { Refusal } from '../access/refusal';
+import { Relay } from './relay';
 
 const BATCH_BYTES = 256 * 1024;
 
@@ -96,11 +97,16 @@ interface SpliceOptions {
 /** Joins two connections. Each direction ends by itself, and a failure cuts both. */
 export function splice(inside: Duplex, outside: Duplex, { check, stopped, filter }: SpliceOptions = {}): void {
   const failed = (): void => [inside, outside].forEach(cut);
+  const broke = (): void => {
+    cut(outside);
+    // By then `pump` has passed on the last bytes, which may be a whole answer.
+    setImmediate(() => (inside instanceof Relay ? inside.cut() : cut(inside)));
+  };
   for (const side of [inside, outside]) {
     side.allowHalfOpen = true;
-    side.on('error', failed).on('close', () => (side.readableEnded && side.writableFinished) || failed());
+    side.on('error', broke).on('close', () => (side.readableEnded && side.writableFinished) || broke());
   }
-  pump(filter ? outside.pipe(filter) : outside, inside, { failed });
+  pump(filter ? outside.pipe(filter) : outside, inside, { failed: broke });
   pump(inside, outside, {
     check,
     failed(error) {

@@ -159,6 +159,8 @@ export class Upstream {
     sendBody(request, outgoing);
     return new Promise((resolve, reject) => {
       outgoing.on('error', (error) => {
+        // Node is about to end a body with no length as if it were whole.
+        if (response && !response.complete) response.destroy(error);
         const stale = outgoing.reusedSocket && ['ECONNRESET', 'EPIPE'].includes(errnoOf(error) ?? '');
         reject(stale ? new Stale('the origin reset it') : error);
       });
