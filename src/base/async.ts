@@ -1,9 +1,11 @@
-/** Waits for a promise, but no longer than `ms`. Says whether it settled. */
+import { afterAwake } from './patience';
+
+/** Waits for a promise, but no longer than `ms` of this process's waking time. Says whether it settled. */
 export async function settlesWithin(promise: Promise<unknown>, ms: number): Promise<boolean> {
-  let timer: NodeJS.Timeout | undefined;
-  const late = new Promise<boolean>((resolve) => (timer = setTimeout(resolve, ms, false)));
+  let cancel = (): void => {};
+  const late = new Promise<boolean>((resolve) => (cancel = afterAwake(ms, () => resolve(false))));
   const settled = (): boolean => true;
-  return Promise.race([promise.then(settled, settled), late]).finally(() => clearTimeout(timer));
+  return Promise.race([promise.then(settled, settled), late]).finally(() => cancel());
 }
 
 /** Like `Promise.all`, but a failure is thrown only once the others have settled too. */

@@ -36,6 +36,16 @@ export function tryLock(folder: string): (() => void) | undefined {
   };
 }
 
+/** The live process that has the lock. */
+export function lockOwner(folder: string): number | undefined {
+  try {
+    const owner = readdirSync(folder).find((name) => ownerName(Number.parseInt(name, 10)) === name);
+    return owner === undefined ? undefined : Number.parseInt(owner, 10);
+  } catch {
+    return undefined;
+  }
+}
+
 function entriesOf(folder: string): string[] {
   try {
     return readdirSync(folder);

@@ -26,6 +26,11 @@ export class Channel {
     return () => this.deliver(() => held.splice(0));
   }
 
+  /** A client's death shows at the first thing that is sent to it. */
+  get isOpen(): boolean {
+    return this.socket.writable;
+  }
+
   /** Bytes that the client has not taken yet. */
   get backlog(): number {
     return this.socket.writableLength;

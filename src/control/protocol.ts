@@ -29,6 +29,9 @@ export const Control = {
   accepted: 15,
 } as const;
 
+/** Whoever sends one of these wants the command to end, and will not wait long for a process that hangs. */
+export const ENDING_SIGNALS: NodeJS.Signals[] = ['SIGINT', 'SIGTERM', 'SIGHUP', 'SIGQUIT', 'SIGKILL'];
+
 export const MAX_CONTROL_FRAME = 64 * 1024 * 1024;
 
 export interface ControlFailure {

@@ -1,8 +1,10 @@
 import { connect, constants, type ClientHttp2Session, type ClientHttp2Stream } from 'node:http2';
 import type { Duplex } from 'node:stream';
 import type * as z from 'zod';
+import { settlesWithin } from '../base/async';
 import { BulkheadError, messageOf } from '../base/errors';
 import { FrameDecoder, type Frame } from '../base/frames';
+import { afterAwake, inSeconds, SilenceWatch } from '../base/patience';
 import { printable } from '../base/text';
 import { onGoawaySent } from './goaway';
 import { loggingFaults } from './listeners';
@@ -30,7 +32,7 @@ export interface CallOptions {
 
 export interface GuestEnd {
   /** `closed` is the host's own doing. */
-  how: 'closed' | 'lost' | 'violation';
+  how: 'closed' | 'lost' | 'violation' | 'silent';
   detail: string;
 }
 
@@ -41,6 +43,8 @@ export class GuestClient {
   private readonly listeners = new Map<string, Set<(data: unknown) => void>>();
   private settle!: (end: GuestEnd) => void;
   private end?: GuestEnd;
+  private openStreams = 0;
+  private pinged?: Promise<boolean>;
 
   constructor(
     private readonly transport: Duplex,
@@ -68,6 +72,34 @@ export class GuestClient {
     return this.end === undefined;
   }
 
+  /** Gives the guest up once it has sent nothing for `ms` while something waited for it. An idle one is left alone. */
+  watchSilence(ms: number, lasting: (ms: number) => void): void {
+    const watch = new SilenceWatch({
+      ms,
+      lasting,
+      ask: () => this.ping(),
+      // The event stream is always open.
+      weight: () => (this.openStreams > 1 ? 1 : 0),
+      expired: () => this.giveUp(ms),
+    });
+    // On a slow link, a ping waits behind whatever is being copied.
+    this.transport.on('data', () => watch.heard());
+    void this.ended.then(() => watch.stop());
+  }
+
+  /** False only for a guest that is still there, and has sent nothing for that long. */
+  async answersWithin(ms: number): Promise<boolean> {
+    let heard = (): void => {};
+    const anything = new Promise<void>((resolve) => (heard = resolve));
+    this.transport.on('data', heard);
+    return settlesWithin(Promise.race([anything, this.ping()]), ms).finally(() => this.transport.off('data', heard));
+  }
+
+  /** Drops a guest that has been silent for `ms`. */
+  giveUp(ms: number): void {
+    this.finish({ how: 'silent', detail: `it did not answer for ${inSeconds(ms)}` });
+  }
+
   /** A guest that refuses destroys the stream with its reason. */
   open<Params>(route: StreamRoute<Params>, params: NoInfer<Params>): ClientHttp2Stream {
     return this.request(route.path, params);
@@ -81,12 +113,14 @@ export class GuestClient {
   ): Promise<Answer> {
     const { timeoutMs = 120_000, maxBytes = 1024 * 1024 } = options;
     const stream = this.request(route, {});
-    const timer = setTimeout(() => stream.destroy(new Error(`the guest did not answer ${route} in time`)), timeoutMs);
+    const cancel = afterAwake(timeoutMs, () =>
+      stream.destroy(new Error(`the guest did not answer ${route} within ${inSeconds(timeoutMs)}`)),
+    );
     try {
       stream.end(JSON.stringify(request));
       return this.parse(await this.readAnswer(route, stream, maxBytes), answer, route);
     } finally {
-      clearTimeout(timer);
+      cancel();
     }
   }
 
@@ -131,6 +165,13 @@ export class GuestClient {
     this.finish({ how: 'closed', detail: 'it was stopped' });
   }
 
+  private ping(): Promise<boolean> {
+    if (this.session.destroyed) return Promise.resolve(false);
+    return (this.pinged ??= new Promise<boolean>((resolve) => this.session.ping((error) => resolve(!error))).finally(
+      () => (this.pinged = undefined),
+    ));
+  }
+
   private request(route: string, params: unknown): ClientHttp2Stream {
     if (this.end) throw this.stoppedError();
     const stream = this.session.request({
@@ -138,6 +179,8 @@ export class GuestClient {
       ':path': route,
       [HEADER.params]: Buffer.from(JSON.stringify(params)).toString('base64'),
     });
+    this.openStreams++;
+    stream.once('close', () => this.openStreams--);
     // Callers learn of a failure from their own listeners; without one, it must not end the supervisor.
     stream.on('error', () => {});
     stream.once('response', (headers) => {

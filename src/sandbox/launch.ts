@@ -6,8 +6,9 @@ import type { Policy } from '../policy/types';
 import { describeWorkingTiers } from '../tiers';
 import { GUEST_THREADS } from '../tiers/confirm';
 import { identityOf } from '../tiers/identity';
-import type { LaunchRequest, Tier } from '../tiers/tier';
+import { BACKEND_SILENT, type LaunchRequest, type Tier } from '../tiers/tier';
 import { TRAITS } from '../tiers/traits';
+import { explainEnd, stopLaunched } from './incidents';
 import type { StartedGuest } from './part';
 
 /** Starts a guest and checks that it runs where it should. Nothing is left running after a failure. */
@@ -16,6 +17,8 @@ export async function launchGuest(tier: Tier, request: LaunchRequest): Promise<S
   const launched = await tier.launch(request).catch(async (error: unknown) => {
     signal.throwIfAborted();
     const { message, fix, code } = asBulkheadError(error);
+    // Asking about other tiers would mean waiting for the same backend again.
+    if (code === BACKEND_SILENT) throw error;
     throw new BulkheadError(message, `${fix}\n${await describeWorkingTiers(request, tier.name)}`, code);
   });
   const guest = new GuestClient(launched.stream, (text) => request.log(text));
@@ -32,9 +35,9 @@ export async function launchGuest(tier: Tier, request: LaunchRequest): Promise<S
     if (launched.localCopy) signal.removeEventListener('abort', hangUp);
     return { tier: tier.name, guest, launched, facts, home };
   } catch (error) {
-    const end = guest.alive || signal.aborted ? undefined : await launched.explainEnd();
+    const end = guest.alive || signal.aborted ? undefined : await explainEnd(launched);
     guest.close();
-    await launched.stop();
+    await stopLaunched(launched);
     signal.throwIfAborted();
     throw end ? new BulkheadError(`The ${tier.name} sandbox did not start: ${end.cause}`, end.fix) : error;
   }

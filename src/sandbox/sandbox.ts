@@ -1,5 +1,6 @@
 import { allToEnd, settlesWithin } from '../base/async';
-import { messageOf, type BulkheadError } from '../base/errors';
+import { asBulkheadError, messageOf, type BulkheadError } from '../base/errors';
+import { bound, inSeconds } from '../base/patience';
 import type { Caller, SandboxSummary } from '../control/api/core';
 import { assertProject } from '../files/limits';
 import { planDirectMounts, type DirectPlan } from '../files/rules/direct';
@@ -7,9 +8,11 @@ import { CORE } from '../guest-link/protocol';
 import type { Policy } from '../policy/types';
 import { chooseTier } from '../tiers';
 import { LOCAL_STORAGE } from '../tiers/local/layout';
+import { BACKEND_SILENT, STILL_RUNNING } from '../tiers/tier';
+import { TRAITS } from '../tiers/traits';
 import { Commands } from './commands';
 import { baseEnvironment } from './environment';
-import { explainLoss, limitEvent } from './incidents';
+import { explainLoss, limitEvent, stopLaunched } from './incidents';
 import { launchGuest } from './launch';
 import { LivePolicy } from './live-policy';
 import type { Command, Part, Requester, StartedGuest, Workspace } from './part';
@@ -49,6 +52,10 @@ export class Sandbox {
   private up?: StartedGuest;
   private direct?: DirectPlan;
   private startMs?: number;
+  /** In words, while the guest does not answer. */
+  private silence?: string;
+  /** Why its processes may have survived its end. */
+  survived?: BulkheadError;
   /** Called when the last lease is released. */
   private drained?: () => void;
 
@@ -108,6 +115,7 @@ export class Sandbox {
       throw error;
     });
     this.up = started;
+    this.watchSilence();
     try {
       if (started.launched.storage !== LOCAL_STORAGE) this.host.launches.keepsCopyElsewhere(started.tier);
       await allToEnd(this.parts.map((part) => part.attach?.(started, requester)));
@@ -166,6 +174,7 @@ export class Sandbox {
     const { failure } = this.live;
     const notes = [
       ...(failure ? [`${failure.message} ${failure.fix}`] : []),
+      ...(this.silence ? [this.silence] : []),
       ...launched.notes,
       ...this.parts.flatMap((part) => part.notes?.() ?? []),
     ];
@@ -190,10 +199,12 @@ export class Sandbox {
     // A guest that does not answer must not be able to put off its own end.
     await settlesWithin(dropped, DRAIN_MS);
     guest.close();
-    await launched
-      .stop()
+    await stopLaunched(launched)
       .then(() => this.host.launches.ended(tier))
-      .catch((error: unknown) => this.logStopFailure(error));
+      .catch((error: unknown) => {
+        if (asBulkheadError(error).code === STILL_RUNNING) this.survived = asBulkheadError(error);
+        this.logStopFailure(error);
+      });
     await dropped;
     this.workspace.log('The sandbox has stopped.');
   }
@@ -219,8 +230,25 @@ export class Sandbox {
       signal: this.abandoned.signal,
       waiting: (place) => this.parts.forEach((part) => part.launching?.(place)),
     }).catch((error: unknown) => {
-      forgetLaunch();
+      if (asBulkheadError(error).code !== BACKEND_SILENT) forgetLaunch();
       throw error;
+    });
+  }
+
+  private watchSilence(): void {
+    const { tier, guest } = this.started;
+    // A link to another machine has a bound of its own, which names the cause, and which the user may have raised.
+    const linkMs = TRAITS[tier].needsHost ? Number(this.caller.env.BULKHEAD_LINK_TIMEOUT) * 1000 || 0 : 0;
+    const [warningMs, endMs] = [bound('sandboxWarning'), Math.max(bound('sandbox'), 2 * linkMs)];
+    const warning =
+      `The sandbox has not answered for ${inSeconds(warningMs)}. ` +
+      `It will be ended after ${inSeconds(endMs)}, or now by \`bulkhead stop\`.`;
+    guest.watchSilence(endMs, (ms) => {
+      const silence = ms >= warningMs ? warning : undefined;
+      if (silence === this.silence) return;
+      this.silence = silence;
+      this.host.changed();
+      if (silence) for (const command of this.commands.list()) command.tell(silence);
     });
   }
 

@@ -10,10 +10,12 @@ import { LaunchRecord } from '../sandbox/records';
 
 const MAX_LOG_BYTES = 2 * 1024 * 1024;
 const LOCK_TIMEOUT_MS = 80_000;
+const LOCK_POLL_MS = 25;
 
 /** Waits out a predecessor that is still stopping. Undefined when another supervisor serves the workspace. */
 async function takeWorkspace(paths: WorkspacePaths): Promise<(() => void) | undefined> {
-  for (const deadline = Date.now() + LOCK_TIMEOUT_MS; Date.now() < deadline; await sleep(25)) {
+  // Counts tries and not time, which passes while a laptop sleeps.
+  for (let tries = 0; tries < LOCK_TIMEOUT_MS / LOCK_POLL_MS; tries++, await sleep(LOCK_POLL_MS)) {
     const release = tryLock(statePath(paths, 'supervisorLock'));
     if (release) return release;
     const other = await connectIfRunning(paths);

@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import { isAbsolute } from 'node:path';
 import { settlesWithin } from '../base/async';
 import { asBulkheadError, BulkheadError, NOT_RUN_STATUS } from '../base/errors';
+import { bound, inSeconds } from '../base/patience';
 import { isWithin, realFolder } from '../base/paths';
 import { currentUmask } from '../base/programs';
 import { readerOf } from '../base/reader';
@@ -11,7 +12,7 @@ import { guestFiles } from '../guest-link/messages';
 import type { Exit, ShellMark } from '../guest-link/protocol';
 import type { RunRequest, RunResult } from '../control/api/core';
 import type { Channel } from '../control/channel';
-import { cancelledBy, Control } from '../control/protocol';
+import { cancelledBy, Control, ENDING_SIGNALS } from '../control/protocol';
 import { readRunInput, type RunInput } from '../control/requests';
 import { newId, recordRefusal, type Outcome } from '../sandbox/commands';
 import type { Command, Requester, Workspace } from '../sandbox/part';
@@ -23,8 +24,7 @@ import type { SandboxKeeper } from './keeper';
 /** As `timeout` reports it. */
 const TIMED_OUT_STATUS = 124;
 const TERM_GRACE_MS = 3000;
-/** A guest that has not killed a command by then is not obeying, and is ended from outside. */
-const KILL_GRACE_MS = 20_000;
+const MAX_TIMER_MS = 2 ** 31 - 1;
 const OWN_UMASK = currentUmask();
 
 export interface RunHost {
@@ -38,6 +38,7 @@ export class Run {
   private readonly execId = newId();
   private readonly invocation: Invocation;
   private cwd = '';
+  private sandbox?: Sandbox;
   private execution?: Execution;
   private command?: Command;
   private commandId = '';
@@ -69,7 +70,7 @@ export class Run {
 
   private async leaseAndRun(): Promise<RunResult> {
     const lease = await this.lease();
-    const { sandbox } = lease;
+    const sandbox = (this.sandbox = lease.sandbox);
     try {
       if (this.cancelledBy) return this.cancelledResult();
       if ('shell' in this.request.what) sandbox.shells.add(this.execId);
@@ -88,7 +89,11 @@ export class Run {
       await this.finish(sandbox, { status });
       return { status, commandId: this.commandId, collected: outcome.collected };
     } catch (error) {
-      throw await causeOf(error, lease);
+      const cause = await causeOf(error, lease);
+      if (!this.timedOut || !lease.ending.aborted) throw cause;
+      // The limit was kept by ending the whole sandbox.
+      this.requester.tell(asBulkheadError(cause).message);
+      return { status: TIMED_OUT_STATUS, commandId: this.commandId };
     } finally {
       sandbox.shells.delete(this.execId);
       lease.release();
@@ -134,7 +139,8 @@ export class Run {
     const { execId, cwd } = this;
     const { origin, terminal } = this.request;
     const reader = readerOf(origin, terminal !== undefined);
-    this.command = await sandbox.commands.begin(this.requester, { execId, cwd, line, origin, reader });
+    const begun = sandbox.commands.begin(this.requester, { execId, cwd, line, origin, reader });
+    this.command = await this.unlessFrozen(sandbox, begun);
     this.commandId = this.command.id;
     return this.command;
   }
@@ -143,7 +149,21 @@ export class Run {
     const { command } = this;
     this.command = undefined;
     clearTimeout(this.timer);
-    if (command) await sandbox.commands.finish(command, outcome);
+    if (command) await this.unlessFrozen(sandbox, sandbox.commands.finish(command, outcome));
+  }
+
+  /** Copying files does not count against the time limit, but a guest that hangs meanwhile must not escape it. */
+  private unlessFrozen<T>(sandbox: Sandbox, barrier: Promise<T>): Promise<T> {
+    const { timeoutMs } = this.host.workspace.policy().limits;
+    if (!timeoutMs) return barrier;
+    const check = async (): Promise<void> => {
+      const { guest } = sandbox.started;
+      if ((await guest.answersWithin(bound('kill'))) || !guest.alive) return;
+      if (!this.timedOut) this.reachLimit(timeoutMs, sandbox.commands.find(this.execId));
+      guest.giveUp(bound('kill'));
+    };
+    const timer = setTimeout(() => void check(), Math.min(timeoutMs, MAX_TIMER_MS));
+    return barrier.finally(() => clearTimeout(timer));
   }
 
   private async execute({ sandbox, ending }: Lease, command: Command): Promise<Exit> {
@@ -229,21 +249,22 @@ export class Run {
   }
 
   private startClock(command: Command): void {
-    const { workspace } = this.host;
-    const { timeoutMs } = workspace.policy().limits;
+    const { timeoutMs } = this.host.workspace.policy().limits;
     if (!timeoutMs) return;
-    this.timer = setTimeout(
-      () => {
-        this.timedOut = true;
-        const reason = `The command was ended at its time limit of ${plural(timeoutMs / 1000, 'second')} (\`limits.timeout\`).`;
-        workspace.record(
-          { kind: 'limit', verdict: 'blocked', code: 'time-limit', severity: 'notice', reason },
-          command,
-        );
-        this.execution?.signal('SIGTERM');
-        this.timer = setTimeout(() => this.kill(), TERM_GRACE_MS);
-      },
-      Math.min(timeoutMs, 2 ** 31 - 1),
+    const expired = (): void => {
+      this.reachLimit(timeoutMs, command);
+      this.execution?.signal('SIGTERM');
+      this.timer = setTimeout(() => this.kill(), TERM_GRACE_MS);
+    };
+    this.timer = setTimeout(expired, Math.min(timeoutMs, MAX_TIMER_MS));
+  }
+
+  private reachLimit(timeoutMs: number, command?: Command): void {
+    this.timedOut = true;
+    const reason = `The command was ended at its time limit of ${plural(timeoutMs / 1000, 'second')} (\`limits.timeout\`).`;
+    this.host.workspace.record(
+      { kind: 'limit', verdict: 'blocked', code: 'time-limit', severity: 'notice', reason },
+      command,
     );
   }
 
@@ -253,11 +274,23 @@ export class Run {
       if (!execution) this.cancel(input.signal);
       else if (input.signal === 'SIGKILL') this.kill();
       else execution.signal(input.signal);
+      if (this.commandId && ENDING_SIGNALS.includes(input.signal)) void this.leaveIfSilent(input.signal);
     } else if ('resize' in input) {
       this.request.terminal &&= input.resize;
       if (this.request.terminal) execution?.resize(this.request.terminal);
     } else if ('stdin' in input) execution?.write(input.stdin);
     else execution?.closeOutput(input.closeOutput);
+  }
+
+  /** The client then leaves, and that kills the command as ever. */
+  private async leaveIfSilent(signal: NodeJS.Signals): Promise<void> {
+    const ms = bound('urgent');
+    if (!this.sandbox || (await this.sandbox.started.guest.answersWithin(ms))) return;
+    this.requester.tell(
+      `The sandbox has not answered for ${inSeconds(ms)}, so the command may not have ended yet. \`bulkhead stop\` ends it.`,
+    );
+    this.cancelledBy ??= signal;
+    this.onCancel();
   }
 
   private cancel(signal: NodeJS.Signals): void {
@@ -276,8 +309,15 @@ export class Run {
     this.discardsOutput = true;
     execution.resumeOutput();
     execution.kill();
-    void settlesWithin(execution.exited, KILL_GRACE_MS).then((obeyed) =>
-      obeyed ? undefined : this.host.workspace.stopSandbox('it did not end a command when told to.'),
+    const ms = bound('kill');
+    const guest = this.sandbox?.started.guest;
+    void Promise.all([settlesWithin(execution.exited, ms), guest?.answersWithin(ms)]).then(
+      async ([obeyed, answers]) => {
+        if (obeyed) return;
+        // An orderly end would wait for its answers again.
+        if (!answers) guest?.giveUp(ms);
+        else await this.host.workspace.stopSandbox('it did not end a command when told to.');
+      },
     );
   }
 }

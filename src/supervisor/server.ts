@@ -71,14 +71,15 @@ export class ControlServer {
   }
 
   private async admit(channel: Channel, envelope: Envelope): Promise<void> {
-    const needsSuccessor = isFromNewer(envelope) && !['subscribe', 'stop'].includes(envelope.method);
+    const needsSuccessor = isFromNewer(envelope) && !['subscribe', 'stop', 'sandboxAnswers'].includes(envelope.method);
     if (needsSuccessor) await this.handOverIfUnused(channel, envelope.build.version);
     // Unaccepted, the client sends its request again, to a successor.
     if (this.leaving) return channel.drop();
     const request = readRequest(envelope);
     channel.onFrame = refuseFrame;
     channel.send(Control.accepted);
-    void this.answer(channel, request);
+    // A client that gave up while this process was frozen has told its user that the request failed.
+    if (channel.isOpen) void this.answer(channel, request);
   }
 
   private async handOverIfUnused(channel: Channel, version: string): Promise<void> {

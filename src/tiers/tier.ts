@@ -1,9 +1,23 @@
 import type { Duplex } from 'node:stream';
+import { BulkheadError } from '../base/errors';
 import type { Environment, WorkspacePaths } from '../base/paths';
 import type { GuestFacts } from '../guest-link/protocol';
 import type { Policy, TierName } from '../policy/types';
 
 export type { GuestFacts };
+
+/** The code of an error for a backend that stopped answering, so that what it was asked to make may exist. */
+export const BACKEND_SILENT = 'backend-silent';
+/** The code of an error from `stop`, when the sandbox's processes may have survived it. */
+export const STILL_RUNNING = 'still-running';
+
+export function stillRunning(cause: string): BulkheadError {
+  return new BulkheadError(
+    `${cause} The sandbox is cut off from the project and the network, but its processes may still be running.`,
+    'Run `bulkhead doctor` to see what does not answer. The next command removes what is left.',
+    STILL_RUNNING,
+  );
+}
 
 export interface TierContext {
   paths: WorkspacePaths;

@@ -1,12 +1,15 @@
 import { dirname } from 'node:path';
 import type { Command } from 'commander';
+import { settlesWithin } from '../../base/async';
 import { BUILD } from '../../base/build';
 import { asBulkheadError } from '../../base/errors';
+import { bound, inSeconds } from '../../base/patience';
 import { pathOutside } from '../../base/programs';
 import { plural, printable } from '../../base/text';
 import { loadPolicy } from '../../policy/layers/load';
 import { defaultPolicy } from '../../policy/layers/merge';
 import { assertPrivateFolder } from '../../control/client/connect';
+import { knock, silentSupervisor, supervisorProcess } from '../../control/client/silence';
 import { prepareState } from '../../control/client/state';
 import { probeTiers } from '../../tiers';
 import type { CliContext } from '../context';
@@ -41,7 +44,9 @@ export function addDoctorCommand(program: Command): void {
 }
 
 /** Runs without the supervisor, which may be what is broken. */
-async function examine({ paths, choice }: CliContext): Promise<{ ready: boolean; tier?: string; findings: Finding[] }> {
+async function examine(context: CliContext): Promise<{ ready: boolean; tier?: string; findings: Finding[] }> {
+  const { paths, choice } = context;
+  const hangs = hangFaults(context);
   let policy = defaultPolicy();
   let policyFinding: Finding;
   try {
@@ -68,8 +73,28 @@ async function examine({ paths, choice }: CliContext): Promise<{ ready: boolean;
       ? { subject, ok: true, detail: probe.detail }
       : { subject, ok: false, detail: probe.cause, fix: probe.fix },
   );
-  const needs = [policyFinding, ...stateFaults(paths)];
+  const needs = [policyFinding, ...stateFaults(paths), ...(await hangs)];
   return { ready: needs.every(({ ok }) => ok) && tier !== undefined, tier, findings: [...needs, ...tierFindings] };
+}
+
+/** A supervisor that is running is asked, and none is started. */
+async function hangFaults({ paths, client }: CliContext): Promise<Finding[]> {
+  const ms = bound('urgent');
+  const running = await client.isRunning().catch(() => false);
+  if (!running && supervisorProcess(paths)?.state !== 'suspended') return [];
+  const over = new AbortController();
+  const answers = running && (await settlesWithin(knock(paths, over.signal), ms));
+  over.abort();
+  if (!answers) {
+    const { message, fix } = silentSupervisor(paths, running ? ms : undefined);
+    const busy = supervisorProcess(paths)?.state === 'busy';
+    const wait = 'It is busy, so it may answer yet. Otherwise run `bulkhead stop`.';
+    return [{ subject: 'supervisor', ok: false, detail: message, fix: busy ? wait : fix }];
+  }
+  // An older supervisor does not know the question.
+  if (await client.call('sandboxAnswers', { withinMs: ms }).catch(() => true)) return [];
+  const detail = `The running sandbox has not answered for ${inSeconds(ms)}. It, or what runs it, is paused or hangs.`;
+  return [{ subject: 'sandbox', ok: false, detail, fix: 'Run `bulkhead stop`, which ends it and keeps its files.' }];
 }
 
 function stateFaults(paths: CliContext['paths']): Finding[] {

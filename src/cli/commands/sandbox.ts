@@ -3,6 +3,7 @@ import { BUILD } from '../../base/build';
 import { plural, printable } from '../../base/text';
 import { loadPolicy } from '../../policy/layers/load';
 import type { Status } from '../../control/api/core';
+import { supervisorProcess } from '../../control/client/silence';
 import { isNewer } from '../../control/versions';
 import { runAttached } from '../attach';
 import { exitWhenFlushed } from '../outputs';
@@ -36,8 +37,8 @@ export function addSandboxCommands(program: Command): void {
 
   workspaceCommand(program, 'stop', 'end the sandbox and its commands; its copy and caches stay').action(
     async (_, command: Command) => {
-      const { client } = contextOf(command);
-      if (await client.isRunning()) await client.call('stop', { exit: true });
+      const { client, paths } = contextOf(command);
+      if ((await client.isRunning()) || supervisorProcess(paths)) await client.call('stop', { exit: true });
       else feedback.tell('Nothing is running.');
     },
   );

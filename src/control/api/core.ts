@@ -103,6 +103,8 @@ export const CORE_METHODS = {
   start: takes({}).gives<Status>(),
   /** Ends every command and the sandbox. With `exit`, the supervisor too. */
   stop: takes({ exit: z.boolean().optional() }).gives(),
+  /** False when a running sandbox stays silent for that long. */
+  sandboxAnswers: takes({ withinMs: z.int().positive() }).gives<boolean>(),
   /** `automatic` is the tier that is used when none is chosen. */
   tiers: takes({}).gives<{ reports: TierReport[]; automatic?: TierName }>(),
 };

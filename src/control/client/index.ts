@@ -7,7 +7,15 @@ import type { WorkspacePaths } from '../../base/paths';
 import type { MethodName, Methods, Notice } from '../api';
 import type { Caller, RunRequest, RunResult, TerminalSize } from '../api/core';
 import { connectIfRunning, connectOrStart } from './connect';
-import { cancelledBy, Control, MAX_CONTROL_FRAME, PROTOCOL_VERSION, type ControlFailure } from '../protocol';
+import { watchSupervisor, type SupervisorWatch } from './silence';
+import {
+  cancelledBy,
+  Control,
+  ENDING_SIGNALS,
+  MAX_CONTROL_FRAME,
+  PROTOCOL_VERSION,
+  type ControlFailure,
+} from '../protocol';
 import type { Envelope } from '../requests';
 
 /** Input in flight. The supervisor never stops reading a client, so that it notices at once when one dies. */
@@ -60,18 +68,25 @@ export class SupervisorClient {
     return socket !== undefined;
   }
 
-  /** Starts the supervisor when none is running. */
-  call<Name extends MethodName>(
+  /** Starts the supervisor when none is running. A `stop` starts none, and kills one that does not obey in time. */
+  async call<Name extends MethodName>(
     method: Name,
     ...params: Parameters<Methods[Name]>
   ): Promise<ReturnType<Methods[Name]>> {
-    return this.withSupervisor((socket) => this.exchange(socket, method, params[0], this.feedback));
+    type Result = ReturnType<Methods[Name]>;
+    const ask = (socket: Socket): Promise<Result> => this.exchange(socket, method, params[0], this.feedback);
+    if (method !== 'stop') return this.withSupervisor(ask);
+    const { stopInTime } = await import('./stop');
+    await stopInTime(this.paths, this.caller().env, ask, (text) => this.feedback.tell?.(text));
+    return undefined as Result;
   }
 
   run(request: RunRequest, io: RunIo): RunHandle {
     let connection: Socket | undefined;
     let aborted = false;
     let accepted = false;
+    let watch: SupervisorWatch | undefined;
+    let endedBy: NodeJS.Signals | undefined;
     const early: Buffer[] = [];
     const send = (type: number, payload?: Buffer | string): void => {
       const frame = encodeFrame(type, payload);
@@ -90,14 +105,21 @@ export class SupervisorClient {
         throw new Error('aborted');
       }
       const onFrame = runFrameHandler(socket, io);
-      const answer = this.exchange<RunResult>(socket, 'run', request, io, (frame) => {
-        accepted ||= frame.type === Control.accepted;
-        onFrame(frame);
+      const answer = this.exchange<RunResult>(socket, 'run', request, io, {
+        watching: (begun) => (watch = begun),
+        onFrame(frame) {
+          accepted ||= frame.type === Control.accepted;
+          onFrame(frame);
+        },
       });
       connection = socket;
       for (const frame of early) socket.write(frame);
       return answer;
     }).catch((error: unknown) => {
+      if (endedBy && error instanceof BulkheadError && error.code === 'supervisor-silent') {
+        io.tell?.(`${error.message}\n${error.fix}`);
+        return cancelledBy(endedBy);
+      }
       throw aborted
         ? new BulkheadError('The command was cancelled.', 'Run it again if you need it.', 'aborted')
         : error;
@@ -105,6 +127,10 @@ export class SupervisorClient {
     return {
       result: Promise.race([cancelled, answered]),
       signal: (name) => {
+        if (ENDING_SIGNALS.includes(name)) {
+          endedBy = name;
+          watch?.hurry();
+        }
         if (accepted) return send(Control.signal, name);
         // A supervisor that is still starting, or that hangs, must not keep Ctrl-C waiting.
         cancel(cancelledBy(name));
@@ -123,9 +149,10 @@ export class SupervisorClient {
   async subscribe(listener: (notice: Notice) => void, { canAsk = false } = {}): Promise<Subscription | undefined> {
     const socket = await connectIfRunning(this.paths);
     if (!socket) return undefined;
-    const ended = this.exchange<void>(socket, 'subscribe', { canAsk }, {}, ({ type, payload }) => {
+    const onFrame = ({ type, payload }: Frame): void => {
       if (type === Control.notice) listener(JSON.parse(payload.toString()) as Notice);
-    }).catch(() => {});
+    };
+    const ended = this.exchange<void>(socket, 'subscribe', { canAsk }, {}, { onFrame }).catch(() => {});
     return { ended, close: () => socket.destroy() };
   }
 
@@ -145,20 +172,27 @@ export class SupervisorClient {
     method: string,
     params: unknown,
     feedback: Feedback,
-    onFrame?: (frame: Frame) => void,
+    { onFrame, watching }: { onFrame?(frame: Frame): void; watching?(watch?: SupervisorWatch): void } = {},
   ): Promise<T> {
+    const caller = this.caller();
     const request: Envelope = {
       protocol: PROTOCOL_VERSION,
       build: { version: BUILD.version },
       method,
       params: params ?? {},
-      caller: this.caller(),
+      caller,
     };
     socket.write(encodeFrame(Control.request, JSON.stringify(request)));
     const decoder = new FrameDecoder(MAX_CONTROL_FRAME);
     let accepted = false;
     return new Promise<T>((resolve, reject) => {
+      // A subscriber waits for nothing, and a stop has a shorter bound of its own.
+      const watch = ['subscribe', 'stop'].includes(method)
+        ? undefined
+        : watchSupervisor(this.paths, caller.env, { isPaused: () => socket.isPaused(), giveUp: reject });
+      watching?.(watch);
       socket.on('data', (chunk: Buffer) => {
+        watch?.heard();
         for (const frame of decoder.push(chunk)) {
           accepted ||= frame.type === Control.accepted;
           if (frame.type === Control.result) resolve((JSON.parse(frame.payload.toString()) as { value: T }).value);
@@ -169,6 +203,7 @@ export class SupervisorClient {
         }
       });
       socket.on('close', () => {
+        watch?.stop();
         const fix = `Try again to start a new one. Its log is ${this.paths.log}`;
         reject(
           new BulkheadError('The supervisor ended before it answered.', fix, accepted ? 'supervisor-ended' : 'leaving'),

@@ -5,13 +5,14 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { distFile } from '../../base/build';
 import { BulkheadError } from '../../base/errors';
 import { tryLock } from '../../base/lock';
+import { afterAwake, bound, inSeconds } from '../../base/patience';
 import type { Environment, WorkspacePaths } from '../../base/paths';
 import { pathOutside } from '../../base/programs';
 import { readFileIfPresent } from '../../base/state-file';
 import { statePath } from '../../base/stored';
+import { silentSupervisor, supervisorProcess } from './silence';
 import { prepareState } from './state';
 
-const START_TIMEOUT_MS = 90_000;
 const O_CLOEXEC = 0o2000000;
 
 /** Of many clients that arrive together, one starts the supervisor and the others wait for its socket. */
@@ -21,11 +22,12 @@ export async function startSupervisor(
   connect: () => Promise<Socket | undefined>,
 ): Promise<Socket> {
   prepareState(paths);
-  const deadline = Date.now() + START_TIMEOUT_MS;
   let release: (() => void) | undefined;
   let failure: string | undefined;
+  const ms = bound('supervisorStart', env);
+  const cancel = afterAwake(ms, () => (failure ??= `it did not answer within ${inSeconds(ms)}`));
   try {
-    while (Date.now() < deadline) {
+    for (;;) {
       const socket = await connect();
       if (socket) return socket;
       if (failure) break;
@@ -35,10 +37,12 @@ export async function startSupervisor(
       await sleep(release ? 4 : 40);
     }
   } finally {
+    cancel();
     release?.();
   }
+  if (supervisorProcess(paths)?.state === 'suspended') throw silentSupervisor(paths);
   throw new BulkheadError(
-    `The supervisor did not start: ${failure ?? 'it did not answer in time'}.`,
+    `The supervisor did not start: ${failure}.`,
     `Read ${paths.log}, and reinstall Bulkhead if its files are damaged.`,
   );
 }

@@ -28,7 +28,15 @@ export class CoreService {
       (await this.host.keeper.lease(requester)).release();
       return this.status(requester.caller);
     },
-    stop: ({ exit }) => (exit ? this.host.leave() : this.host.keeper.stop('the user stopped it.')),
+    stop: async ({ exit }) => {
+      const { sandbox } = this.host.keeper;
+      await (exit ? this.host.leave() : this.host.keeper.stop('the user stopped it.'));
+      if (sandbox?.survived) throw sandbox.survived;
+    },
+    sandboxAnswers: async ({ withinMs }) => {
+      const { sandbox } = this.host.keeper;
+      return !sandbox?.alive || sandbox.started.guest.answersWithin(withinMs);
+    },
     tiers: async (_, { caller }) => {
       const { paths, policy } = this.host.workspace;
       const measured = measurements(paths).read();

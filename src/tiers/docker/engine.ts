@@ -3,15 +3,14 @@ import { hostname, release } from 'node:os';
 import Docker from 'dockerode';
 import * as z from 'zod';
 import { BulkheadError, errnoOf, messageOf } from '../../base/errors';
+import { afterAwake, bound, inSeconds } from '../../base/patience';
 import type { Environment } from '../../base/paths';
+import { BACKEND_SILENT } from '../tier';
 import { dialler } from './dial';
 import { findEndpoint } from './endpoint';
 
 /** The API's versions 1.N that this code was written for: Docker 20.10's to Docker 28's. Later engines serve them too. */
 const [OLDEST_API, NEWEST_API] = [41, 51];
-
-/** Docker Desktop takes up to 10 s to wake from Resource Saver. */
-const ANSWER_TIMEOUT_MS = 20_000;
 
 const infoSchema = z.object({
   ID: z.string(),
@@ -44,17 +43,24 @@ export interface Engine {
   podman: boolean;
   /** Whether the engine sees this machine's files. Docker Desktop runs in a virtual machine, and does not. */
   local: boolean;
+  /** Fails every request, open or still to come. */
+  hangUp(): void;
 }
 
-export async function connectEngine(env: Environment): Promise<Engine> {
+export function connectEngine(env: Environment): Promise<Engine> {
+  const late = new AbortController();
+  const cancel = afterAwake(bound('engine'), () => late.abort());
+  return greetEngine(env, late.signal).finally(cancel);
+}
+
+async function greetEngine(env: Environment, abortSignal: AbortSignal): Promise<Engine> {
   const endpoint = findEndpoint(env);
   const { address } = endpoint;
   const agent = Object.assign(new Agent(), { createConnection: dialler(endpoint, env) });
   // Every field is given, or dockerode fills it from this process's environment rather than the caller's.
   const options = { protocol: 'http', host: 'docker', port: 80, pathPrefix: '/', timeout: undefined, agent } as const;
-  const abortSignal = AbortSignal.timeout(ANSWER_TIMEOUT_MS);
   const failed = (error: unknown): never => {
-    throw abortSignal.aborted ? silent(address) : unreachable(address, error);
+    throw abortSignal.aborted ? silent(address, bound('engine')) : unreachable(address, error);
   };
   const { headers } = await ping(new Docker(options), abortSignal).catch(failed);
   const docker = new Docker({ ...options, version: agreeVersion(address, String(headers['api-version'])) });
@@ -68,7 +74,11 @@ export async function connectEngine(env: Environment): Promise<Engine> {
     );
   }
   const local = isLocal(address, info, { platform: process.platform, kernel: release(), name: hostname() });
-  return { docker, address, info, podman: 'libpod-api-version' in headers, local };
+  const hangUp = (): void => {
+    const refuse = (_options: unknown, done: (error: Error) => void): void => done(new Error('Docker was given up.'));
+    Object.assign(agent, { createConnection: refuse }).destroy();
+  };
+  return { docker, address, info, podman: 'libpod-api-version' in headers, local, hangUp };
 }
 
 /** The one request that needs no version. dockerode's own `ping` drops the headers, which hold the answer. */
@@ -119,10 +129,11 @@ export function ignoreMissing(error: unknown): undefined {
   if (statusOf(error) !== 404) throw error;
 }
 
-function silent(address: string): BulkheadError {
+export function silent(address: string, ms: number): BulkheadError {
   return new BulkheadError(
-    `Docker did not answer at ${address} within ${ANSWER_TIMEOUT_MS / 1000} seconds.`,
+    `Docker did not answer at ${address} within ${inSeconds(ms)}.`,
     'If it is starting or waking, try again. Otherwise restart it, and check that `docker info` works.',
+    BACKEND_SILENT,
   );
 }
 

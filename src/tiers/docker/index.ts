@@ -2,7 +2,8 @@ import { existsSync, readFileSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type Docker from 'dockerode';
-import { BulkheadError, messageOf } from '../../base/errors';
+import { asBulkheadError, BulkheadError, messageOf } from '../../base/errors';
+import { bound } from '../../base/patience';
 import type { WorkspacePaths } from '../../base/paths';
 import type { TierName } from '../../policy/types';
 import { commonChecks, confirmAll, looksLikeGvisor, probeBy } from '../confirm';
@@ -11,7 +12,7 @@ import { identityOf, type Identity } from '../identity';
 import { unenforcedLimits } from '../limits';
 import { eraseLocalFolders, LOCAL_STORAGE, prepareLayout } from '../local/layout';
 import { watchMemoryKills } from '../local/memory';
-import type { Launched, LaunchRequest, Tier, TierContext } from '../tier';
+import { BACKEND_SILENT, stillRunning, type Launched, type LaunchRequest, type Tier, type TierContext } from '../tier';
 import { TRAITS } from '../traits';
 import { attach } from './attach';
 import { connectEngine, ignoreMissing, isDesktop, isRootless, statusOf, type Engine } from './engine';
@@ -27,6 +28,7 @@ import {
 } from './plan';
 import { assertPodmanCanMount, assertPodmanServes, saveProfile } from './podman';
 import { seccompProfile } from './seccomp';
+import { killDirectly, shortStep, whileAnswering } from './silence';
 import { withSubmounts } from './submounts';
 
 export function dockerTier(name: TierName): Tier {
@@ -44,24 +46,28 @@ export function dockerTier(name: TierName): Tier {
     async launch(request) {
       const engine = probed ?? (await connectEngine(request.env));
       probed = undefined;
-      return launch(name, engine, request);
+      return whileAnswering(engine, launch(name, engine, request));
     },
     async reap(paths, env) {
-      const { docker } = await connectEngine(env);
-      const found = await docker.listContainers({ all: true, filters: { label: [`${OWNER_LABEL}=${owner(paths)}`] } });
-      await Promise.all(found.map(({ Id }) => remove(docker.getContainer(Id))));
+      const engine = await connectEngine(env);
+      const { docker } = engine;
+      const listed = docker.listContainers({ all: true, filters: { label: [`${OWNER_LABEL}=${owner(paths)}`] } });
+      const removed = listed.then((found) => Promise.all(found.map(({ Id }) => remove(docker.getContainer(Id)))));
+      await whileAnswering(engine, shortStep('remove an old container', removed));
     },
     async remoteUsage({ paths, env }) {
-      const { docker } = await connectEngine(env);
-      const { Volumes } = (await docker.df()) as { Volumes?: Docker.VolumeInspectInfo[] };
+      const engine = await connectEngine(env);
+      const { Volumes } = (await whileAnswering(engine, engine.docker.df())) as {
+        Volumes?: Docker.VolumeInspectInfo[];
+      };
       const ours = (Volumes ?? []).filter(({ Name }) => Object.values(volumeNames(paths)).includes(Name));
       return ours.reduce((bytes, { UsageData }) => bytes + Math.max(UsageData?.Size ?? 0, 0), 0);
     },
     async erase({ paths, env }) {
       await eraseLocalFolders(paths);
-      const { docker } = await connectEngine(env);
+      const engine = await connectEngine(env);
       for (const volume of Object.values(volumeNames(paths)))
-        await docker.getVolume(volume).remove().catch(ignoreMissing);
+        await whileAnswering(engine, engine.docker.getVolume(volume).remove().catch(ignoreMissing));
     },
   };
 }
@@ -144,11 +150,13 @@ async function launch(tier: TierName, engine: Engine, request: LaunchRequest): P
     ipv6: kernel === 'shared' && local && !podman && existsSync('/proc/sys/net/ipv6'),
     seccomp: podman ? saveProfile(paths, profile) : profile,
   };
-  const container = await docker.createContainer(containerOptions(plan)).catch(failedToStart(tier));
+  const container = await shortStep('make a container', docker.createContainer(containerOptions(plan))).catch(
+    failedToStart(tier),
+  );
   const memoryEvents = new AbortController();
   const stop = (): Promise<void> => {
     memoryEvents.abort();
-    return remove(container);
+    return shortStep('remove the container', remove(container));
   };
   const memoryReached = (): void => request.limitReached('memory');
   let lastWords = '';
@@ -160,9 +168,9 @@ async function launch(tier: TierName, engine: Engine, request: LaunchRequest): P
     ]);
     const place = { storage: local ? LOCAL_STORAGE : `docker-${info.ID}`, hostTools: name === 'host' };
     request.waiting?.(place);
-    await container.start();
+    await shortStep('start the container', container.start());
     // The guest is still starting, so this answer costs no time.
-    const { HostConfig, State } = await container.inspect();
+    const { HostConfig, State } = await shortStep('describe the container', container.inspect());
     // Podman has no event for a process that is killed for memory.
     if (limits.memoryBytes && podman) checkLimits = watchMemoryKills(State.Pid, memoryReached, memoryEvents.signal);
     return {
@@ -188,7 +196,12 @@ async function launch(tier: TierName, engine: Engine, request: LaunchRequest): P
         ]);
       },
       explainEnd: () => explainEnd(container, lastWords, request),
-      stop,
+      stop: () =>
+        whileAnswering(engine, stop(), bound('engineAtStop')).catch((error: unknown) => {
+          if (asBulkheadError(error).code !== BACKEND_SILENT) throw error;
+          // Either way the container is left for the next start to remove.
+          throw local && killDirectly(container.id, State.Pid) ? error : stillRunning(messageOf(error));
+        }),
     };
   } catch (error) {
     await stop().catch(() => {});
@@ -198,6 +211,7 @@ async function launch(tier: TierName, engine: Engine, request: LaunchRequest): P
 
 function failedToStart(tier: TierName): (error: unknown) => never {
   return (error) => {
+    if (asBulkheadError(error).code === BACKEND_SILENT) throw error;
     const said = messageOf(error).trim();
     const fix = said.includes('root network namespace')
       ? 'Register runsc with "runtimeArgs": ["--network=none"] in Docker\'s daemon.json, and restart Docker.'

@@ -123,6 +123,6 @@ export async function startEmulatedHost(firecracker: string): Promise<TestHost> 
   };
   await awaitSshd(ssh, qemu).catch((error: unknown) => stop().then(() => Promise.reject(error)));
   // Its one processor can leave the helper waiting behind a guest for long.
-  const env = { ...ssh.env, BULKHEAD_LINK_TIMEOUT: '120' };
+  const env = { ...ssh.env, BULKHEAD_LINK_TIMEOUT: '120', BULKHEAD_PATIENCE: '120' };
   return { ...ssh, env, setupFlags: ['--firecracker', '/home/bin/firecracker'], stop };
 }

@@ -20,7 +20,7 @@ function rig() {
   onTestFinished(() => nextTurn().then(() => rmSync(base, { recursive: true })));
   launchGuest.mockImplementation(async () => ({
     tier: 'process',
-    guest: { alive: true, ended: new Promise(() => {}), close() {} },
+    guest: { alive: true, ended: new Promise(() => {}), close() {}, watchSilence() {} },
     launched: { notes: [], stop: async () => {} },
     facts: {},
   }));

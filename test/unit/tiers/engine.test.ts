@@ -29,10 +29,12 @@ async function mockEngine({ api = '1.41', headers = {}, info = {}, pullError = '
   const { base, home, paths } = await createFixture();
   const requests: string[] = [];
   const logins: object[] = [];
+  const state = { frozen: false, pullsForEver: false };
   const server = createServer(({ url, headers: { 'x-registry-auth': login } }, response) => {
     requests.push(url);
     if (login) logins.push(JSON.parse(Buffer.from(login, 'base64').toString()));
-    if (url === '/_ping') response.writeHead(200, { 'Api-Version': api, ...headers }).end('OK');
+    if (state.frozen || (state.pullsForEver && url.includes('/images/create'))) return;
+    if (url.endsWith('/_ping')) response.writeHead(200, { 'Api-Version': api, ...headers }).end('OK');
     else if (url.endsWith('/info')) response.end(JSON.stringify({ ...INFO, ...info }));
     else if (url.includes('/images/create')) response.end(`{"errorDetail":{"message":"${pullError}"}}\n`);
     else response.writeHead(404).end('{"message":"missing"}');
@@ -42,7 +44,13 @@ async function mockEngine({ api = '1.41', headers = {}, info = {}, pullError = '
   onTestFinished(() => void server.close());
   const env = { HOME: home, DOCKER_HOST: `unix://${socket}` };
   const context = { paths, env, policy: defaultPolicy(), progress() {}, log() {} };
-  return { base, socket, env, context, requests, logins };
+  return { base, socket, env, context, requests, logins, state };
+}
+
+function impatientEngine(seconds: number, options = {}) {
+  vi.stubEnv('BULKHEAD_PATIENCE', String(seconds));
+  onTestFinished(() => void vi.unstubAllEnvs());
+  return mockEngine(options);
 }
 
 function install(folder: string, name: string, script: string): void {
@@ -94,10 +102,22 @@ describe('an engine', () => {
   });
 
   test('that does not answer in time is not said to be stopped', async () => {
-    const { env } = await mockEngine();
-    const timeout = vi.spyOn(AbortSignal, 'timeout').mockReturnValue(AbortSignal.abort());
-    onTestFinished(() => timeout.mockRestore());
+    const { env, state } = await impatientEngine(0.1);
+    state.frozen = true;
     await expect(connectEngine(env)).rejects.toThrow('did not answer');
+  });
+
+  test('may pull for as long as it answers, and is given up once it does not', async () => {
+    const { context, state, requests } = await impatientEngine(1.5, { info: { OperatingSystem: 'Docker Desktop' } });
+    state.pullsForEver = true;
+    const ended = vi.fn();
+    const launched = dockerTier('container').launch(context).catch(ended);
+    // Twenty pings span the bound.
+    await expect.poll(() => requests.length, { timeout: 30_000 }).toBeGreaterThan(30);
+    expect(ended).not.toHaveBeenCalled();
+    state.frozen = true;
+    await launched;
+    expect(ended.mock.calls[0][0].message).toMatch(/^Docker did not answer at .* within 1 second\.$/);
   });
 
   test('is asked for one tag of an image that names none', async () => {
