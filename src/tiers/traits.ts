@@ -6,7 +6,7 @@ export type BackendName = 'bubblewrap' | 'docker' | 'ssh-host';
 
 export interface TierTraits {
   title: string;
-  /** What stands between a command and the user's computer, in a few words. */
+  /** How safe it is beside the others, in a few words. */
   boundary: string;
   backend: BackendName;
   /** What answers a command's system calls. */
@@ -29,7 +29,7 @@ export interface TierTraits {
 export const TRAITS: Record<TierName, TierTraits> = {
   process: {
     title: 'Process',
-    boundary: 'Your kernel, behind namespaces',
+    boundary: 'The lightest. Good against mistakes',
     backend: 'bubblewrap',
     kernel: 'shared',
     automatic: true,
@@ -41,7 +41,7 @@ export const TRAITS: Record<TierName, TierTraits> = {
   },
   container: {
     title: 'Container',
-    boundary: 'Your kernel, behind namespaces, cgroups and seccomp',
+    boundary: 'A little safer: the walls of a Docker container',
     backend: 'docker',
     kernel: 'shared',
     automatic: true,
@@ -53,7 +53,7 @@ export const TRAITS: Record<TierName, TierTraits> = {
   },
   gvisor: {
     title: 'gVisor',
-    boundary: 'A kernel in user space',
+    boundary: 'Much safer: commands never talk to your kernel',
     backend: 'docker',
     kernel: 'gvisor',
     automatic: false,
@@ -66,7 +66,7 @@ export const TRAITS: Record<TierName, TierTraits> = {
   },
   microvm: {
     title: 'MicroVM',
-    boundary: 'Its own kernel, on KVM',
+    boundary: 'The safest: a virtual machine of its own',
     backend: 'ssh-host',
     kernel: 'own',
     automatic: false,
