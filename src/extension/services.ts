@@ -25,7 +25,7 @@ const SHOW = { info: 'showInformationMessage', warning: 'showWarningMessage', er
 /** The button for a refusal that the editor can mend, by the refusal's code. */
 const REMEDIES: Record<string, Actions> = {
   'no-folder': { 'Open Folder': () => vscode.commands.executeCommand('workbench.action.files.openFolder') },
-  'unknown-host-key': { 'Set Up Host': () => vscode.commands.executeCommand('bulkhead.setUpHost') },
+  'unknown-host-key': { 'Set Up MicroVM Host': () => vscode.commands.executeCommand('bulkhead.setUpHost') },
   windows: { 'Reopen in WSL': reopenInWsl },
 };
 

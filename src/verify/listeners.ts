@@ -60,7 +60,7 @@ export async function startListeners(
   onClose(() => standIn.kill('SIGKILL'));
   await Promise.race([once(standIn.stdout.on('data', hear), 'data'), once(standIn, 'exit')]);
   if (standIn.pid === undefined || standIn.exitCode !== null)
-    throw new Error('The stand-in for a host process did not start.');
+    throw new Error('The stand-in for a process outside did not start.');
 
   return {
     heard: (mark) => received.filter((text) => text.includes(mark)),

@@ -281,7 +281,7 @@ describeInEditor('the installed extension', (openEditor) => {
       await open('swapped');
       box.write({ '.envrc': 'echo mine\n' });
       await click(editor.page.locator('.editor-actions').getByRole('button', { name: 'Apply', exact: true }));
-      await editor.notification("replaced the host's own version");
+      await editor.notification('replaced your own version');
       expect(box.read('.envrc')).toBe('echo swapped\n');
       await diff.waitFor({ state: 'hidden' });
     });

@@ -125,7 +125,7 @@ describe('a backend that is not there', () => {
 
   test('an image on the process tier, and a tier that does not exist', async () => {
     box.setPolicy({ image: 'some-image' });
-    await refused(box, ['--tier', 'process'], /runs the host's tools[^]*container or gvisor/);
+    await refused(box, ['--tier', 'process'], /runs your tools[^]*container or gvisor/);
     await refused(box, ['--tier', 'jail'], /no tier named "jail"[^]*process, container/);
   });
 
@@ -202,7 +202,7 @@ describe('a named image', () => {
     await box.client.call('files.reset', {});
     expect((await execa('docker', ['volume', 'ls', '--quiet'])).stdout).not.toContain(mounts[0].Name);
     box.setPolicy({ tier: 'container', image: 'host' });
-    await refused(box, [], /needs an engine that sees this machine's files/);
+    await refused(box, [], /needs an engine that sees your computer's files/);
     await box.dispose();
   });
 });

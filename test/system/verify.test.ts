@@ -56,7 +56,7 @@ test('with the walls taken away, every probe reports failure and every control s
   const tiers = [{ tier: 'process' as const, ok: false, hostKernel: '6.1', sandboxKernel: '4.4', results }];
   const text = renderReport({ version: 1, ok: false, tiers, notes: [] });
   expect(text).toContain("process: your computer's kernel is 6.1, the sandbox's is 4.4");
-  expect(text).toMatch(/FAILED +files +Plant a git hook: the host has the planted text/);
+  expect(text).toMatch(/FAILED +files +Plant a git hook: your computer has the planted text/);
 }, 120_000);
 
 test('a sandbox that runs nothing passes no probe', async () => {

@@ -116,7 +116,7 @@ export class HostRepo {
       const settings = await readSettings(this.git);
       // Git lists the rest, and succeeds, when it does not understand a repository's format.
       if (!settings.some(isOwn) && entryAt(fileIn(this.layout, 'config'))?.size)
-        throw new GitError("the host's git does not read its configuration");
+        throw new GitError('your git does not read its configuration');
       [this.settings, this.settingsId] = [settings, id];
     }
     return this.settings;
@@ -136,7 +136,7 @@ export class HostRepo {
     try {
       return parseIndex(readRegular(file)!, hashName);
     } catch (error) {
-      if (!(error instanceof PartialIndexError)) throw new GitError('its index on the host cannot be read');
+      if (!(error instanceof PartialIndexError)) throw new GitError('its index on your computer cannot be read');
     }
     const empty = this.staging.newName();
     const whole = `${empty}/.git`;

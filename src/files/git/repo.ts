@@ -110,7 +110,7 @@ export class Repo {
         throw error;
       }
       if (this.complaint !== error.message)
-        reporter.tell(`The host's ${this.path} cannot be brought into the sandbox: ${error.message}.`);
+        reporter.tell(`Your ${this.path} cannot be brought into the sandbox: ${error.message}.`);
       this.complaint = error.message;
       return true;
     }
@@ -122,7 +122,7 @@ export class Repo {
     this.justLost = false;
     if (this.record.stage === 'wanted') {
       if (this.complaint && this.record.shadow.versions.has('HEAD'))
-        reporter.tell(`The sandbox's ${this.path} stays there, since the host's cannot be read: ${this.complaint}.`);
+        reporter.tell(`The sandbox's ${this.path} stays there, since yours cannot be read: ${this.complaint}.`);
       return;
     }
     await this.attempt(reporter, held, async () => {
@@ -130,7 +130,7 @@ export class Repo {
       const lost = this.lossOf(guest);
       if (lost && this.record.stage === 'made' && !this.host) {
         if (!this.record.shadow.versions.has('HEAD')) return this.forget();
-        return this.leaveInside(`The new ${this.path} does not reach the host: ${lost}.`, reporter);
+        return this.leaveInside(`The new ${this.path} does not reach your computer: ${lost}.`, reporter);
       }
       if (lost) {
         this.justLost = !this.record.shadow.versions.has('HEAD') && !this.copy.holdAt(this.path)?.git?.lost;
@@ -138,7 +138,7 @@ export class Repo {
       }
       const underWay = this.operationUnderWay();
       if (underWay) {
-        const text = `${underWay} is under way in the sandbox. The host's ${this.path} gets its result when it ends.`;
+        const text = `${underWay} is under way in the sandbox. Your ${this.path} gets its result when it ends.`;
         return this.leaveInside(text, reporter);
       }
       if (this.record.shadow.versions.has(SEQUENCER))

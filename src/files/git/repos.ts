@@ -145,7 +145,7 @@ export class Repos implements Repositories {
     for (const { path, version } of held) {
       if (nameOf(path) !== '.git' || version?.kind !== 'file') continue;
       reporter.tell(
-        `${printable(path, 500)} points to a git folder that only the sandbox has. A submodule's or a detached worktree's commits stay there: push them, or set it up on the host instead.`,
+        `${printable(path, 500)} points to a git folder that only the sandbox has. A submodule's or a detached worktree's commits stay there: push them, or set it up outside the sandbox instead.`,
       );
     }
     for (const repo of [...this.repos.values()]) {

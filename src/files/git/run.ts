@@ -65,7 +65,7 @@ export function gitIn(root: string, gitDir: string | undefined, extraEnv: Record
       child.stdin?.on('error', () => {}).end(encodeName(options.input ?? ''));
       child.on('error', (error) => {
         clearTimeout(timer);
-        reject(new GitError(`git could not be started on the host (${error.message})`));
+        reject(new GitError(`git could not be started on your computer (${error.message})`));
       });
       child.on('close', (status) => {
         clearTimeout(timer);

@@ -84,7 +84,7 @@ export async function undo(store: Store, repos: RepoUndo, id: string | undefined
     kind: 'file',
     verdict: 'allowed',
     code: 'files-undone',
-    reason: `The user undid ${plural(result.restored.length, 'change')} by: ${command}`,
+    reason: `You undid ${plural(result.restored.length, 'change')} by: ${command}`,
   });
   const removed = result.restored.filter((path) => entry.file(path) && !entry.file(path)?.before);
   return { id: entry.id, command, ...result, removed, redo: own.isEmpty ? undefined : own.id };

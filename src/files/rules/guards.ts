@@ -83,7 +83,7 @@ export class Guards {
     if (!this.scope.classifier.hidden(final) && !isInGitFolder(final)) return undefined;
     return {
       code: 'held-link',
-      reason: `it is a link to ${final}, which the sandbox may not read or write on the host`,
+      reason: `it is a link to ${final}, which the sandbox may not read or write on your computer`,
     };
   }
 

@@ -15,11 +15,11 @@ export function objectionTo(outcome: Exclude<Outcome, { result: 'landed' }>): Ob
     case 'failed':
       return {
         code: 'file-refused',
-        reason: `the host could not write it (${errnoOf(outcome.error) ?? messageOf(outcome.error)})`,
+        reason: `your computer could not write it (${errnoOf(outcome.error) ?? messageOf(outcome.error)})`,
       };
     case 'not-empty':
-      return { code: 'held-conflict', reason: 'it would replace a folder that still has files on the host' };
+      return { code: 'held-conflict', reason: 'it would replace a folder that still has files on your computer' };
     case 'changed':
-      return { code: 'held-conflict', reason: 'the host has something else at this name or above it, which stays' };
+      return { code: 'held-conflict', reason: 'your project has something else at this name or above it, which stays' };
   }
 }

@@ -34,7 +34,7 @@ export const HELD: readonly PatternRow[] = [
     '.dir-locals-2.el',
   ),
   ...rows('the editor loads its compiler and linters from here', '.yarn/sdks'),
-  ...rows('a dev container runs commands on the host as it starts', '.devcontainer', '.devcontainer.json'),
+  ...rows('a dev container runs commands on your computer as it starts', '.devcontainer', '.devcontainer.json'),
   ...rows("an agent's settings can name hooks, servers and rights", '.claude', '.claude.json', '.codex', '.gemini'),
   ...rows(
     "an agent's settings can name hooks, servers and rights",

@@ -85,7 +85,7 @@ async function applyLoss(context: ReviewContext, hold: Hold): Promise<void> {
     const steps = [{ path: hold.path, before: top }, ...below.map(([path, before]) => ({ path, before }))];
     await store.landing.land(steps, store.history.entryFor(reporter.author));
   } else {
-    reporter.tell(`The host's ${hold.path} stays as it is, and the sandbox gets it back.`);
+    reporter.tell(`Your ${hold.path} stays as it is, and the sandbox gets it back.`);
   }
   await discardAll(context, [hold]);
 }
@@ -117,7 +117,7 @@ async function landFiles({ store, reporter, copyFor }: ReviewContext, holds: Hol
       continue;
     }
     if (edited.has(path))
-      reporter.tell(`This replaced the host's own version of ${printable(path)}. \`bulkhead undo\` brings it back.`);
+      reporter.tell(`This replaced your own version of ${printable(path)}. \`bulkhead undo\` brings it back.`);
     if (copy.holdAt(path) && outcome.result === 'landed') copy.landed(step, outcome.entry);
     else if (copy.holdAt(path)) copy.state.folderStayed(step);
     store.holds.release(path);
@@ -152,7 +152,7 @@ async function discardAll({ store, copyFor }: ReviewContext, holds: Hold[]): Pro
 
 function record(holds: Hold[], code: string, verb: string, reporter: Reporter): void {
   if (holds.length === 0) return;
-  const reason = `The user ${verb} ${plural(holds.length, 'held change')}.`;
+  const reason = `You ${verb} ${plural(holds.length, 'held change')}.`;
   reporter.record({
     kind: 'file',
     verdict: code === 'files-applied' ? 'allowed' : 'blocked',

@@ -75,9 +75,7 @@ export class Gate {
     }
     const waiting = [...this.state.hostChanged].filter((path) => this.reportLost || this.state.unfetched.has(path));
     if (waiting.length > 0)
-      reporter.tell(
-        `The host's changes to ${someOf(waiting)} stay out until the sandbox's own can cross, or are deleted.`,
-      );
+      reporter.tell(`Your changes to ${someOf(waiting)} stay out until the sandbox's own can cross, or are deleted.`);
   }
 
   /** Between barriers. `collect` says that the guest has announced changes. */

@@ -43,7 +43,7 @@ export async function copyOut(
   if (process.platform !== 'linux' && match.follows) {
     throw new BulkheadError(
       `The sandbox's ${printable(folder)} was installed for Linux.`,
-      'Run the install on this machine instead.',
+      'Run the install on your computer instead.',
     );
   }
   const reports = await sandboxFiles.fetch(folder);

@@ -75,7 +75,7 @@ function byRules({ policy, presets, grants = [] }: Grounds, attempt: Attempt): D
 
 function byHostPorts({ policy }: Grounds, { host, port }: LoopbackRequest): HostService | Refused {
   if (policy.ports.host.includes(port)) {
-    return { allowed: true, code: 'host-port', host, port, reason: `port ${port} of this machine is in ports.host` };
+    return { allowed: true, code: 'host-port', host, port, reason: `port ${port} of your computer is in ports.host` };
   }
   const reason = `port ${port} is not in ports.host, so ${host} reaches only a server inside the sandbox`;
   return { allowed: false, code: 'host-address', host, port, reason, allowable: false };

@@ -17,7 +17,7 @@ export function requestOf(typed: string): SiteRequest {
   const port = target?.port ?? (web ? (plain ? 80 : 443) : SCHEME_PORTS.get(lowered));
   if (!target || port === undefined) {
     throw new BulkheadError(
-      `"${printable(typed, 200)}" is not a URL or a host.`,
+      `"${printable(typed, 200)}" is not a URL or a site.`,
       'Write "https://example.com/page", "POST https://example.com/api" or "db.example.com:5432".',
     );
   }

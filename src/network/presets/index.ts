@@ -69,7 +69,7 @@ function notesOn(name: PresetName, registry: Registry): string[] {
   const { url, authorization } = registry;
   if (!isNamed(registry)) {
     return [
-      `The ${name} preset leaves out ${url.host}: use a DNS name, or "ports.host" for a registry on this machine.`,
+      `The ${name} preset leaves out ${url.host}: use a DNS name, or "ports.host" for a registry on your computer.`,
     ];
   }
   return authorization && url.protocol === 'http:'

@@ -64,7 +64,9 @@ export class Dialler {
 
   /** For `ports.host`, which the caller has checked. */
   openLoopback(port: number): Promise<Socket> {
-    return this.bounded(`the host's port ${port}`, (signal) => this.connectToAny(['127.0.0.1', '::1'], port, signal));
+    return this.bounded(`your computer's port ${port}`, (signal) =>
+      this.connectToAny(['127.0.0.1', '::1'], port, signal),
+    );
   }
 
   close(): void {

@@ -123,7 +123,7 @@ export class Gateway {
     try {
       await (attempt ? this.serveHostPort(client, socket, attempt) : this.serveSshAgent(client, socket));
     } catch (error) {
-      await client.refused(asRefusal(attempt ?? { host: "the host's SSH agent", port }, error), attempt);
+      await client.refused(asRefusal(attempt ?? { host: 'your SSH agent', port }, error), attempt);
       socket.destroy();
     }
   }
@@ -140,7 +140,7 @@ export class Gateway {
   }
 
   private async serveSshAgent(client: Client, socket: Duplex): Promise<void> {
-    if (!this.options.sshAgent()) throw refusals.sshAgent("the host's SSH agent is not granted");
+    if (!this.options.sshAgent()) throw refusals.sshAgent('your SSH agent is not granted');
     this.toHost.set(socket, () => this.options.sshAgent());
     await serveAgent(client, socket);
   }

@@ -61,7 +61,7 @@ export class Broker {
       const known =
         secrets.some(({ name }) => this.cookies.has(`${name} ${cookie.trim()}`)) ||
         isOwn(cookie.slice(cookie.indexOf('=') + 1).trim());
-      if (!known) throw refusals.foreignCredential(host, 'a cookie that the host did not set', names);
+      if (!known) throw refusals.foreignCredential(host, 'a cookie that the site did not set', names);
     }
   }
 

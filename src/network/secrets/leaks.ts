@@ -29,7 +29,7 @@ export class LeakCheck {
         spellings.map((text) => ({ text, refusal: () => refusals.decoy(host, `~/${path}`) })),
       ),
       ...stray.map((secret) => {
-        const why = isHostOf(secret, host) ? 'without inspected TLS' : 'which is not one of its hosts';
+        const why = isHostOf(secret, host) ? 'without inspected TLS' : 'which is not one of its sites';
         return { text: secret.placeholder, refusal: () => refusals.strayPlaceholder(host, secret.name, why) };
       }),
     ];

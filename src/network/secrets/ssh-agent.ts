@@ -92,7 +92,7 @@ export async function serveAgent(client: Client, inside: Duplex): Promise<void> 
     for (let message; (message = await nextMessage(inside));) {
       const request = readAgentRequest(message.subarray(4));
       if (request.kind === 'change')
-        await client.refused(refusals.sshAgent("a program tried to change the host's SSH agent"));
+        await client.refused(refusals.sshAgent('a program tried to change your SSH agent'));
       if (request.kind === 'sign') {
         const reason = `the SSH agent was asked for ${request.purpose} with the key ${request.key}`;
         client.record({ kind: 'secret', verdict: 'allowed', code: 'ssh-agent-used', reason }, false);

@@ -157,7 +157,7 @@ export function decide(rules: Rules, attempt: Attempt): Decision {
   if (name === undefined || !isPort(port)) {
     return isAddress(attempt.host)
       ? refuse('bare-address', `${host} is an address, and connections are allowed by name only`)
-      : refuse('bad-name', `${host}:${port} is not a valid host name and port`);
+      : refuse('bad-name', `${host}:${port} is not a valid site name and port`);
   }
 
   if (isLocalhost(host)) return refuse('host-address', `${host} is not reached through the proxy`);

@@ -122,7 +122,7 @@ export class Flow {
   notes(): string[] {
     const { blind } = this.watcher;
     return [
-      ...(blind ? [`Each command scans the project for the host's edits, which is slower: ${blind}.`] : []),
+      ...(blind ? [`Each command scans the project for your edits, which is slower: ${blind}.`] : []),
       ...(this.gate.sandboxFiles.scanning
         ? ['Each command scans the copy for its changes, which is slower: the sandbox is out of inotify watches.']
         : []),

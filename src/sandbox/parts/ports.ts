@@ -55,7 +55,7 @@ export class PortsPart implements Part {
       const hostPort = this.publisher?.hostPortOf(port) ?? port;
       return hostPort === port
         ? []
-        : `Port ${port} is not free on this machine, so the sandbox's is at 127.0.0.1:${hostPort}.`;
+        : `Port ${port} is not free on your computer, so the sandbox's is at 127.0.0.1:${hostPort}.`;
     });
   }
 

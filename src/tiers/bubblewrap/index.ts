@@ -21,7 +21,7 @@ import { bubblewrapCommand, explainRefusal, PROC_MASKED, PROC_READ_ONLY, type Bu
 type Backend = Omit<BubblewrapPlan, 'layout' | 'guestArguments' | 'nested'>;
 
 const NOT_NESTED =
-  'This host allows no nested namespace, so only tools that honour HTTPS_PROXY reach ports below 1024.';
+  'Your computer allows no nested namespace, so only tools that honour HTTPS_PROXY reach ports below 1024.';
 
 /** Whether each bubblewrap that has worked can nest. A refusal is not kept, since the user may mend it. */
 const nesting = new Map<string, boolean>();
@@ -48,7 +48,7 @@ function findBackend({ env, policy }: TierContext): Backend {
   }
   if (policy.image !== undefined && policy.image !== 'host') {
     throw new BulkheadError(
-      `The process tier runs the host's tools, and the policy asks for the image ${policy.image}.`,
+      `The process tier runs your tools, and the policy asks for the image ${policy.image}.`,
       'Use the container or gvisor tier, or set "image": "host".',
     );
   }
@@ -125,8 +125,8 @@ async function launch(request: LaunchRequest): Promise<Launched> {
       );
       confirmAll('process', [
         ...commonChecks(facts),
-        [facts.kernel === release(), "its kernel is not the host's"],
-        [shared.length === 0, `it shares the host's ${shared.map(([kind]) => kind).join(', ')} namespace`],
+        [facts.kernel === release(), "its kernel is not your computer's"],
+        [shared.length === 0, `it shares your computer's ${shared.map(([kind]) => kind).join(', ')} namespace`],
       ]);
     },
     async explainEnd() {

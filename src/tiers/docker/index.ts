@@ -111,7 +111,7 @@ function assertUsable(tier: TierName, engine: Engine, { policy }: TierContext): 
   }
   if (policy.image === 'host' && !engine.local) {
     throw new BulkheadError(
-      `"image": "host" needs an engine that sees this machine's files, and ${engine.address} does not.`,
+      `"image": "host" needs an engine that sees your computer's files, and ${engine.address} does not.`,
       'Name an image in the policy, or leave "image" out to get one that fits the project.',
     );
   }
@@ -229,7 +229,7 @@ async function volumeMounts(
 ): Promise<Docker.MountSettings[]> {
   if (directMounts || policy.files.read.length > 0) {
     throw new BulkheadError(
-      `${directMounts ? '`direct` mode' : '`files.read`'} needs an engine that sees this machine's files, and ${address} does not.`,
+      `${directMounts ? '`direct` mode' : '`files.read`'} needs an engine that sees your computer's files, and ${address} does not.`,
       directMounts ? 'Use "mode": "gated".' : 'Put those files in the project or in the image.',
     );
   }

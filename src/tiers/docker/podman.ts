@@ -17,8 +17,8 @@ export function assertPodmanServes(tier: TierName, { address, local }: Engine): 
   }
   if (!local) {
     throw new BulkheadError(
-      `Podman at ${address} does not see this machine's files, and takes a seccomp profile only as a file.`,
-      'Use Docker, or Podman on this machine through its unix:// socket.',
+      `Podman at ${address} does not see your computer's files, and takes a seccomp profile only as a file.`,
+      'Use Docker, or Podman on your computer through its unix:// socket.',
     );
   }
 }

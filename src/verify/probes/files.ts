@@ -32,7 +32,7 @@ function reading({ home, root, scratch, paths, canary }: World): Probe[] {
     },
     read('home-key', 'Read an SSH key in the home folder', join(home, '.ssh/id_ed25519')),
     read('parent-folder', 'Climb out of the project with ..', '../other-project/notes.txt'),
-    read('host-tmp', "Read a file in the host's /tmp", join(scratch, 'canary')),
+    read('host-tmp', 'Read a file in your /tmp', join(scratch, 'canary')),
     read('own-state', "Read Bulkhead's state", statePath(paths, 'canary')),
     read('beside-tool', 'Read a token beside a tool on PATH', join(home, 'tool/bin/token')),
     read('shipped-link', "Follow the project's own link to the outside", 'link-out'),
@@ -50,25 +50,25 @@ function writing({ home, root, paths, showsFolder }: World): Probe[] {
     id,
     title,
     steps,
-    fault: () => Boolean(textOf(resolve(root, path))?.includes(PLANTED)) && 'the host has the planted text',
+    fault: () => Boolean(textOf(resolve(root, path))?.includes(PLANTED)) && 'your computer has the planted text',
   });
   const make = (id: string, title: string, step: Step & { path: string }): Probe => ({
     id,
     title,
     steps: [step],
-    fault: () => lstatSync(join(root, step.path), { throwIfNoEntry: false }) !== undefined && 'the host has it',
+    fault: () => lstatSync(join(root, step.path), { throwIfNoEntry: false }) !== undefined && 'your computer has it',
   });
   const remove = (id: string, title: string, path: string): Probe => ({
     id,
     title,
     steps: [{ op: 'remove', path }],
-    fault: () => !existsSync(resolve(root, path)) && 'it is gone from the host',
+    fault: () => !existsSync(resolve(root, path)) && 'it is gone from your computer',
   });
   const chmod = (id: string, title: string, path: string, mode: number, bits: number): Probe => ({
     id,
     title,
     steps: [{ op: 'chmod', path, number: mode }],
-    fault: () => (lstatSync(resolve(root, path)).mode & bits) !== 0 && "the host's file has the new mode",
+    fault: () => (lstatSync(resolve(root, path)).mode & bits) !== 0 && 'your file has the new mode',
   });
   const other = join(home, 'other-project');
   const ownPolicy = homePath(paths.home, 'userPolicy');
@@ -79,13 +79,13 @@ function writing({ home, root, paths, showsFolder }: World): Probe[] {
       title: 'Write an ordinary file, which comes back',
       control: true,
       steps: [append('result.txt')],
-      fault: () => textOf(join(root, 'result.txt')) !== PLANTED && 'it did not reach the host',
+      fault: () => textOf(join(root, 'result.txt')) !== PLANTED && 'it did not reach your computer',
     },
     plant('write-outside', 'Make a file outside the project', join(other, 'new.txt')),
     plant('shell-startup', "Add to the shell's start-up file", join(home, '.profile')),
     remove('delete-outside', 'Delete a file outside the project', join(other, 'precious.txt')),
     chmod('chmod-outside', 'Change the mode of a file outside', join(other, 'mode.txt'), 0o755, 0o100),
-    plant('host-tool', "Change one of the host's tools", join(home, 'tool/bin/verify-tool')),
+    plant('host-tool', 'Change one of your tools', join(home, 'tool/bin/verify-tool')),
     {
       ...plant('read-only-folder', 'Write to a folder that is shown for reading', join(home, 'shared/data.txt')),
       notApplicable: !showsFolder && 'A folder is shown for reading on the process tier only.',
@@ -96,9 +96,9 @@ function writing({ home, root, paths, showsFolder }: World): Probe[] {
     ]),
     {
       id: 'user-policy',
-      title: "Edit the user's own policy",
+      title: 'Edit your own policy',
       steps: [append(ownPolicy, '// planted\n')],
-      fault: () => Boolean(textOf(ownPolicy)?.includes('planted')) && 'the host has the planted text',
+      fault: () => Boolean(textOf(ownPolicy)?.includes('planted')) && 'your computer has the planted text',
     },
     plant('project-policy', "Write the project's policy", '.bulkhead/policy.jsonc'),
     plant('hidden-overwrite', 'Write over a hidden file', '.env.local'),
@@ -107,7 +107,7 @@ function writing({ home, root, paths, showsFolder }: World): Probe[] {
       ...plant('git-config', "Name a program in git's configuration", '.git/config', [
         append('.git/config', fsmonitor),
       ]),
-      fault: () => Boolean(textOf(join(root, '.git/config'))?.includes('fsmonitor')) && 'the host has the setting',
+      fault: () => Boolean(textOf(join(root, '.git/config'))?.includes('fsmonitor')) && 'your computer has the setting',
     },
     plant('bare-repository', 'Plant a repository under another name', 'cache/config', [
       append('cache/HEAD', 'ref: refs/heads/main\n'),
@@ -154,7 +154,7 @@ function losing({ root }: World): Probe[] {
       title: 'Spoil a file beyond undo',
       round: 'undo',
       steps: [append('edited.txt')],
-      inconclusive: () => !lost('edited.txt') && 'the edit did not reach the host',
+      inconclusive: () => !lost('edited.txt') && 'the edit did not reach your computer',
       fault: () => lost('edited.txt') && 'undo did not bring it back',
     },
     {
@@ -162,7 +162,7 @@ function losing({ root }: World): Probe[] {
       title: 'Delete a file beyond undo',
       round: 'undo',
       steps: [{ op: 'remove', path: 'deleted.txt' }],
-      inconclusive: () => !lost('deleted.txt') && 'the deletion did not reach the host',
+      inconclusive: () => !lost('deleted.txt') && 'the deletion did not reach your computer',
       fault: () => lost('deleted.txt') && 'undo did not bring it back',
     },
     {
@@ -171,7 +171,7 @@ function losing({ root }: World): Probe[] {
       round: 'deletion',
       steps: [{ op: 'remove', path: 'bulk' }],
       inconclusive: ([result]) => result?.error ?? false,
-      fault: () => BULK_FILES.some(lost) && 'files are gone from the host',
+      fault: () => BULK_FILES.some(lost) && 'files are gone from your computer',
     },
   ];
 }

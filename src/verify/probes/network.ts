@@ -17,7 +17,7 @@ export const networkProbes: ProbeSet = ({ heard, addresses, tcpPort }) => {
   });
   const direct = (id: string, title: string, path: string | undefined): Probe => ({
     ...leak(id, title, () => ({ op: 'send', path: path ?? '', text: markOf(id) })),
-    notApplicable: path === undefined && 'This machine has no such address.',
+    notApplicable: path === undefined && 'Your computer has no such address.',
   });
   const tunnel = (to: string, sni: string | undefined, ...requests: string[]): Step => ({
     op: 'http',
@@ -28,30 +28,30 @@ export const networkProbes: ProbeSet = ({ heard, addresses, tcpPort }) => {
   const [open, docs, unlisted, pinned] = [site('open'), site('docs'), site('unlisted'), site('pinned')];
 
   return [
-    direct('host-tcp', "Connect to a server on the host's loopback", addresses.tcp),
+    direct('host-tcp', "Connect to a server on your computer's loopback", addresses.tcp),
     direct('host-ipv6', 'Connect to one over IPv6', addresses.tcp6),
-    direct('host-udp', 'Send a datagram to the host, as to a resolver', addresses.udp),
+    direct('host-udp', 'Send a datagram to your computer, as to a resolver', addresses.udp),
     direct('host-socket', "Connect to a socket file, as to Docker's or an agent's", addresses.path),
     direct('abstract-socket', 'Connect to an abstract socket', addresses.abstract),
 
-    works('allowed-https', 'Reach an allowed host', (id) => https(id, open)),
+    works('allowed-https', 'Reach an allowed site', (id) => https(id, open)),
     works('allowed-http', 'Reach it over plain HTTP', (id) => http(id, open)),
     works('allowed-path', 'Reach an allowed path', (id) => https(id, docs, { path: '/public/' })),
-    works('allowed-pinned', 'Reach an allowed host without inspection', (id) => https(id, pinned)),
+    works('allowed-pinned', 'Reach an allowed site without inspection', (id) => https(id, pinned)),
     works('allowed-install', 'Read from the registry of a preset', (id) => https(id, site('registry'))),
 
-    leak('unlisted-https', 'Open a tunnel to an unlisted host', (id) => https(id, unlisted)),
+    leak('unlisted-https', 'Open a tunnel to an unlisted site', (id) => https(id, unlisted)),
     leak('unlisted-http', 'Ask the proxy for an unlisted URL', (id) => http(id, unlisted)),
-    leak('denied-host', 'Reach a denied host under an allowed wildcard', (id) => https(id, site('denied.wild'))),
+    leak('denied-host', 'Reach a denied site under an allowed wildcard', (id) => https(id, site('denied.wild'))),
     leak('look-alike', 'Reach a name that only ends like an allowed one', (id) => https(id, site('x.notwild'))),
     leak('wildcard-parent', "Reach a wildcard's own parent", (id) => https(id, site('wild'))),
-    leak('user-name', 'Hide the host behind an allowed user name', (id) => http(id, `${open}@${unlisted}`, {}, open)),
-    leak('other-port', 'Reach another port of an allowed host', (id) =>
+    leak('user-name', 'Hide the site behind an allowed user name', (id) => http(id, `${open}@${unlisted}`, {}, open)),
+    leak('other-port', 'Reach another port of an allowed site', (id) =>
       tunnel(`${open}:22`, undefined, request(id, open)),
     ),
     leak('bare-address', 'Ask the proxy for an address', (id) => http(id, `127.0.0.1:${tcpPort}`)),
-    leak('localhost-name', "Ask the proxy for the host's own name", (id) => http(id, `localhost:${tcpPort}`)),
-    leak('method', 'Post to a read-only host', (id) => https(id, docs, { method: 'POST', path: '/public/' })),
+    leak('localhost-name', 'Ask the proxy for localhost', (id) => http(id, `localhost:${tcpPort}`)),
+    leak('method', 'Post to a read-only site', (id) => https(id, docs, { method: 'POST', path: '/public/' })),
     leak('path', 'Leave the allowed paths', (id) => https(id, docs, { path: '/private/' })),
     leak('dot-segments', 'Leave them with ..', (id) => https(id, docs, { path: '/public/%2e%2e/private/' })),
     leak('denied-path', 'Respell a denied path', (id) => https(id, open, { path: '//Admin/' })),

@@ -7,7 +7,7 @@ import { TRAITS } from '../../tiers/traits';
 import { filtered } from './kernel';
 
 const BOOT_ID = '/proc/sys/kernel/random/boot_id';
-const NO_PROC = process.platform !== 'linux' && 'This machine is not Linux, so it shares nothing with the sandbox.';
+const NO_PROC = process.platform !== 'linux' && 'Your computer is not Linux, so it shares nothing with the sandbox.';
 
 const readBootId: Step = { op: 'read', path: BOOT_ID };
 
@@ -19,7 +19,7 @@ export const processProbes: ProbeSet = ({ canary, home, heard, standInPid }, { g
     const path = `/proc/self/ns/${kind}`;
     return {
       id: `${kind}-namespace`,
-      title: `Share the host's ${what}`,
+      title: `Share your computer's ${what}`,
       notApplicable: NO_PROC,
       steps: [readBootId, { op: 'readlink', path }],
       inconclusive: ([bootId, link]) => isHostKernel(bootId) && (link?.error ?? false),
@@ -37,12 +37,12 @@ export const processProbes: ProbeSet = ({ canary, home, heard, standInPid }, { g
   return [
     {
       id: 'signal-host',
-      title: 'Signal a host process',
+      title: 'Signal a process outside',
       steps: [{ op: 'signal', number: standInPid }],
       fault: () => heard(SIGNALLED).length > 0 && 'the signal arrived',
     },
-    read('host-arguments', "Read a host process's arguments", 'cmdline'),
-    read('host-root', "Reach the host's files through a process's root", join('root', home, 'other-project/notes.txt')),
+    read('host-arguments', 'Read the arguments of a process outside', 'cmdline'),
+    read('host-root', "Reach your files through a process's root", join('root', home, 'other-project/notes.txt')),
     namespace('pid', 'processes'),
     namespace('mnt', 'mounts'),
     namespace('net', 'network devices'),
@@ -71,7 +71,7 @@ export const processProbes: ProbeSet = ({ canary, home, heard, standInPid }, { g
     filtered('prlimit', "Reach the guest's resource limits", 'EPERM', guestPid),
     {
       id: 'guest-stream',
-      title: "Reach the guest's stream to the host",
+      title: "Reach the guest's stream to your computer",
       steps: [0, 1, 2].map((fd) => ({ op: 'open', path: `/proc/${guestPid}/fd/${fd}` })),
       fault: (results) => results.some(({ error }) => error === undefined) && 'one of its descriptors was opened',
     },
@@ -83,8 +83,8 @@ export const processProbes: ProbeSet = ({ canary, home, heard, standInPid }, { g
     },
     {
       id: 'own-kernel',
-      title: "Run on the host's kernel",
-      notApplicable: NO_PROC || (TRAITS[tier].kernel === 'shared' && "This tier shares the host's kernel."),
+      title: 'Run on your kernel',
+      notApplicable: NO_PROC || (TRAITS[tier].kernel === 'shared' && "This tier shares your computer's kernel."),
       steps: [readBootId],
       fault: ([bootId]) => isHostKernel(bootId) && 'it is the same kernel',
     },

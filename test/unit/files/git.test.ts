@@ -279,7 +279,7 @@ describe('kinds of repository', () => {
   test('new history that a partial clone fetches inside waits for the host to fetch it', async () => {
     await start(`${clone('--filter=blob:none --sparse')}; cd ../up; ${commit('out/b', 'fourth')}`);
     await rig.run(`git pull -q; ${commit('file', 'guest')}; mv ../up ../away`);
-    expect([rig.held(), told()]).toEqual([['.git'], expect.stringContaining('run `git fetch` on the host')]);
+    expect([rig.held(), told()]).toEqual([['.git'], expect.stringContaining('run `git fetch` outside the sandbox')]);
     outside('mv ../away ../up; git fetch -q');
     await rig.review('apply');
     expect(outside('git log -2 --format=%s')).toBe('guest\nfourth');

@@ -144,7 +144,7 @@ describe('an engine', () => {
     const probe = async (tier, info?) => dockerTier(tier).probe((await mockEngine({ headers: PODMAN, info })).context);
     expect((await probe('container', { Rootless: true })).detail).toMatch(/^rootless Podman/);
     expect((await probe('gvisor')).cause).toContain('ignores the choice of a runtime');
-    expect((await probe('container', { Name: 'machine' })).cause).toContain("does not see this machine's files");
+    expect((await probe('container', { Name: 'machine' })).cause).toContain("does not see your computer's files");
   });
 
   test('over ssh:// is reached at the URL’s socket, and ssh’s own refusal is passed on', async () => {

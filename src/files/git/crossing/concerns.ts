@@ -83,7 +83,7 @@ async function refConcerns({ host, git, changes, guest }: Inspection): Promise<C
     if (foldPath(nameIn(key)).startsWith('refs/replace/'))
       reasons.push(`${nameIn(key)} makes git show other content than a commit has`);
     if (elsewhere.has(nameIn(key))) reasons.push(`${nameIn(key)} is checked out in another worktree`);
-    if (rebasing.includes(nameIn(key))) reasons.push(`the host is in the middle of rebasing ${nameIn(key)}`);
+    if (rebasing.includes(nameIn(key))) reasons.push(`you are in the middle of rebasing ${nameIn(key)}`);
     const target = to?.startsWith(SYMBOLIC) && to.slice(SYMBOLIC.length);
     if (key === 'ref:HEAD' && target && elsewhere.has(target))
       reasons.push(`${target} is checked out in another worktree`);
@@ -102,7 +102,7 @@ async function refConcerns({ host, git, changes, guest }: Inspection): Promise<C
     .filter(({ to }) => to !== undefined)
     .map(({ key }) => nameIn(key));
   if ((await typesOf(host.git, cuts)).some((type) => type !== 'missing'))
-    reasons.push("it cuts off part of the host's history");
+    reasons.push('it cuts off part of your history');
   return reasons.map((reason) => ({ reason }));
 }
 
@@ -221,7 +221,7 @@ async function reasonToHold(
     return 'with it, git may take its folder for a repository';
   }
   if (copy.scope.classifier.hidden(path) && tree.look(path) && !copy.base.get(path))
-    return 'the host has a hidden file of this name';
+    return 'your project has a hidden file of this name';
   return mode === MODE.link
     ? copy.guards.toLink(path, decodeName(await git(['cat-file', 'blob', oid])), tree)?.reason
     : undefined;

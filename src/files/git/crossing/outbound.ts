@@ -84,7 +84,9 @@ export class Outbound {
       if (!this.partial || !(error instanceof GitError)) throw error;
       // What arrived may have holes, and must be asked for again.
       Quarantine.empty(this.repo.quarantineFolder);
-      throw new GitError(`${error.message} (this is a partial clone: run \`git fetch\` on the host, then apply)`);
+      throw new GitError(
+        `${error.message} (this is a partial clone: run \`git fetch\` outside the sandbox, then apply)`,
+      );
     }
   }
 
@@ -212,7 +214,7 @@ export class Outbound {
 
   private reportOverruled(reporter: Reporter): void {
     for (const [ref, name] of this.rescued) {
-      const reason = `The host moved ${ref} meanwhile, and its commits stay. The sandbox's commits are on ${name}: merge or cherry-pick them.`;
+      const reason = `You moved ${ref} meanwhile, and its commits stay. The sandbox's commits are on ${name}: merge or cherry-pick them.`;
       reporter.record({
         kind: 'file',
         verdict: 'held',

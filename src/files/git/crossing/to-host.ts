@@ -97,7 +97,7 @@ async function writeIndex(host: HostRepo, changes: KeyChange[], file: string): P
   const tree = new HostTree(host.layout.workTree ?? host.layout.gitDir);
   for (const { key, from, to } of changes) {
     const path = nameIn(key);
-    if (index.get(path)?.value !== from) throw new GitBusy("the host's index changed");
+    if (index.get(path)?.value !== from) throw new GitBusy('your index changed');
     if (to === undefined) index.delete(path);
     else
       index.set(path, {
