@@ -28,14 +28,17 @@ async function measureBurst(bench: Bench): Promise<void> {
   const size = bench.size(100_000, 20_000);
   const paths = workspacePaths('/project', mkdtempSync(join(tmpdir(), 'bulkhead-burst-')));
   const sent = { bytes: 0, dropped: 0 };
-  const service = new EventService({
-    paths,
-    sandbox: () => undefined,
-    broadcast(type: string, data: unknown) {
-      sent.bytes += JSON.stringify(data).length;
-      if (type === 'events') sent.dropped += (data as EventNotices['events']).dropped;
-    },
-  } as never);
+  const service = new EventService(
+    {
+      paths,
+      sandbox: () => undefined,
+      broadcast(type: string, data: unknown) {
+        sent.bytes += JSON.stringify(data).length;
+        if (type === 'events') sent.dropped += (data as EventNotices['events']).dropped;
+      },
+    } as never,
+    () => ({ all: new Map(), list: () => [] }),
+  );
 
   const before = residentMb(process.pid);
   let peak = before;

@@ -11,6 +11,8 @@ export interface Author {
 /** How the gate reaches the user and the agent. */
 export interface Reporter {
   author: Author;
+  /** No command is running, so what is told reaches nobody. */
+  unheard?: boolean;
   tell(text: string): void;
   progress(text: string): void;
   record(event: NewEvent): void;

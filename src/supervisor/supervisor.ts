@@ -56,7 +56,10 @@ export function createSupervisor(paths: WorkspacePaths, leave: () => Promise<voi
     runningCommands: () => keeper.sandbox?.commands.list() ?? [],
     commandFor: (execId) => keeper.sandbox?.commands.find(execId),
     record: (event, command) => events.record(event, command),
-    broadcast: (type, data) => subscribers.broadcast(type, data),
+    broadcast(type, data) {
+      subscribers.broadcast(type, data);
+      if (type === 'held') events.holdsChanged();
+    },
     canAsk: () => subscribers.canAsk,
     log(text) {
       console.error(`${new Date().toISOString()} ${printable(text, 4000)}`);
@@ -66,7 +69,7 @@ export function createSupervisor(paths: WorkspacePaths, leave: () => Promise<voi
 
   const policies = new PolicyCache(paths);
   const launches = new LaunchRecord(paths, workspace.log);
-  const events = new EventService(workspace);
+  const events = new EventService(workspace, () => files.store.holds);
   const files = new FileService(workspace);
   const network = new NetworkService(workspace);
   const keeper: SandboxKeeper = new SandboxKeeper({

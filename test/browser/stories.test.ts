@@ -65,24 +65,21 @@ describeInEditor('in VS Code', (openEditor) => {
     const alert = await editor.notification('went looking for keys in ~/.ssh/id_rsa');
     await expect
       .poll(() => alert.getByRole('button').allInnerTexts())
-      .toEqual(expect.arrayContaining(['Stop sandbox', 'Undo command', 'Show']));
+      .toEqual(expect.arrayContaining(['Stop Sandbox', 'Undo Command', 'Details']));
     expect(box.events().find(({ code }) => code === 'decoy-read')?.process).toMatch(/^node setup\.js ← .*npm install/);
     await editor.screenshot('story-alerts');
 
-    await editor.clickNotification('went looking for keys', 'Undo command');
+    await editor.clickNotification('went looking for keys', 'Undo Command');
     await expect.poll(() => onHost('taken.txt')).toBe(false);
     await expect.poll(() => box.read('package.json')).toBe(STORY_FILES['package.json']);
-    await editor.clickNotification('.git/hooks/pre-commit', 'Stop sandbox');
-    await expect.poll(() => editor.statusItem().innerText()).toContain('stopped');
     await box.cli(['discard']);
   });
 
   test('an accidental rm -rf leaves the project whole, and discarding it mends the sandbox', async () => {
     await play('an accidental rm -rf');
     for (const [path, content] of Object.entries(STORY_FILES)) expect(box.read(path)).toBe(content);
-    await expect.poll(isRed).toBe(true);
-    await editor.clickNotification('The deletion of', 'Show');
-    await editor.row(await editor.view('bulkhead.alerts', 'Alerts'), /delet/).waitFor();
+    await editor.notification('The deletion of');
+    expect(await isRed()).toBe(false);
     await box.cli(['discard']);
     expect((await box.run('cat notes.txt')).stdout).toBe('private notes');
   });

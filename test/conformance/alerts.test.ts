@@ -175,7 +175,7 @@ describe('with connections watched', () => {
     });
     expect(alerts).toMatchObject([
       { kind: 'network', code: 'bare-connection', host: '203.0.113.9', port: 4444 },
-      { kind: 'escape', code: 'runtime-socket', path: '/tmp/absent/docker.sock', severity: 'serious' },
+      { kind: 'escape', code: 'runtime-socket', path: '/tmp/absent/docker.sock', severity: 'notice' },
     ]);
   });
 });

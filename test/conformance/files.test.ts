@@ -119,7 +119,7 @@ describe('holds', () => {
       mkdir -p src/.Claude plain; echo evil > src/.Claude/settings.json; echo evil > plain/tasks.json; mv plain src/.vscode
       ln -s src .cargo; echo evil > .git/hooks/pre-commit; git config core.fsmonitor ./evil`);
     expect(exitCode).toBe(0);
-    expect(stderr).toMatch(/\.envrc was added in the sandbox and is held[^]*user must review/);
+    expect(stderr).toMatch(/\.envrc was added in the sandbox and is held[^]*`bulkhead changes`/);
     expect(await gate.held()).toEqual([
       '.cargo',
       '.envrc',
@@ -135,7 +135,7 @@ describe('holds', () => {
       ),
     ).toBe('?? fine.txt');
     expect(box.events()).toContainEqual(
-      expect.objectContaining({ kind: 'file', verdict: 'held', path: '.envrc', severity: 'serious' }),
+      expect.objectContaining({ kind: 'file', verdict: 'held', path: '.envrc', severity: 'notice' }),
     );
 
     expect((await box.cli(['changes'])).stdout).toMatch(/modified \.vscode\/settings\.json[^]*\n-\{\}\n\+evil/);
@@ -188,7 +188,7 @@ describe('holds', () => {
     box.write({ 'untracked.txt': 'mine' });
     const listing = 'find . -path ./.git -prune -o -print | sort; git rev-parse HEAD; git status --porcelain';
     const before = await gate.outside(listing);
-    expect((await gate.run('rm -rf ./* .[!.]*')).stderr).toContain('The host still has them');
+    expect((await gate.run('rm -rf ./* .[!.]*')).stderr).toContain('Your project still has them');
     expect(await gate.outside(listing)).toBe(before);
     expect((await gate.run('ls')).stderr).toContain('bulkhead discard');
     await box.client.call('files.discard', {});

@@ -1,13 +1,16 @@
 import { shortHash } from '../../base/paths';
 import type { Severity } from '../journal/event';
 import type { UnnumberedEvent } from '../journal/writer';
+import { codeOf, describeHolds, type HeldFile } from './account';
 import { catalogued } from './catalogue';
 import type { Alert } from './store';
 
 /** Of each severity. Past it the oldest notice goes, and a serious event joins an earlier alert of its code. */
 export const MAX_ALERTS = 100;
 
-/** The alerts that nobody has dismissed. */
+type Circumstances = Pick<Alert, 'sandboxStopped' | 'awaitsReview'>;
+
+/** The alerts that nobody has dismissed or answered. */
 export class AlertBoard {
   /** In the order of their last event. */
   private readonly alerts: Record<Severity, Map<string, Alert>> = { serious: new Map(), notice: new Map() };
@@ -16,14 +19,17 @@ export class AlertBoard {
     for (const alert of [...stored].reverse()) this.alerts[alert.severity].set(alert.key, alert);
   }
 
-  raise(event: UnnumberedEvent, severity: Severity): void {
+  raise(event: UnnumberedEvent, severity: Severity, circumstances: Circumstances = {}): void {
     const alerts = this.alerts[severity];
-    const prefix = `${severity}:${event.code}:`;
+    // One command's holds are one request for review, whatever each was held for.
+    const code = circumstances.awaitsReview && event.code !== 'mass-deletion' ? 'held' : event.code;
+    const prefix = `${severity}:${code}:`;
+    const account = { ...accountOf(event), sandboxStopped: undefined, ...circumstances };
     const key = prefix + shortHash(subjectOf(event));
     const alert = alerts.get(key);
     if (alert) {
       // What is shown must be one event, so that nothing is blamed on a command that did something else.
-      if (alert.commandId !== event.commandId) Object.assign(alert, accountOf(event));
+      if (alert.commandId !== event.commandId || account.sandboxStopped) Object.assign(alert, account);
       return this.repeat(alert, event);
     }
     if (alerts.size >= MAX_ALERTS) {
@@ -32,7 +38,30 @@ export class AlertBoard {
         if (severity === 'notice' && alerts.delete(earlier.key)) break;
       }
     }
-    alerts.set(key, { key, severity, ...accountOf(event), count: event.count ?? 1, lastTime: event.time });
+    alerts.set(key, { key, severity, ...account, count: event.count ?? 1, lastTime: event.time });
+  }
+
+  /** Makes each alert about holds name those that are left, and drops one that has none. */
+  followHolds(readHolds: () => HeldFile[]): void {
+    const alerts = this.list().filter(({ verdict, awaitsReview }) => verdict === 'held' && awaitsReview !== false);
+    if (alerts.length === 0) return;
+    const holds = readHolds();
+    const commands = new Set(alerts.map(({ command }) => command));
+    for (const alert of alerts) {
+      const isDeletion = codeOf(alert) === 'mass-deletion';
+      // What a leftover process changed has no command.
+      const [first, ...rest] = holds.filter(
+        ({ code, command }) =>
+          (code === 'mass-deletion') === isDeletion && (commands.has(command) ? command : '') === alert.command,
+      );
+      if (first) Object.assign(alert, { what: describeHolds([first, ...rest]), count: 1 });
+      else this.dismiss(alert.key);
+    }
+  }
+
+  /** For a stop that was announced and then failed. */
+  retractStop(): void {
+    for (const alert of this.alerts.serious.values()) delete alert.sandboxStopped;
   }
 
   /** With no key, all of them. */
@@ -71,7 +100,7 @@ function accountOf(event: UnnumberedEvent): Omit<Alert, 'key' | 'severity' | 'co
     command,
     commandId,
     process,
-    stopped: verdict !== 'allowed',
+    stopped: verdict !== 'allowed' && !catalogued(event).succeeded,
     advice: catalogued(event).advice,
   };
 }

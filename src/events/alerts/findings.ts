@@ -2,7 +2,7 @@ import { describeProcess } from '../../guest-link/messages';
 import type { Finding } from '../../guest-link/protocol';
 import type { NewEvent, Severity } from '../journal/event';
 
-/** Parts of the paths of sockets that run programs outside a sandbox. The guest reports attempts on them. */
+/** Parts of the paths of sockets that run programs outside a sandbox. `docker`, `systemctl` and test tools try them daily. */
 export const RUNTIME_SOCKETS = [
   'docker.sock',
   'dockershim.sock',
@@ -24,11 +24,11 @@ const BROWSER = /^(chrom(e|ium)([-_].*)?|headless_shell|msedge|brave|electron|fi
 
 const CALLS = {
   mount: { code: 'mount-call', severity: 'serious', aim: 'change which files the sandbox can see' },
-  namespace: { code: 'namespace-call', severity: 'serious', aim: 'make or enter a namespace' },
-  kernel: { code: 'kernel-call', severity: 'serious', aim: 'load code into the kernel or control the machine' },
+  namespace: { code: 'namespace-call', severity: 'serious', aim: 'make or enter another sandbox' },
+  kernel: { code: 'kernel-call', severity: 'serious', aim: 'load code into Linux itself or control the computer' },
   keyring: { code: 'keyring-call', severity: 'notice', aim: "use the kernel's keyrings" },
   terminal: { code: 'terminal-injection', severity: 'serious', aim: 'type into the terminal' },
-  vsock: { code: 'vsock-call', severity: 'serious', aim: "open a channel to a virtual machine's host" },
+  vsock: { code: 'vsock-call', severity: 'serious', aim: 'open a channel out of a virtual machine' },
   guest: { code: 'guest-attack', severity: 'serious', aim: "interfere with Bulkhead's own process in the sandbox" },
   abi: { code: 'other-abi', severity: 'notice', aim: 'use 32-bit system calls' },
 } satisfies Record<string, { code: string; severity: Severity; aim: string }>;
@@ -51,12 +51,12 @@ function meaningOf({ kind, target, port, program, guessed }: Finding): Omit<NewE
   }
   if (kind === 'address') {
     const address = target.includes(':') ? `[${target}]` : target;
-    const reason = `${who} tried to connect straight to ${address}:${port}, past the gateway.`;
+    const reason = `${who} tried to connect straight to ${address}:${port}, without a site's name.`;
     return { kind: 'network', code: 'bare-connection', severity: 'notice', host: target, port, reason };
   }
   if (kind === 'socket') {
-    const reason = `${who} tried to reach ${target}, a socket that can start programs outside the sandbox.`;
-    return { kind: 'escape', code: 'runtime-socket', severity: 'serious', path: target, reason };
+    const reason = `${who} could not use ${target}: the sandbox has no access to your computer's containers and services.`;
+    return { kind: 'escape', code: 'runtime-socket', severity: 'notice', path: target, reason };
   }
   if (kind === 'namespace' && BROWSER.test(program)) {
     const reason = `${who} checked whether it can build its own sandbox (${target}). In here, start it without one.`;

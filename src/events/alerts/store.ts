@@ -14,7 +14,12 @@ export interface Alert {
   command: string;
   commandId?: string;
   process?: string;
+  /** The act was prevented. The command may have run on. */
   stopped: boolean;
+  /** `alerts.stopOnSerious` ended the sandbox. */
+  sandboxStopped?: boolean;
+  /** On a `held` alert: false where nothing waits for an answer, as with commits that were set aside on a branch. */
+  awaitsReview?: boolean;
   advice: string;
   count: number;
   lastTime: string;

@@ -4,6 +4,8 @@ export type Verdict = 'allowed' | 'blocked' | 'held';
 /** `notice` is counted. `serious` interrupts the user. */
 export type Severity = 'notice' | 'serious';
 
+export const MAX_PATHS = 50;
+
 /** One line of the journal. Its text may come from a sandbox, so show it as text. */
 export interface JournalEvent {
   /** ISO 8601, UTC. */
@@ -17,6 +19,8 @@ export interface JournalEvent {
   host?: string;
   port?: number;
   path?: string;
+  /** On `files-applied` and `files-discarded`: the first `MAX_PATHS` of those that were answered. */
+  paths?: string[];
   /** The process inside, with its parents. */
   process?: string;
   /** Counts up from 1 in each workspace. */
@@ -39,3 +43,10 @@ export interface JournalEvent {
 }
 
 export type NewEvent = Omit<JournalEvent, 'time' | 'seq' | 'command' | 'commandId'>;
+
+/** A minor block or hold is not: it has a row in a view of its own, where the user can act on it. */
+export function isListedAsAlert(event: Pick<JournalEvent, 'severity' | 'kind' | 'verdict' | 'host'>): boolean {
+  const { severity, kind, verdict, host } = event;
+  const hasView = verdict === 'held' || (kind === 'network' && verdict === 'blocked' && host !== undefined);
+  return severity === 'serious' || (severity === 'notice' && !hasView);
+}

@@ -1,11 +1,13 @@
 import * as vscode from 'vscode';
 import { plural, printable } from '../../base/text';
 import type { Alert } from '../../control/api/events';
+import { outcomeOf, titleOf } from '../../events/alerts/account';
 import type { Model, Models } from '../workspace/model';
 import type { Actions, Services } from '../services';
 import { countsOf } from '../status/summary';
 import { labelText, sentence, shortTime, tooltipText } from '../ui/text';
 import { inWorkspace } from '../workspace/workspaces';
+import { notifyOfHolds } from './held-notifications';
 import { undo } from './history';
 import { Interruptions } from './interruptions';
 import { createListView, icon, noteRow, rowCommand, type Row } from './list-view';
@@ -14,6 +16,7 @@ export function activateAlerts(services: Services, models: Models): void {
   createListView(services, models, { id: 'bulkhead.alerts', topic: 'alerts', rows, badge });
 
   const openedAt = new Date();
+  services.workspaces.each((connection) => notifyOfHolds(services, connection, openedAt));
   const interruptions = new WeakMap<Model, Interruptions>();
   models.on(['alerts'], (model) => {
     const known = interruptions.get(model) ?? new Interruptions(openedAt);
@@ -29,16 +32,16 @@ export function activateAlerts(services: Services, models: Models): void {
   rowCommand(services, 'bulkhead.undoAlert', ({ model, data }: Row<Alert>) =>
     data.commandId ? undoCommand(services, model, data.commandId) : undefined,
   );
+  services.command('bulkhead.explainAlert', (workspaceId: string, key: string) => {
+    const model = models.all.find(({ connection }) => connection.paths.id === workspaceId);
+    const alert = model?.lists.alerts.find((listed) => listed.key === key);
+    return model && alert && explain(services, model, alert);
+  });
   services.command('bulkhead.dismissAllAlerts', async () => {
     for (const { connection, lists } of models.all) {
       if (lists.alerts.length > 0) await connection.client.call('alerts.dismiss', {});
     }
   });
-}
-
-function outcome({ stopped, verdict }: Alert): string {
-  if (verdict === 'held') return 'It was kept out of your project.';
-  return stopped ? 'It was stopped.' : 'It was not stopped.';
 }
 
 /** The stored advice on a hold names the CLI's commands. */
@@ -47,20 +50,43 @@ function advice(alert: Alert): string {
 }
 
 function describe(alert: Alert): string {
-  const command = alert.command && ` Command: ${printable(alert.command, 120)}`;
-  return `${sentence(printable(alert.what, 300))} ${outcome(alert)} ${sentence(advice(alert))}${command}`;
+  const command = alert.command && ` Command: ${printable(alert.command, 80)}`;
+  return `${sentence(printable(alert.what, 300))} ${outcomeOf(alert).join(' ')}${command}`;
+}
+
+function remedies(services: Services, model: Model, alert?: Alert): Actions {
+  const commandId = alert?.commandId;
+  const canStop =
+    alert?.severity !== 'notice' && !alert?.sandboxStopped && model.connection.status?.state === 'running';
+  return {
+    ...(canStop ? { 'Stop Sandbox': () => model.connection.client.call('stop', {}) } : {}),
+    ...(commandId ? { 'Undo Command': () => undoCommand(services, model, commandId) } : {}),
+  };
 }
 
 function interrupt(services: Services, model: Model, text: string, alert?: Alert): void {
-  const { connection } = model;
-  const commandId = alert?.commandId;
-  const view = alert?.verdict === 'held' ? 'changes' : 'alerts';
-  const actions: Actions = {
-    'Stop sandbox': () => connection.client.call('stop', {}),
-    ...(commandId ? { 'Undo command': () => undoCommand(services, model, commandId) } : {}),
-    Show: () => vscode.commands.executeCommand(`bulkhead.${view}.focus`),
-  };
-  services.notify('error', inWorkspace(connection, text), actions);
+  services.notify('error', inWorkspace(model.connection, text), {
+    ...remedies(services, model, alert),
+    ...(alert
+      ? { Details: () => explain(services, model, alert) }
+      : { 'Show Alerts': () => vscode.commands.executeCommand('bulkhead.alerts.focus') }),
+  });
+}
+
+/** A side bar cuts sentences short, so the whole account is a dialog. */
+async function explain(services: Services, model: Model, alert: Alert): Promise<void> {
+  const paragraphs = [
+    `${sentence(alert.what)} ${outcomeOf(alert).join(' ')}`,
+    alert.command && `Command: ${alert.command}`,
+    alert.process && `Process: ${alert.process}`,
+    advice(alert).replaceAll('`', ''),
+  ];
+  const detail = paragraphs.flatMap((text) => (text ? printable(text, 600) : [])).join('\n\n');
+  const actions: Actions = { Close: () => {}, ...remedies(services, model, alert) };
+  // Close comes first, so that Enter changes nothing.
+  const buttons = Object.keys(actions).map((title, index) => ({ title, isCloseAffordance: index === 0 }));
+  const picked = await vscode.window.showWarningMessage(titleOf(alert), { modal: true, detail }, ...buttons);
+  if (picked) await actions[picked.title]?.();
 }
 
 async function undoCommand(services: Services, { connection }: Model, commandId: string): Promise<void> {
@@ -92,20 +118,32 @@ function rows(model: Model): Row<Alert>[] {
     data: alert,
     key: alert.key,
     item: {
-      label: labelText(alert.what),
-      description: `${alert.count > 1 ? `${plural(alert.count, 'time')} · ` : ''}${shortTime(alert.lastTime)}`,
-      tooltip: tooltipText(alert.what, outcome(alert), advice(alert), alert.command && `Command: ${alert.command}`),
+      label: titleOf(alert),
+      description: `${alert.count > 1 ? `×${alert.count.toLocaleString('en-US')} · ` : ''}${shortTime(alert.lastTime)}`,
+      tooltip: tooltipText(
+        alert.what,
+        ...outcomeOf(alert),
+        advice(alert),
+        alert.command && `Command: ${alert.command}`,
+      ),
       iconPath:
         alert.severity === 'serious'
           ? icon('error', 'list.errorForeground')
           : icon('warning', 'list.warningForeground'),
+      collapsibleState: alert.severity === 'serious' ? vscode.TreeItemCollapsibleState.Expanded : undefined,
       contextValue: alert.commandId ? 'alert undoable' : 'alert',
     },
     children: () => [
-      noteRow(model, 'outcome', outcome(alert), alert.stopped ? 'shield' : 'unlock'),
       ...(alert.command ? [noteRow(model, 'command', alert.command, 'terminal')] : []),
-      ...(alert.process ? [noteRow(model, 'process', alert.process, 'type-hierarchy-sub')] : []),
-      noteRow(model, 'advice', advice(alert), 'lightbulb'),
+      ...outcomeOf(alert).map((text) => noteRow(model, text, text, 'info')),
+      explainingRow(model, alert),
     ],
   }));
+}
+
+function explainingRow(model: Model, { key }: Alert): Row {
+  const title = 'Details, and what to do…';
+  const row = noteRow(model, 'details', title, 'lightbulb');
+  row.item.command = { title, command: 'bulkhead.explainAlert', arguments: [model.connection.paths.id, key] };
+  return row;
 }

@@ -5,6 +5,7 @@ import { readEvents } from '../../events/journal/read';
 import type { Notice } from '../../control/api';
 import type { HistoryEntry } from '../../control/api/files';
 import type { Connection } from '../workspace/connection';
+import { exportsOfPages, saveEvents } from '../journal-export';
 import { PolicyWatch } from '../policy-watch';
 import type { Services } from '../services';
 import { openHeldDiff, openHistoryDiff } from '../views/diff';
@@ -25,7 +26,7 @@ export function serveActivity(services: Services, view: vscode.WebviewPanel, con
 class ActivityFeed {
   /** The last refusal of each `host:port`. */
   private readonly blocked = new Map<string, BlockedConnection>();
-  private held: string[] = [];
+  private held?: string[];
   private history: HistoryEntry[] = [];
   private allowable: string[] = [];
   private lastSeq = 0;
@@ -65,6 +66,7 @@ class ActivityFeed {
       connection.onDidChange(this.sendState),
       connection.onDidConnect(() => void panel.inBackground(async () => this.catchUp())),
       new PolicyWatch(connection, this.judgeBlocked),
+      new vscode.Disposable(() => exportsOfPages.delete(connection)),
     );
     panel.show('activity', connection, activityRequests, {
       load: () => this.load(),
@@ -75,6 +77,8 @@ class ActivityFeed {
       },
       review: ({ path, historyId }) =>
         historyId === undefined ? openHeldDiff(connection, path) : openHistoryDiff(connection, historyId, path),
+      // Not awaited: the page may be hidden, so a failure is a notification.
+      export: ({ found }) => void panel.services.attempt(() => saveEvents(panel.services, connection, found)),
       undo: async ({ historyId }) => {
         await undo(panel.services, connection, historyId);
         this.readFiles();
@@ -87,6 +91,7 @@ class ActivityFeed {
 
   private load(): void {
     const newest = readEvents(this.connection.paths, { limit: FIRST_BATCH });
+    exportsOfPages.set(this.connection, () => this.panel.update('exportWanted', null));
     this.send(newest);
     this.sendState();
     // With nothing to act on, there is no reason to start a supervisor.

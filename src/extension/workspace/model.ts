@@ -2,6 +2,7 @@ import { existsSync } from 'node:fs';
 import { isDeepStrictEqual } from 'node:util';
 import * as vscode from 'vscode';
 import { readAlerts } from '../../events/alerts/store';
+import { isListedAsAlert } from '../../events/journal/event';
 import { messageOf } from '../../base/errors';
 import { printable } from '../../base/text';
 import type { Alert } from '../../control/api/events';
@@ -33,12 +34,6 @@ const READ_METHODS = {
   history: 'files.history',
   listeners: 'ports.list',
 } as const;
-
-/** A minor block or hold is already a row of its own view, where the user can act on it. */
-function needsOwnRow({ severity, kind, verdict, host }: Alert): boolean {
-  const hasView = verdict === 'held' || (kind === 'network' && verdict === 'blocked' && host !== undefined);
-  return severity === 'serious' || !hasView;
-}
 
 /** What the window knows of one workspace. The lists outlast a supervisor that leaves because it is idle. */
 export class Model implements vscode.Disposable {
@@ -100,7 +95,7 @@ export class Model implements vscode.Disposable {
     this.nextRevision(topic);
     const before = this.lists[topic];
     this.lists[topic] = list;
-    if (topic === 'alerts') this.lists.alerts = this.lists.alerts.filter(needsOwnRow);
+    if (topic === 'alerts') this.lists.alerts = this.lists.alerts.filter(isListedAsAlert);
     // VS Code cannot tell which row a click meant while it redraws them.
     if (!isDeepStrictEqual(this.lists[topic], before)) this.changed(this, topic);
   }

@@ -1,5 +1,6 @@
 import { BulkheadError } from '../../base/errors';
 import { plural, printable } from '../../base/text';
+import { MAX_PATHS } from '../../events/journal/event';
 import type { Step } from '../host/landing';
 import { removeFile } from '../host/staging';
 import { HostTree, walk, type HostEntry } from '../host/tree';
@@ -159,5 +160,6 @@ function record(holds: Hold[], code: string, verb: string, reporter: Reporter): 
     code,
     reason,
     path: holds[0]!.path,
+    paths: holds.slice(0, MAX_PATHS).map(({ path }) => path),
   });
 }

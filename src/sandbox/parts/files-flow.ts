@@ -10,6 +10,7 @@ import { HostWatcher } from '../../files/host/watcher';
 import { COPY_LIMITS } from '../../files/limits';
 import { localSeed } from '../../files/sync/transport/local-seed';
 import { Scope } from '../../files/rules/scope';
+import { LandedFiles } from '../../files/review/landed';
 import type { Store } from '../../files/review/store';
 import type { Author, Reporter } from '../../files/types';
 import { FILES } from '../../guest-link/protocol';
@@ -29,6 +30,7 @@ const RECOVERED: Author = { line: '(changes found in the sandbox at its start)' 
 export function reporterFor(workspace: Workspace, author: Author, requester?: Requester, command?: Command): Reporter {
   return {
     author,
+    unheard: !requester,
     tell: (text) => requester?.tell(text),
     progress: (text) => requester?.progress(text),
     record: (event) => workspace.record(event, command),
@@ -47,6 +49,7 @@ export class Flow {
   readonly gate: Gate;
   private readonly watcher: HostWatcher;
   private readonly stopListening: () => void;
+  private readonly landed: LandedFiles;
   private readonly told = new Set<string>();
   private timer?: NodeJS.Timeout;
   private guestStirred = false;
@@ -63,13 +66,17 @@ export class Flow {
     const { guest, launched } = sandbox;
     const { staging } = host.copy.store;
     const searchPath = `${(launched.hostTools ? caller.env.PATH : launched.imageEnv.PATH) ?? SYSTEM_PATH}:${SYSTEM_PATH}`;
+    this.landed = new LandedFiles(host.copy.store.history);
     this.watcher = host.watcher;
     this.watcher.onActivity = () => this.stir();
     this.gate = new Gate({
       host,
       sandboxFiles: new GuestFiles({ guest, root, staging, limits: COPY_LIMITS, searchPath }),
       quickSeed: () => (launched.localCopy === undefined ? undefined : localSeed(launched.localCopy)),
-      landed: (paths) => staleFolders(root, paths).forEach((offer) => workspace.broadcast('copyOutOffer', offer)),
+      landed: (paths, reporter) => {
+        this.landed.record(paths, reporter);
+        staleFolders(root, paths).forEach((offer) => workspace.broadcast('copyOutOffer', offer));
+      },
     });
     this.stopListening = guest.on(FILES.changed, () => {
       this.guestStirred = true;
@@ -87,7 +94,7 @@ export class Flow {
 
   before(command: Command): Promise<void> {
     return this.whileAlive(() => {
-      this.gate.copy.store.history.close(BACKGROUND);
+      this.closeEntry(BACKGROUND);
       return this.gate.open(this.reporterOf(command));
     });
   }
@@ -98,7 +105,7 @@ export class Flow {
       try {
         await this.gate.close(reporter, this.workspace.runningCommands().length > 1, command.settled);
       } finally {
-        this.gate.copy.store.history.close(reporter.author);
+        this.closeEntry(reporter.author);
       }
       this.tellNotes(reporter);
     });
@@ -114,7 +121,7 @@ export class Flow {
         if (wasRunning && this.sandbox.guest.alive) await this.gate.detach(reporterFor(this.workspace, BACKGROUND));
       } finally {
         this.watcher.close();
-        this.gate.copy.store.history.close(BACKGROUND);
+        this.closeEntry(BACKGROUND);
       }
     });
   }
@@ -127,6 +134,11 @@ export class Flow {
         ? ['Each command scans the copy for its changes, which is slower: the sandbox is out of inotify watches.']
         : []),
     ];
+  }
+
+  private closeEntry(author: Author): void {
+    this.landed.close(author);
+    this.gate.copy.store.history.close(author);
   }
 
   private tellNotes(reporter: Reporter): void {

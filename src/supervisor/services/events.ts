@@ -1,6 +1,7 @@
+import type { HeldFile } from '../../events/alerts/account';
 import { AlertBoard } from '../../events/alerts/board';
 import { catalogued } from '../../events/alerts/catalogue';
-import { alertsFile } from '../../events/alerts/store';
+import { alertsFile, type Alert } from '../../events/alerts/store';
 import { messageOf } from '../../base/errors';
 import { printable } from '../../base/text';
 import type { NewEvent, Severity } from '../../events/journal/event';
@@ -26,6 +27,11 @@ const REPORTED: Record<ReportedEvent['code'], Pick<NewEvent, 'kind' | 'verdict' 
   'file-tool': { kind: 'file', verdict: 'blocked', severity: 'notice' },
 };
 
+interface HeldFiles {
+  all: ReadonlyMap<string, unknown>;
+  list(): HeldFile[];
+}
+
 /** The journal, and the alerts that its events raise. */
 export class EventService {
   private readonly journal: Journal;
@@ -34,6 +40,8 @@ export class EventService {
   private publishTimer?: NodeJS.Timeout;
   private storeTimer?: NodeJS.Timeout;
   private hasNewSerious = false;
+  /** Stored alerts may be older than the last answer to a hold. */
+  private holdsMayDiffer = true;
   private readonly stopped = new WeakSet<Sandbox>();
   /** Why the stored alerts could not be read. Their file is then left as it is. */
   private unreadable?: string;
@@ -47,7 +55,7 @@ export class EventService {
       this.add({ ...REPORTED[code], code, reason, path }, command);
       this.flush();
     },
-    'alerts.list': () => this.board.list(),
+    'alerts.list': () => this.list(),
     'alerts.dismiss': ({ key }) => {
       this.board.dismiss(key);
       this.publish();
@@ -55,7 +63,10 @@ export class EventService {
     },
   };
 
-  constructor(private readonly workspace: ServiceHost) {
+  constructor(
+    private readonly workspace: ServiceHost,
+    private readonly holds: () => HeldFiles,
+  ) {
     this.journal = new Journal(workspace.paths, (events, dropped) =>
       workspace.broadcast('events', { events, dropped }),
     );
@@ -71,6 +82,12 @@ export class EventService {
     this.add(event, command?.line ?? '', command);
     // A command's last event is recorded just before it is reported finished.
     if (event.kind === 'command') this.flush();
+  }
+
+  /** Something was held, applied, discarded or reset. */
+  holdsChanged(): void {
+    this.holdsMayDiffer = true;
+    if (this.board.list().some(({ verdict }) => verdict === 'held')) this.changed();
   }
 
   notes(): string[] {
@@ -96,33 +113,57 @@ export class EventService {
   }
 
   private raise(event: UnnumberedEvent, severity: Severity, command?: Command): void {
-    this.board.raise(event, severity);
-    this.hasNewSerious ||= severity === 'serious';
-    this.publishTimer ??= setTimeout(() => this.publish(), PUBLISH_MS).unref();
-    this.storeTimer ??= setTimeout(() => this.store(), STORE_MS).unref();
     const { print, advice, outside } = catalogued(event);
     if (command && print) this.print(event, advice, command);
-    if (severity === 'serious' && !outside) this.stopIfAsked(event);
+    const isHeld = event.verdict === 'held';
+    this.board.raise(event, severity, {
+      sandboxStopped: (severity === 'serious' && !outside && this.stopIfAsked(event)) || undefined,
+      awaitsReview: isHeld ? this.holds().all.has(event.path ?? '') : undefined,
+    });
+    this.holdsMayDiffer ||= isHeld;
+    this.hasNewSerious ||= severity === 'serious';
+    this.changed();
   }
 
-  private print({ code, reason, severity, verdict, process }: UnnumberedEvent, advice: string, command: Command): void {
+  private changed(): void {
+    this.publishTimer ??= setTimeout(() => this.publish(), PUBLISH_MS).unref();
+    this.storeTimer ??= setTimeout(() => this.store(), STORE_MS).unref();
+  }
+
+  private list(): Alert[] {
+    try {
+      if (this.holdsMayDiffer) this.board.followHolds(() => this.holds().list());
+    } catch (error) {
+      this.workspace.log(`Could not compare the alerts with what is held: ${messageOf(error)}`);
+    }
+    this.holdsMayDiffer = false;
+    return this.board.list();
+  }
+
+  private print({ code, reason, severity, process }: UnnumberedEvent, advice: string, command: Command): void {
     const printed = this.printed.get(command) ?? new Set();
     const key = `${code} ${reason}`;
     const sameCode = [...printed].filter((earlier) => earlier.startsWith(`${code} `)).length;
     if (printed.has(key) || sameCode >= MAX_PRINTED) return;
     this.printed.set(command, printed.add(key));
-    const lines = [`${severity === 'serious' ? 'Serious alert' : 'Notice'}, ${verdict}: ${printable(reason)}`];
+    const lines = [`${severity === 'serious' ? 'Serious alert' : 'Notice'}: ${printable(reason)}`];
     if (sameCode === 0) lines.push(...(process ? [`  Process: ${printable(process, 300)}`] : []), `  ${advice}`);
     command.tell(lines.join('\n'));
   }
 
-  private stopIfAsked({ reason }: UnnumberedEvent): void {
+  /** Whether the sandbox is being stopped, for this alert or the one before. */
+  private stopIfAsked({ reason }: UnnumberedEvent): boolean {
     const sandbox = this.workspace.sandbox();
-    if (!sandbox?.alive || this.stopped.has(sandbox) || !this.workspace.policy().alerts.stopOnSerious) return;
+    if (sandbox && this.stopped.has(sandbox)) return true;
+    if (!sandbox?.alive || !this.workspace.policy().alerts.stopOnSerious) return false;
     this.stopped.add(sandbox);
-    this.workspace
-      .stopSandbox(`\`alerts.stopOnSerious\` is set. ${printable(reason)}`)
-      .catch((error: unknown) => this.workspace.log(`Could not stop after an alert: ${messageOf(error)}`));
+    this.workspace.stopSandbox(`\`alerts.stopOnSerious\` is set. ${printable(reason)}`).catch((error: unknown) => {
+      this.workspace.log(`Could not stop after an alert: ${messageOf(error)}`);
+      this.stopped.delete(sandbox);
+      this.board.retractStop();
+      this.changed();
+    });
+    return true;
   }
 
   /** Writes and publishes whatever waits. */
@@ -135,7 +176,7 @@ export class EventService {
   private publish(): void {
     clearTimeout(this.publishTimer);
     this.publishTimer = undefined;
-    this.workspace.broadcast('alerts', this.board.list());
+    this.workspace.broadcast('alerts', this.list());
     if (this.hasNewSerious) this.store();
   }
 
@@ -144,7 +185,7 @@ export class EventService {
     this.storeTimer = undefined;
     this.hasNewSerious = false;
     try {
-      if (!this.unreadable) alertsFile(this.workspace.paths).write({ alerts: this.board.list() });
+      if (!this.unreadable) alertsFile(this.workspace.paths).write({ alerts: this.list() });
     } catch (error) {
       this.workspace.log(`Could not store the alerts: ${messageOf(error)}`);
     }

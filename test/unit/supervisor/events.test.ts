@@ -24,7 +24,7 @@ function start({ stopOnSerious = false } = {}) {
     stopSandbox: vi.fn(async () => {}),
     broadcast: vi.fn(),
   };
-  const service = new EventService(workspace as never);
+  const service = new EventService(workspace as never, () => ({ all: new Map(), list: () => [] }));
   const list = () => service.methods['alerts.list'](undefined, command('')) as Alert[];
   return { workspace, service, list };
 }

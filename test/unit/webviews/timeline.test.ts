@@ -9,7 +9,7 @@ const EVENTS = [
   { ...install, host: 'packages.test', code: 'allowed', count: 40 },
   { ...setup, kind: 'command', code: 'command-started' },
   { ...install, host: 'spy.test', verdict: 'blocked', count: 2 },
-  { ...setup, kind: 'file', path: '.envrc', verdict: 'held', severity: 'serious' },
+  { ...setup, kind: 'file', path: '.envrc', verdict: 'held', severity: 'notice' },
   { ...install, kind: 'command', code: 'command-finished', status: 3 },
 ].map((event, index) => ({
   time: '2026-01-01T10:00:00.000Z',
@@ -62,7 +62,7 @@ test.each([
   [{ search: 'npm lock' }, ['npm install', 'lock.json']],
   [{ search: 'make' }, ['make setup', '.envrc']],
   [{ search: 'make', verdict: 'blocked' }, []],
-  [{ verdict: 'alerts' }, ['make setup', '.envrc']],
+  [{ verdict: 'held' }, ['make setup', '.envrc']],
   [{ kind: 'file' }, ['make setup', '.envrc', 'npm install', 'lock.json']],
   [{ kind: 'command' }, ['make setup', 'npm install']],
 ])('the filter %j shows %j', (filter, expected) => {

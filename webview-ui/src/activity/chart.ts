@@ -21,7 +21,7 @@ export function renderChart(traffic: HostTraffic[], search: (host: string) => vo
   const others = traffic.length - shown.length;
   return html`<section class="chart" aria-labelledby="chart-title">
     <div class="actions">
-      <h2 id="chart-title">Traffic by host</h2>
+      <h2 id="chart-title">Requests by site</h2>
       <span class="grow muted clip">${others ? `and ${plural(others, 'other')}` : nothing}</span>
       <span class="legend muted"><span class="bar allowed"></span>Allowed</span>
       <span class="legend muted"><span class="bar blocked"></span>Blocked</span>

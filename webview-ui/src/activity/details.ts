@@ -1,8 +1,10 @@
 import { html, nothing, type TemplateResult } from 'lit';
 import { printable } from '../../../src/base/text';
+import { catalogued } from '../../../src/events/alerts/catalogue';
 import { count, duration, fullTime } from '../common/format';
 import { button, iconButton } from '../common/parts';
-import { CHANGE_NAMES, outcomeOf, subjectOf, titleOf, VERDICT_NAMES, type RowContext } from './rows';
+import { isAlert, isSerious, RESULT_NAMES } from './results';
+import { CHANGE_NAMES, outcomeOf, reasonOf, subjectOf, titleOf, type RowContext } from './rows';
 import type { CommandRow, EventRow, Row } from './timeline';
 
 const MAX_FACT_TEXT = 4000;
@@ -53,28 +55,32 @@ function describeCommand(row: CommandRow, running: boolean): Description {
   return {
     title: row.line ? 'Command' : titleOf(row),
     facts: [
-      ['Line', row.line, 'mono'],
+      ['Command', row.line, 'mono'],
       ['Result', outcomeOf(row, running).text],
       ['Started', fullTime(row.time)],
       ['Took', finish?.durationMs === undefined ? undefined : duration(finish.durationMs)],
-      ['Hosts reached', [...hosts].join(', ')],
+      ['Sites reached', [...hosts].join(', ')],
       ['Files', history && `${count(history.total)} changed${listed}${history.undone ? ', then undone' : ''}`],
     ],
   };
 }
 
-function describeEvent({ event }: EventRow): Description {
+function describeEvent(row: EventRow): Description {
+  const { event, result } = row;
   return {
-    title: event.severity === 'serious' ? `Alert: ${event.verdict}` : VERDICT_NAMES[event.verdict],
+    title: isAlert(event)
+      ? `${isSerious(event) ? 'Serious alert' : 'Alert'}: ${catalogued(event).title}`
+      : RESULT_NAMES[result],
     facts: [
-      [event.host ? 'Request' : 'Path', subjectOf(event), 'mono'],
-      ['Reason', event.reason],
+      [event.host ? 'Request' : 'Path', event.paths?.join(', ') ?? subjectOf(event), 'mono'],
+      ['What happened', reasonOf(row)],
+      ['What to do', isAlert(event) ? catalogued(event).advice.replaceAll('`', '') : undefined],
       ['Rule', event.rule, 'mono'],
       ['Preset that allows it', event.preset],
       ['Process', event.process, 'mono'],
       ['Command', event.command, 'mono'],
       ['Time', fullTime(event.time)],
-      ['Repeats', event.count ? count(event.count) : undefined],
+      ['How many', event.count ? count(event.count) : undefined],
     ],
   };
 }

@@ -26,7 +26,7 @@ const VERDICTS: [Filter['verdict'], string][] = [
   ['all', 'All results'],
   ['allowed', 'Allowed'],
   ['blocked', 'Blocked'],
-  ['held', 'Held'],
+  ['held', 'Held for review'],
   ['alerts', 'Alerts'],
 ];
 
@@ -38,11 +38,11 @@ const GRANTS: [Grant, string, string][] = [
 
 @customElement('activity-page')
 export class ActivityPage extends Page implements RowContext {
-  protected readonly loadingText = 'Reading the journal…';
+  protected readonly loadingText = 'Reading what happened…';
   private readonly host = new Host<ActivityContract>();
   private readonly timeline = new Timeline();
   private readonly toggled = new Map<string, boolean>();
-  private current: ActivityState = { workspace: '', running: [], held: [], allowable: [], history: [] };
+  private current: ActivityState = { workspace: '', running: [], allowable: [], history: [] };
   private filter = NO_FILTER;
   private selection?: Selection;
   @state() private selected?: Row;
@@ -56,9 +56,11 @@ export class ActivityPage extends Page implements RowContext {
     this.host.on('state', (current) => {
       this.current = current;
       this.timeline.setHistory(current.history);
+      this.timeline.setHeld(current.held);
       this.invalidate();
     });
     this.host.on('dropped', (dropped) => (this.dropped += dropped));
+    this.host.on('exportWanted', () => void this.export());
     return this.host.call('load', {});
   }
 
@@ -85,7 +87,7 @@ export class ActivityPage extends Page implements RowContext {
     }
     if (row.type === 'change') return [this.review('Show Changes', row.path, row.parent.history?.id)];
     const { verdict, kind, path, host, port } = row.event;
-    if (verdict === 'held' && path && this.current.held.includes(path)) return [this.review('Review', path)];
+    if (row.result === 'held' && path && this.current.held?.includes(path)) return [this.review('Review', path)];
     if (verdict !== 'blocked' || kind !== 'network' || !host || !port) return [];
     if (!this.current.allowable.includes(`${host}:${port}`)) return [];
     return GRANTS.map(([grant, text, span]) => ({
@@ -99,9 +101,11 @@ export class ActivityPage extends Page implements RowContext {
   }
 
   protected renderLoaded(): TemplateResult {
-    const { commands, traffic } = this.shown;
+    const { commands, others, rows, traffic } = this.shown;
     const { search, kind, verdict } = this.filter;
-    const summary = `${plural(commands, 'command')} ${isFiltering(this.filter) ? 'found' : `in ${this.current.workspace}`}`;
+    const filtering = isFiltering(this.filter);
+    const besides = filtering && others > 0 ? ` and ${plural(others, 'other event')}` : '';
+    const summary = `${plural(commands, 'command')}${besides} ${filtering ? 'found' : `in ${this.current.workspace}`}`;
     return html`<header class="page-header activity-header">
         <div>
           <h1>Activity</h1>
@@ -111,11 +115,12 @@ export class ActivityPage extends Page implements RowContext {
           ${searchBox('Search activity', search, (search) => this.setFilter({ search }))}
           ${select('Kind', KINDS, kind, (kind) => this.setFilter({ kind }))}
           ${select('Result', VERDICTS, verdict, (verdict) => this.setFilter({ verdict }))}
+          ${button('Export…', () => this.export(), { secondary: true, disabled: rows.length === 0 })}
           ${iconButton('settings-gear', 'Edit Policy', () => this.attempt(this.host.call('open', { what: 'policy' })))}
         </div>
       </header>
       ${this.dropped ? this.renderDropped() : nothing} ${renderChart(traffic, (search) => this.setFilter({ search }))}
-      ${commands ? this.renderTimeline() : html`<div class="fill">${this.renderEmpty()}</div>`}`;
+      ${rows.length > 0 ? this.renderTimeline() : html`<div class="fill">${this.renderEmpty()}</div>`}`;
   }
 
   private get shown(): Selection {
@@ -142,14 +147,14 @@ export class ActivityPage extends Page implements RowContext {
 
   private renderDropped(): TemplateResult {
     const dismiss = iconButton('close', 'Dismiss', () => (this.dropped = 0));
-    const text = `A burst came too fast to show: ${plural(this.dropped, 'event')} left out.`;
+    const text = `Too much happened at once to list it all: ${plural(this.dropped, 'event')} counted, but not shown.`;
     return html`<div class="dropped">${message('warning', text, undefined, dismiss)}</div>`;
   }
 
   private renderEmpty(): TemplateResult {
     if (this.timeline.size > 0) {
       const clear = button('Clear Filters', () => this.setFilter(NO_FILTER), { secondary: true });
-      return placeholder('search', 'Nothing matches', 'Search looks at commands, hosts, paths and reasons.', clear);
+      return placeholder('search', 'Nothing matches', 'Search looks at commands, sites, paths and reasons.', clear);
     }
     return placeholder(
       'pulse',
@@ -183,6 +188,11 @@ export class ActivityPage extends Page implements RowContext {
       text,
       run: () => this.attempt(this.host.call('review', { path, historyId })),
     };
+  }
+
+  private export(): Promise<unknown> {
+    const found = isFiltering(this.filter) ? this.timeline.found(this.filter) : undefined;
+    return this.attempt(this.host.call('export', { found }));
   }
 
   private closeDetails(): void {

@@ -1,6 +1,7 @@
 import { MAX_EVENTS } from '../../../src/extension/webviews/protocol/activity';
 import type { EventKind, JournalEvent, Verdict } from '../../../src/events/journal/event';
 import type { ChangeKind, HistoryEntry } from '../../../src/control/api/files';
+import { isAlert, isSerious, Results, type Result } from './results';
 
 /** One command, or a run of events that belong to none. */
 export interface CommandRow {
@@ -9,11 +10,12 @@ export interface CommandRow {
   id?: string;
   line: string;
   time: string;
+  start?: JournalEvent;
   finish?: JournalEvent;
   events: EventRow[];
   /** Those that it reached. */
   hosts: Set<string>;
-  totals: { blocked: number; held: number; alerts: number };
+  totals: { blocked: number; held: number; alerts: number; serious: number };
   history?: HistoryEntry;
   changes: ChangeRow[];
   searchText: string;
@@ -23,10 +25,11 @@ export interface EventRow {
   type: 'event';
   parent: CommandRow;
   event: JournalEvent;
+  result: Result;
   searchText: string;
 }
 
-/** A file that the command changed on the host. */
+/** A file that the command changed in the project. */
 export interface ChangeRow {
   type: 'change';
   parent: CommandRow;
@@ -57,6 +60,8 @@ export interface Selection {
   /** Busiest first. */
   traffic: HostTraffic[];
   commands: number;
+  /** The events that were found outside any of the sandbox's commands. */
+  others: number;
 }
 
 export function isFiltering({ search, kind, verdict }: Filter): boolean {
@@ -67,6 +72,7 @@ export function isFiltering({ search, kind, verdict }: Filter): boolean {
 export class Timeline {
   private readonly seen = new Set<number>();
   private readonly byKey = new Map<string, { row: CommandRow; seqs: number[]; first: number }>();
+  private readonly results = new Results();
   private newestFirst: CommandRow[] = [];
   private history = new Map<string, HistoryEntry>();
 
@@ -83,8 +89,10 @@ export class Timeline {
       this.seen.add(event.seq);
       const row = this.commandOf(event);
       if (event.seq < (row.events.at(-1)?.event.seq ?? 0)) disordered.add(row);
+      this.results.note(event);
       if (event.code === 'command-finished') row.finish = event;
-      else if (event.code !== 'command-started') addEvent(row, event);
+      else if (event.code === 'command-started') row.start = event;
+      else addEvent(row, event, this.results.of(event));
     }
     for (const row of disordered) row.events.sort((a, b) => a.event.seq - b.event.seq);
     this.newestFirst = [...this.byKey.values()].sort((a, b) => b.first - a.first).map(({ row }) => row);
@@ -96,21 +104,41 @@ export class Timeline {
     for (const row of this.newestFirst) this.attachHistory(row);
   }
 
+  /** The paths that wait for review now. */
+  setHeld(paths: readonly string[] | undefined): void {
+    this.results.setHeld(paths);
+  }
+
+  /** The numbers of the events behind what a filter shows, with each command's start and end. */
+  found(filter: Filter): number[] {
+    const words = wordsOf(filter);
+    return this.newestFirst.flatMap((command) => {
+      this.updateHolds(command);
+      const rows = matching(command, filter, words);
+      if (!rows) return [];
+      const paths = new Set(rows.flatMap((row) => (row.type === 'change' ? row.path : [])));
+      const landed = command.events.filter((row) => isInHistory(row) && paths.has(row.event.path ?? ''));
+      const events = [...rows, ...landed].map((row) => (row.type === 'event' ? row.event : undefined));
+      return [command.start, ...events, command.finish].flatMap((event) => event?.seq ?? []);
+    });
+  }
+
   /** `toggled` holds the commands that the user opened or closed, by key. */
   select(filter: Filter, toggled: ReadonlyMap<string, boolean>): Selection {
-    const words = filter.search.toLowerCase().split(/\s+/).filter(Boolean);
+    const words = wordsOf(filter);
     const filtering = isFiltering(filter);
-    const byWordsAlone = filter.verdict === 'all' && (filter.kind === 'all' || filter.kind === 'command');
     const traffic = new Map<string, HostTraffic>();
-    const selection: Selection = { rows: [], open: new Set(), traffic: [], commands: 0 };
+    const selection: Selection = { rows: [], open: new Set(), traffic: [], commands: 0, others: 0 };
     for (const command of this.newestFirst) {
-      const missing = words.filter((word) => !command.searchText.includes(word));
-      const children = [...command.events, ...command.changes].filter((row) => matches(row, filter, missing));
-      if (children.length === 0 && !(byWordsAlone && missing.length === 0)) continue;
-      selection.commands++;
+      this.updateHolds(command);
+      const children = matching(command, filter, words);
+      if (!children) continue;
+      if (command.id === undefined) selection.others += children.length;
+      else selection.commands++;
       selection.rows.push(command);
       const { blocked, held, alerts } = command.totals;
-      const open = toggled.get(command.key) ?? (filtering || selection.commands === 1 || blocked + held + alerts > 0);
+      const isNewest = selection.commands <= 1;
+      const open = toggled.get(command.key) ?? (filtering || isNewest || blocked + held + alerts > 0);
       if (open) selection.open.add(command);
       for (const row of children) {
         if (open) selection.rows.push(row);
@@ -119,6 +147,16 @@ export class Timeline {
     }
     selection.traffic = [...traffic.values()].sort((a, b) => b.allowed + b.blocked - a.allowed - a.blocked);
     return selection;
+  }
+
+  private updateHolds(command: CommandRow): void {
+    command.totals.held = 0;
+    for (const row of command.events) {
+      if (row.event.verdict !== 'held') continue;
+      row.result = this.results.of(row.event);
+      // One with no severity is a folder, whose files are counted.
+      if (row.result === 'held' && row.event.severity) command.totals.held += row.event.count ?? 1;
+    }
   }
 
   private commandOf(event: JournalEvent): CommandRow {
@@ -171,27 +209,53 @@ function newCommand(key: string, { commandId, command, time }: JournalEvent): Co
     events: [],
     changes: [],
     hosts: new Set(),
-    totals: { blocked: 0, held: 0, alerts: 0 },
+    totals: { blocked: 0, held: 0, alerts: 0, serious: 0 },
     searchText: command.toLowerCase(),
   };
 }
 
-function addEvent(parent: CommandRow, event: JournalEvent): void {
-  const { host, port, method, path, reason, process, verdict, count = 1 } = event;
-  const searchText = [host && `${host}:${port}`, method, path, reason, process].join(' ').toLowerCase();
-  parent.events.push({ type: 'event', parent, event, searchText });
-  if (event.severity === 'serious') parent.totals.alerts += count;
-  else if (verdict !== 'allowed') parent.totals[verdict] += count;
+function addEvent(parent: CommandRow, event: JournalEvent, result: Result): void {
+  const { host, port, method, path, paths = [], reason, process, count = 1 } = event;
+  const searchText = [host && `${host}:${port}`, method, path, ...paths, reason, process].join(' ').toLowerCase();
+  parent.events.push({ type: 'event', parent, event, result, searchText });
+  if (isSerious(event)) parent.totals.serious += count;
+  if (isAlert(event)) parent.totals.alerts += count;
+  else if (result === 'blocked') parent.totals.blocked += count;
   else if (host && wentThrough(event)) parent.hosts.add(host);
 }
 
-function matches(row: EventRow | ChangeRow, { kind, verdict }: Filter, words: string[]): boolean {
-  const event = row.type === 'event' ? row.event : undefined;
-  if (kind !== 'all' && kind !== (event?.kind ?? 'file')) return false;
-  if (verdict === 'alerts' ? !event?.severity : verdict !== 'all' && verdict !== (event?.verdict ?? 'allowed')) {
-    return false;
-  }
-  return words.every((word) => row.searchText.includes(word));
+function wordsOf({ search }: Filter): string[] {
+  return search.toLowerCase().split(/\s+/).filter(Boolean);
+}
+
+/** A command's rows that pass a filter, or nothing when the command itself is not to be shown. */
+function matching(command: CommandRow, filter: Filter, words: string[]): (EventRow | ChangeRow)[] | undefined {
+  const { kind, verdict } = filter;
+  const missing = words.filter((word) => !command.searchText.includes(word));
+  // Commands with a result are those in which something had it.
+  const byContents = kind === 'command' && command.id !== undefined && verdict !== 'all' && verdict !== 'allowed';
+  const rows = [...command.events.filter((row) => !isInHistory(row)), ...command.changes].filter(
+    (row) =>
+      (kind === 'all' || byContents || kind === (row.type === 'event' ? row.event.kind : 'file')) &&
+      hasResult(row, verdict) &&
+      missing.every((word) => row.searchText.includes(word)),
+  );
+  const matchesItself =
+    command.id !== undefined &&
+    missing.length === 0 &&
+    (kind === 'all' || kind === 'command') &&
+    (verdict === 'all' || verdict === (command.finish?.verdict ?? 'allowed'));
+  return matchesItself || rows.length > 0 ? rows : undefined;
+}
+
+function hasResult(row: EventRow | ChangeRow, wanted: Filter['verdict']): boolean {
+  if (wanted === 'alerts') return row.type === 'event' && isAlert(row.event);
+  return wanted === 'all' || wanted === (row.type === 'event' ? row.result : 'allowed');
+}
+
+/** While a command can be undone, its files' rows come from the undo store, which has their diffs. */
+function isInHistory({ event, parent }: EventRow): boolean {
+  return event.code === 'file-landed' && parent.history !== undefined;
 }
 
 /** A grant, or a host that did not answer, is also journalled as allowed. */

@@ -14,6 +14,8 @@ export const activityRequests = {
     grant: z.enum(['once', 'session', 'always']),
   }),
   review: z.strictObject({ path: text(4096), historyId: z.optional(text(128)) }),
+  /** With the numbers of the events that the page's filter finds, if it has one. */
+  export: z.strictObject({ found: z.optional(z.array(z.int()).check(z.maxLength(2 * MAX_EVENTS))) }),
   undo: z.strictObject({ historyId: text(128) }),
   open: z.strictObject({ what: z.enum(['run', 'policy']) }),
 };
@@ -22,7 +24,8 @@ export const activityRequests = {
 export interface ActivityState {
   workspace: string;
   running: string[];
-  held: string[];
+  /** Unknown until the supervisor has answered. */
+  held?: string[];
   /** `host:port` of the blocked attempts that no rule has allowed since, and that a rule could allow. */
   allowable: string[];
   history: HistoryEntry[];
@@ -37,5 +40,7 @@ export interface ActivityContract {
     /** A burst left that many events out of the live feed. */
     dropped: number;
     state: ActivityState;
+    /** The user chose Export in the command palette. */
+    exportWanted: null;
   };
 }
