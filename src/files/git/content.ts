@@ -26,6 +26,8 @@ export interface TreeChange {
   path: string;
   mode: number;
   oid: string;
+  /** What the first parent, or the other side of a comparison, has there. */
+  oldOid?: string;
 }
 
 export function parseRaw(output: Buffer): TreeChange[] {
@@ -35,7 +37,8 @@ export function parseRaw(output: Buffer): TreeChange[] {
     const [, colons, rest] = /^\n*(:+)(.*)$/.exec(fields[at]!) ?? [];
     if (!colons) continue;
     const words = rest!.split(' ');
-    changes.push({ path: fields[++at]!, mode: Number.parseInt(words[colons.length]!, 8), oid: words.at(-2)! });
+    const [mode, oldOid] = [Number.parseInt(words[colons.length]!, 8), words[colons.length + 1]];
+    changes.push({ path: fields[++at]!, mode, oid: words.at(-2)!, oldOid });
   }
   return changes;
 }
@@ -45,8 +48,8 @@ export async function changesInNewCommits(git: Git, tips: string[]): Promise<Tre
   return tips.length === 0 ? [] : parseRaw(await git([...LOG, '--stdin', '--not', '--all'], { input: lines(tips) }));
 }
 
-export async function deletedBetween(git: Git, from: string, to: string): Promise<string[]> {
-  return parseRaw(await git(['diff-tree', '-r', ...RAW, '--diff-filter=D', from, to])).map(({ path }) => path);
+export async function deletedBetween(git: Git, from: string, to: string): Promise<TreeChange[]> {
+  return parseRaw(await git(['diff-tree', '-r', ...RAW, '--diff-filter=D', from, to]));
 }
 
 /** Which of these the host's refs have had at that very path. In a history too long to search, the old part counts as unknown. */

@@ -73,6 +73,39 @@ export class RepoRecord {
     if (dirty !== this.guestDirty) this.setNote('unsettled', dirty ? 'yes' : undefined);
   }
 
+  /** The paths whose index entries were marked inside, since their files are kept out. */
+  get marks(): string[] {
+    return JSON.parse(this.note('marks') ?? '[]') as string[];
+  }
+
+  set marks(paths: string[]) {
+    this.setList('marks', paths);
+  }
+
+  /** In words, a switch of branch on the host that the sandbox's unlanded commits may have been made across. */
+  get switched(): string | undefined {
+    return this.note('switched');
+  }
+
+  set switched(words: string | undefined) {
+    if (words !== this.switched) this.setNote('switched', words);
+  }
+
+  /** The workspace paths whose deletion was held, and which the unlanded commits or index delete too. */
+  get tiedDeletions(): string[] {
+    return JSON.parse(this.note('deletions') ?? '[]') as string[];
+  }
+
+  set tiedDeletions(paths: string[]) {
+    this.setList('deletions', paths);
+  }
+
+  /** The sandbox's commits, refs and index have landed, or were given up. */
+  transactionEnded(): void {
+    this.switched = undefined;
+    this.tiedDeletions = [];
+  }
+
   /** Takes the sandbox's report of one of its files. */
   take({ path, version, staged }: Reported): void {
     const name = path.slice(this.path.length + 1);
@@ -104,16 +137,23 @@ export class RepoRecord {
   renewed(): void {
     this.shadow.clear();
     this.keys.clear();
+    this.marks = [];
+    this.transactionEnded();
   }
 
   erase(): void {
-    for (const name of ['fresh', 'unsettled', 'host']) this.setNote(name, undefined);
+    for (const name of ['fresh', 'unsettled', 'host', 'marks', 'switched', 'deletions']) this.setNote(name, undefined);
     this.stage = undefined;
     rmSync(this.folder, { recursive: true, force: true });
   }
 
   private note(name: string): string | undefined {
     return this.copy.notes.get(`${name}:${this.path}`);
+  }
+
+  private setList(name: string, items: string[]): void {
+    const value = items.length > 0 ? JSON.stringify(items) : undefined;
+    if (value !== this.note(name)) this.setNote(name, value);
   }
 
   private setNote(name: string, value: string | undefined): void {

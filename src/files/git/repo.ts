@@ -7,20 +7,22 @@ import type { Hold } from '../review/holds';
 import type { CopyView } from '../sync/repositories';
 import type { SandboxFiles, Writer } from '../sync/transport/sandbox-files';
 import type { Reporter } from '../types';
+import { lossOf, operationUnderWay } from './condition';
 import { bringIn, type InboundResult } from './crossing/inbound';
-import { Outbound, reviewPathOf, type GitHold } from './crossing/outbound';
+import { reviewPathOf, stuckHold, type GitHold } from './crossing/git-holds';
+import { Outbound } from './crossing/outbound';
 import { GitBusy, releaseOurLock } from './crossing/to-host';
 import { HostRepo } from './host-repo';
+import { withoutMarks, type GuestState } from './kept-out';
 import { findLayout } from './layout';
 import { Quarantine } from './objects';
 import type { RepoRecord } from './repo-record';
-import { GitError, gitIn, linesOf } from './run';
-import { REBASE_FOLDERS, REPO_MARKER, SEQUENCER } from './shadow';
+import { GitError, gitIn } from './run';
+import { SEQUENCER } from './shadow';
 import { changesBetween, DAMAGED_HEAD, headOf, type RepoState } from './state';
 
 const ATTEMPTS = 3;
 const RACES_BEFORE_COMPLAINT = 10;
-const DELETED = 'it was deleted or replaced in the sandbox';
 
 /** What one repository needs of the set that it belongs to. */
 export interface RepoSurroundings {
@@ -43,6 +45,10 @@ export class Repo {
   private outbound?: Outbound;
   private complaint?: string;
   private races = 0;
+  /** The fingerprint of the host's side before this round's scan of the project. */
+  private sighted?: string;
+  /** A fingerprint that cannot go in before the next barrier. */
+  private stalled?: string;
 
   constructor(
     readonly record: RepoRecord,
@@ -55,7 +61,7 @@ export class Repo {
   get unlanded(): string | undefined {
     if (!this.record.shadow.versions.has('HEAD')) return undefined;
     const name = printable(this.path, 200);
-    if (this.operationUnderWay()) return `the unfinished rebase, \`git am\` or merge in ${name}`;
+    if (operationUnderWay(this.record)) return `the unfinished rebase, \`git am\` or merge in ${name}`;
     return this.record.guestDirty || (this.record.stage === 'made' && !this.host)
       ? `the latest changes to ${name}`
       : undefined;
@@ -84,10 +90,39 @@ export class Repo {
     return files;
   }
 
+  /** True if there is something to send in. */
+  sight(): boolean {
+    const host = this.hostDirty && this.record.stage === 'seeded' && this.host;
+    this.sighted = host ? this.fingerprintOf(host.files()) : undefined;
+    return this.sighted !== undefined && this.sighted !== this.record.sentFingerprint;
+  }
+
+  /** Between barriers, gives the sandbox the host's changes if that is simple. A barrier deals with the rest. */
+  async keepUp(write: Writer, lags: (path: string) => boolean): Promise<void> {
+    const { host, sighted, record } = this;
+    this.sighted = undefined;
+    if (!host || sighted === undefined || sighted === this.stalled) return;
+    this.hostDirty = false;
+    let outcome: InboundResult = 'raced';
+    try {
+      const files = await this.lookAtHost(host);
+      if (this.fingerprintOf(files) !== sighted) return;
+      outcome = sighted === record.sentFingerprint ? 'done' : await this.writeChanges(host, files, write, lags);
+    } catch (error) {
+      if (!(error instanceof GitError)) throw error;
+      outcome = 'blocked';
+    } finally {
+      if (outcome === 'done') record.sentFingerprint = sighted;
+      else this.hostDirty = true;
+      this.stalled = outcome === 'blocked' ? sighted : undefined;
+    }
+  }
+
   /** Gives the sandbox the host's changes. False when the sandbox's side moved meanwhile. */
   async sendIn(write: Writer, reporter: Reporter): Promise<boolean> {
-    const { host } = this;
+    const { host, sighted } = this;
     const { stage } = this.record;
+    this.sighted = this.stalled = undefined;
     this.hostDirty = false;
     if (!host) {
       if (stage === 'seeded') await write([{ path: this.path, force: true }]);
@@ -96,9 +131,13 @@ export class Repo {
     }
     try {
       const files = await this.lookAtHost(host);
-      const fingerprint = HostRepo.fingerprint(files);
+      const fingerprint = this.fingerprintOf(files);
       if (stage === 'seeded' && this.record.sentFingerprint === fingerprint) return true;
-      const outcome = await this.writeChanges(host, await host.state(files), write);
+      if (sighted !== undefined && sighted !== fingerprint) {
+        this.hostDirty = true;
+        return false;
+      }
+      const outcome = await this.writeChanges(host, files, write);
       if (outcome === 'done') this.record.sentFingerprint = fingerprint;
       this.hostDirty ||= outcome === 'raced';
       this.races = outcome === 'raced' ? this.races + 1 : 0;
@@ -118,7 +157,7 @@ export class Repo {
 
   /** The first half of the way out, before files land. */
   async prepare(sandboxFiles: SandboxFiles | undefined, reporter: Reporter, held: Hold[]): Promise<void> {
-    this.outbound = undefined;
+    this.outbound = this.sighted = undefined;
     this.justLost = false;
     if (this.record.stage === 'wanted') {
       if (this.complaint && this.record.shadow.versions.has('HEAD'))
@@ -127,16 +166,16 @@ export class Repo {
     }
     await this.attempt(reporter, held, async () => {
       const guest = await this.guestState();
-      const lost = this.lossOf(guest);
+      const lost = lossOf(this.record, guest);
       if (lost && this.record.stage === 'made' && !this.host) {
         if (!this.record.shadow.versions.has('HEAD')) return this.forget();
         return this.leaveInside(`The new ${this.path} does not reach your computer: ${lost}.`, reporter);
       }
       if (lost) {
         this.justLost = !this.record.shadow.versions.has('HEAD') && !this.copy.holdAt(this.path)?.git?.lost;
-        return this.setHolds([this.stuck(lost, true)], reporter, held);
+        return this.setHolds([stuckHold(this.path, lost, true)], reporter, held);
       }
-      const underWay = this.operationUnderWay();
+      const underWay = operationUnderWay(this.record);
       if (underWay) {
         const text = `${underWay} is under way in the sandbox. Your ${this.path} gets its result when it ends.`;
         return this.leaveInside(text, reporter);
@@ -145,7 +184,11 @@ export class Repo {
         reporter.tell(
           `Only the sandbox's ${this.path} has the remaining steps of its cherry-pick or revert: continue there.`,
         );
-      if (changesBetween(this.record.base, guest.keys).length === 0) return this.setHolds([], reporter, held);
+      if (guest.marked.size < this.record.marks.length) this.resend();
+      if (changesBetween(this.record.base, guest.keys).length === 0) {
+        this.record.transactionEnded();
+        return this.setHolds([], reporter, held);
+      }
       const host = this.host ?? (await this.create(guest));
       if (!host) return;
       const outbound = new Outbound(this.record, host, await host.state(), guest, () =>
@@ -158,6 +201,10 @@ export class Repo {
 
   async removedByCheckout(): Promise<string[]> {
     return (await this.outbound?.removedByCheckout()) ?? [];
+  }
+
+  async removedByCommit(): Promise<string[]> {
+    return (await this.outbound?.removedByCommit()) ?? [];
   }
 
   /** The second half, after files have landed, since content that the host has by then needs no review. */
@@ -193,7 +240,10 @@ export class Repo {
       this.record.settled(changes.filter(({ key }) => reviewPathOf(this.path, key) === path));
       this.record.saveBase();
     }
-    if (path === this.path) Quarantine.empty(this.record.quarantineFolder);
+    if (path === this.path) {
+      Quarantine.empty(this.record.quarantineFolder);
+      this.record.transactionEnded();
+    }
     this.copy.release(path);
     this.resend();
   }
@@ -202,32 +252,31 @@ export class Repo {
     this.unwatch([...this.watched]);
   }
 
-  private async writeChanges(host: HostRepo, state: RepoState, write: Writer): Promise<InboundResult> {
+  /** The rules are part of it, since they decide which index entries are marked inside. */
+  private fingerprintOf(files: Map<string, HostEntry>): string {
+    const { rules, trackedFolders } = this.copy.scope;
+    return HostRepo.fingerprint(files) + shortHash(JSON.stringify([rules, [...trackedFolders]]));
+  }
+
+  private async writeChanges(
+    host: HostRepo,
+    files: Map<string, HostEntry>,
+    write: Writer,
+    lags?: (path: string) => boolean,
+  ): Promise<InboundResult> {
+    const state = await host.state(files);
     const seeding = this.record.stage === 'wanted';
     if (seeding) this.record.renewed();
     const guest = await this.guestState();
     if (state.damaged === DAMAGED_HEAD) throw new GitError(DAMAGED_HEAD);
-    if (!seeding && this.lossOf(guest)) return 'blocked';
-    const result = await bringIn(this.record, host, state, guest, write);
+    if (!seeding && lossOf(this.record, guest)) return 'blocked';
+    const result = await bringIn(this.record, host, state, guest, write, lags);
     if (result === 'done') this.record.stage = 'seeded';
     return result;
   }
 
-  private guestState(): Promise<RepoState> {
-    return this.record.shadow.state(gitIn(this.copy.store.root, undefined));
-  }
-
-  private lossOf({ damaged }: RepoState): string | undefined {
-    const { versions } = this.record.shadow;
-    if (!versions.has('HEAD') || (this.record.stage === 'seeded' && !versions.has(REPO_MARKER))) return DELETED;
-    const indexLost = !versions.has('index') && [...this.record.base.keys()].some((key) => key.startsWith('index:'));
-    return damaged || indexLost ? `${damaged ?? 'its index is damaged'} in the sandbox` : undefined;
-  }
-
-  /** One that the host's git could not finish. */
-  private operationUnderWay(): string | undefined {
-    if (REBASE_FOLDERS.some((name) => this.record.shadow.versions.has(name))) return 'A rebase or `git am`';
-    return linesOf(this.record.shadow.read('MERGE_HEAD')).length > 1 ? 'A merge of several branches' : undefined;
+  private async guestState(): Promise<GuestState> {
+    return withoutMarks(await this.record.shadow.state(gitIn(this.copy.store.root, undefined)), this.record.marks);
   }
 
   private leaveInside(why: string, reporter: Reporter): void {
@@ -257,26 +306,11 @@ export class Repo {
         reporter.tell(`The sandbox's changes to ${this.path} wait for the next command: ${error.message}.`);
       else
         this.setHolds(
-          [this.stuck(error.message, false), ...this.holds().filter(({ path }) => path !== this.path)],
+          [stuckHold(this.path, error.message, false), ...this.holds().filter(({ path }) => path !== this.path)],
           reporter,
           held,
         );
     }
-  }
-
-  private stuck(why: string, lost: boolean): GitHold {
-    const deleted = why === DELETED;
-    const reason = deleted
-      ? 'the host keeps its repository, and discarding this copies it in again'
-      : `git's changes cannot land: ${why}${lost ? ". Discarding this copies the host's in again, and drops the commits that have not landed" : ''}`;
-    const git = {
-      repo: this.path,
-      digest: shortHash(this.path + why),
-      before: '',
-      after: `${reason}\n`,
-      lost: lost || undefined,
-    };
-    return { path: this.path, change: deleted ? 'deleted' : 'modified', code: 'held-git', reason, git };
   }
 
   private holds(): (Hold & GitHold)[] {

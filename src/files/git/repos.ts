@@ -124,6 +124,14 @@ export class Repos implements Repositories {
     return whole;
   }
 
+  sightHost(): boolean {
+    return [...this.repos.values()].map((repo) => repo.sight()).includes(true);
+  }
+
+  async keepUp(write: Writer, lags: (path: string) => boolean): Promise<void> {
+    for (const repo of [...this.repos.values()]) await repo.keepUp(write, lags);
+  }
+
   async updateGuards(): Promise<void> {
     for (const repo of this.repos.values()) {
       const host = repo.hostDirty && repo.host;
@@ -181,6 +189,16 @@ export class Repos implements Repositories {
     return new Set(
       (await Promise.all([...this.repos.values()].map((repo) => orElse(repo.removedByCheckout(), [])))).flat(),
     );
+  }
+
+  async removedByCommit(): Promise<Set<string>> {
+    return new Set(
+      (await Promise.all([...this.repos.values()].map((repo) => orElse(repo.removedByCommit(), [])))).flat(),
+    );
+  }
+
+  deletionsTiedTo(path: string): string[] {
+    return this.repos.get(path)?.record.tiedDeletions ?? [];
   }
 
   async inHistory(steps: Step[]): Promise<Set<string>> {

@@ -28,8 +28,11 @@ export async function applyHolds(
   versions: Record<string, string> = {},
 ): Promise<string[]> {
   const { store, reporter } = context;
-  const { shown, all } = selectHeld(store, paths);
-  store.shownHolds.assertReviewed(shown, paths, versions);
+  const { shown, all: chosen } = selectHeld(store, paths && withTiedDeletions(context, paths));
+  store.shownHolds.assertReviewed(selectHeld(store, paths).shown, paths, versions);
+  // The editor's "Apply all" lists every path with its version, which singles none out.
+  const named = Object.keys(versions).length > 1 ? [] : (paths ?? []);
+  const all = await sparingSecrets(context, chosen, named);
 
   for (const hold of all) if (hold.git?.lost && hold.change === 'deleted') await applyLoss(context, hold);
   const refusals = await landFiles(
@@ -73,6 +76,33 @@ export async function discardHolds(context: ReviewContext, paths?: string[]): Pr
   context.store.shownHolds.noteAnswers(shown, context.store.holds.all.size > 0);
   record(shown, 'files-discarded', 'discarded', context.reporter);
   return shown.map(({ path }) => path);
+}
+
+/** A commit that is applied takes along the deletions that it was held with. */
+function withTiedDeletions({ store, copyFor }: ReviewContext, paths: string[]): string[] {
+  const tied = paths.flatMap((path) => {
+    const hold = store.holds.all.get(path);
+    return hold?.git ? copyFor(hold.storage).copy.repos.deletionsTiedTo(path) : [];
+  });
+  return [...paths, ...tied.filter((path) => store.holds.all.get(path)?.code === 'mass-deletion')];
+}
+
+/** Leaves out what would replace a hidden file of the host's without naming it. The sandbox never saw that content. */
+async function sparingSecrets(context: ReviewContext, holds: Hold[], named: string[]): Promise<Hold[]> {
+  const tree = new HostTree(context.store.root);
+  const rest: Hold[] = [];
+  for (const hold of holds) {
+    const { path, version: after } = hold;
+    const { copy } = context.copyFor(hold.storage);
+    const secret = !hold.git && copy.secrecyOf(path) && !named.includes(path);
+    if (secret && (await replacesEdit({ path, before: tree.entry(path), after }, copy.base.get(path), tree))) {
+      const name = printable(path, 500);
+      context.reporter.tell(
+        `Your own ${name} stays, and the sandbox's is still held. To replace yours, apply it by name: \`bulkhead apply ${name}\`.`,
+      );
+    } else rest.push(hold);
+  }
+  return rest;
 }
 
 /** A nested repository that was deleted goes to the history. The project's own, or a replaced one, goes in again. */

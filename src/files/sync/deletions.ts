@@ -13,8 +13,22 @@ export function lossesIn(outgoing: Outgoing[]): Outgoing[] {
   return outgoing.filter(({ before, after }) => before && before.kind !== 'folder' && !after);
 }
 
-/** Whether deletions are too many to be taken on trust. Output, moves, and the command's own files do not count. */
+/** Whether deletions are too many to be taken on trust. Those that land with their commit do not count. */
 export async function areTooMany(
+  copy: CopyState,
+  losses: Outgoing[],
+  outgoing: Outgoing[],
+  author: Author,
+  tree: HostTree,
+): Promise<boolean> {
+  if (!(await exceedLimit(copy, losses, outgoing, author, tree))) return false;
+  const committed = await copy.repos.removedByCommit();
+  const rest = losses.filter(({ path }) => !committed.has(path));
+  return rest.length === losses.length || exceedLimit(copy, rest, outgoing, author, tree);
+}
+
+/** Output, moves, and the command's own files do not count. */
+async function exceedLimit(
   copy: CopyState,
   losses: Outgoing[],
   outgoing: Outgoing[],

@@ -271,12 +271,16 @@ export class Gate {
       ? edits.map(() => ({ failure: CHANGED_INSIDE }))
       : this.sandboxFiles.write(edits, onProgress);
 
+  private readonly lags = (path: string): boolean =>
+    this.state.hostChanged.has(path) || this.state.pending.has(path) || this.copy.holdAt(path) !== undefined;
+
   /** True when a push met a change that has not been collected. */
   private async round(phase: Phase, reporter: Reporter, held: Hold[] = []): Promise<boolean> {
     const { copy, state, sandboxFiles, write } = this;
     if (this.interrupted) this.options.host.recover();
     await (this.interrupted ? this.scanner.scanAll() : this.scanner.refresh());
-    const crossesGit = phase !== 'live' && copy.repos.needAttention(phase === 'closing');
+    if (phase !== 'closing' && copy.repos.sightHost()) await this.scanner.refresh();
+    const crossesGit = copy.repos.needAttention(phase === 'closing');
     if (state.hostChanged.size === 0 && (phase === 'opening' || state.pending.size === 0) && !crossesGit) return false;
     this.interrupted = true;
     try {
@@ -292,6 +296,7 @@ export class Gate {
       const landed = await sendOut({ copy, author: reporter.author, closing, deleting, held }, outgoing);
       if (landed.length > 0) this.options.landed?.(landed, reporter);
       if (phase === 'closing') await copy.repos.sendOut(sandboxFiles, reporter, held);
+      if (phase === 'live') await copy.repos.keepUp(write, this.lags);
       const gitRaced = phase !== 'live' && !(await copy.repos.sendIn(write, reporter));
       copy.save();
       this.interrupted = false;

@@ -171,7 +171,7 @@ export class Planner {
   private conflict(path: string, base: BaseEntry | undefined, host: HostEntry | undefined): Objection {
     const hidden = host && !base && this.copy.secrecyOf(path);
     const reason = hidden
-      ? 'the host has a hidden file of this name, which stays'
+      ? 'the host has a hidden file of this name, which stays unless you apply this one by name'
       : `it was ${host ? 'changed' : 'deleted'} on the host meanwhile, and the host's version stays`;
     return { code: 'held-conflict', reason };
   }

@@ -61,6 +61,11 @@ export interface Repositories {
 
   /** Whether a repository has changed on the host or, with `outward`, in the sandbox. */
   needAttention(outward: boolean): boolean;
+  /**
+   * Notes the host's side, and until the round ends sends no later one in. True if that has changed: the project must
+   * then be scanned again, since git writes a checkout's files before its index and refs.
+   */
+  sightHost(): boolean;
   /** Before anything lands, the guards must know what the host's git configuration points to. */
   updateGuards(): Promise<void>;
   /** Fetches and checks the sandbox's changes, before files land. */
@@ -74,6 +79,8 @@ export interface Repositories {
   ): Promise<void>;
   /** Gives the sandbox the host's changes. False when some repository changed inside meanwhile. */
   sendIn(write: Writer, reporter: Reporter): Promise<boolean>;
+  /** In place of `sendIn` between barriers. `lags` says that the host's version of a file has not gone in. */
+  keepUp(write: Writer, lags: (path: string) => boolean): Promise<void>;
 
   // What git knows about files.
 
@@ -86,6 +93,8 @@ export interface Repositories {
   inHistory(steps: Step[]): Promise<Set<string>>;
   /** After `prepare`: the paths that are gone only because HEAD moved within history that the host has. */
   removedByCheckout(): Promise<Set<string>>;
+  /** After `prepare`: the paths that commits which need no review delete, and whose content stays in their history. */
+  removedByCommit(): Promise<Set<string>>;
   /** After `prepare`: whether this round found a repository deleted in the sandbox. */
   anyJustLost(): boolean;
 
@@ -93,6 +102,8 @@ export interface Repositories {
 
   /** Has the next `prepare` judge this repository's held changes again. */
   reconsider(repo: string): void;
+  /** The held deletions that the repository's held commits or index have too. */
+  deletionsTiedTo(repo: string): string[];
   /** Gives up the sandbox's side of a hold that has `git` set. */
   discard(hold: Hold): Promise<void>;
   /** Whether the sandbox has deleted the repository, and put no other in its place. */

@@ -1,42 +1,56 @@
-import { existsSync } from 'node:fs';
-import { join } from 'node:path';
+import { statSync } from 'node:fs';
+import { join, resolve } from 'node:path';
 import { execa } from 'execa';
-import { enclosing, userHome, type Environment } from '../../base/paths';
+import { enclosing, realPath, userHome, type Environment } from '../../base/paths';
 import { pathOutside } from '../../base/programs';
-import { readFileIfPresent } from '../../base/state-file';
 import { printable } from '../../base/text';
-import { readSettings, renderConfig } from '../../files/git/config';
+import { readSettings, renderConfig, type Setting } from '../../files/git/config';
+import { includedFiles } from '../../files/git/executed-paths';
+import { findLayout } from '../../files/git/layout';
+import { gitIn } from '../../files/git/run';
+import { readRegular } from '../../files/host/tree';
+import type { GuestClient } from '../../guest-link/client';
 import { guestFiles } from '../../guest-link/messages';
 import { CORE, RUN_FOLDER } from '../../guest-link/protocol';
 import type { Part, Workspace } from '../part';
-
-const CONFIG = `${RUN_FOLDER}/git/config`;
-const IGNORE = `${RUN_FOLDER}/git/ignore`;
+import { FILTER_SCRIPT, filterCommands, filtersFor, isLfsFilter, isUsers } from './git-filters';
 
 /** Who commits, and how the user likes to. Anything else may hold a token or name a program. */
 const CARRIED =
   /^(user\.(name|email)|init\.defaultbranch|core\.(autocrlf|eol|quotepath)|pull\.(rebase|ff)|push\.(default|autosetupremote)|fetch\.prune|merge\.conflictstyle|rebase\.auto(stash|squash))$/;
 
-/** Without its filter, git would commit a large file in place of its pointer, and check out the pointer in its place. */
-const isLfsFilter = (key: string, value: string): boolean =>
-  key.startsWith('filter.lfs.') && /^(true|false|git-lfs [\w %-]+)$/.test(value);
+/** What gives git inside the user's settings. */
+export interface GitSetUp {
+  /** By their paths inside. */
+  files: Record<string, string>;
+  environment: Record<string, string>;
+  /** The host's files that it was made from, or would be if they existed. */
+  sources: string[];
+}
 
-/** Gives git inside the user's name and habits, so that a commit needs no set-up. */
+/** Gives git inside the user's name, habits and filters, so that a commit needs no set-up. */
 export function createGitSettingsPart({ paths }: Workspace): Part {
+  let sandbox: { guest: GuestClient; env: Environment } | undefined;
+  let [current, stamp]: [GitSetUp | undefined, string] = [undefined, ''];
+  let refreshing: Promise<void> | undefined;
+
+  const refresh = async ({ guest, env }: NonNullable<typeof sandbox>): Promise<void> => {
+    const began = Date.now();
+    const next = await gitSetUp(paths.root, env, `${RUN_FOLDER}/git`);
+    const times = changeTimes(next.sources);
+    if (JSON.stringify(next.files) !== JSON.stringify(current?.files))
+      await guest.call(CORE.put, guestFiles(next.files));
+    // A file that changed while it was being read is read again.
+    [current, stamp] = [next, times.some((time) => time >= began && time <= Date.now()) ? '' : times.join()];
+  };
+
   return {
-    async attach({ guest }, { caller: { env } }) {
-      const settings = await userSettings(paths.root, env);
-      const ignoreFile =
-        settings.get('core.excludesfile')?.replace(/^~(?=\/)/, userHome(env)) ??
-        join(env.XDG_CONFIG_HOME || join(userHome(env), '.config'), 'git', 'ignore');
-      const carried = [...settings]
-        .filter(([key, value]) => CARRIED.test(key) || isLfsFilter(key, value))
-        .map(([key, value]): [string, string[]] => [key, [value]]);
-      const config = renderConfig(new Map([...carried, ['core.excludesfile', [IGNORE]]]));
-      const ignored = existsSync(ignoreFile) ? readFileIfPresent(ignoreFile) : undefined;
-      await guest.call(CORE.put, guestFiles({ [CONFIG]: config, [IGNORE]: ignored ?? '' }));
+    attach: ({ guest }, { caller: { env } }) => refresh((sandbox = { guest, env })),
+    async beforeCommand() {
+      if (!sandbox?.guest.alive || !current || changeTimes(current.sources).join() === stamp) return;
+      await (refreshing ??= refresh(sandbox).finally(() => (refreshing = undefined)));
     },
-    environment: () => ({ GIT_CONFIG_SYSTEM: CONFIG }),
+    environment: () => current?.environment ?? {},
     notes() {
       const top = enclosing(paths.root, ['.git']);
       return top === undefined || top === paths.root
@@ -48,12 +62,82 @@ export function createGitSettingsPart({ paths }: Workspace): Part {
   };
 }
 
+/** `folder` is where the files will be inside. */
+export async function gitSetUp(root: string, env: Environment, folder: string): Promise<GitSetUp> {
+  const settings = await allSettings(root, env);
+  const own = settings.filter(isUsers);
+  const defaults = join(env.XDG_CONFIG_HOME || join(userHome(env), '.config'), 'git');
+  const fileOf = (key: string, name: string): string =>
+    resolve(
+      root,
+      own.findLast((each) => each.key === key)?.value.replace(/^~(?=\/)/, userHome(env)) ?? join(defaults, name),
+    );
+  const [ignoreFile, attributesFile] = [
+    fileOf('core.excludesfile', 'ignore'),
+    fileOf('core.attributesfile', 'attributes'),
+  ];
+  const attributes = filterCommands(own).length > 0 ? [attributesFile, ...(await attributeFilesIn(root))] : [];
+  const { carried, overrides } = filtersFor(settings, attributes.map(textOf).join('\n'), `${folder}/filter`);
+  const config = new Map([
+    ...own
+      .filter((each) => CARRIED.test(each.key) || isLfsFilter(each))
+      .map(({ key, value }): [string, string[]] => [key, [value]]),
+    ...carried,
+    ['core.excludesfile', [`${folder}/ignore`]],
+    ['core.attributesfile', [`${folder}/attributes`]],
+  ]);
+  const configFiles = [
+    ...[join(userHome(env), '.gitconfig'), join(defaults, 'config'), '.git/config'],
+    ...[...settings.map(({ file }) => file), ...includedFiles(settings)],
+  ];
+  return {
+    files: {
+      [`${folder}/config`]: renderConfig(config),
+      [`${folder}/ignore`]: textOf(ignoreFile),
+      [`${folder}/attributes`]: textOf(attributesFile),
+      ...(overrides.size > 0 && {
+        [`${folder}/filter`]: FILTER_SCRIPT,
+        [`${folder}/filters`]: renderConfig(overrides),
+      }),
+    },
+    environment: {
+      GIT_CONFIG_SYSTEM: `${folder}/config`,
+      // As with `git -c`, which is read after a repository's configuration.
+      ...(overrides.size > 0 && { GIT_CONFIG_PARAMETERS: `'include.path=${folder}/filters'` }),
+    },
+    sources: [
+      ...new Set([...configFiles, ignoreFile, attributesFile, ...attributes].map((file) => resolve(root, file))),
+    ],
+  };
+}
+
 /** Asked in the project, so that `includeIf` picks the right identity. `--global` would skip one of the user's two files. */
-export async function userSettings(cwd: string, callerEnv: Environment): Promise<Map<string, string>> {
+function allSettings(cwd: string, callerEnv: Environment): Promise<Setting[]> {
   const env = { ...callerEnv, PATH: pathOutside(cwd, callerEnv.PATH) || '/usr/bin:/bin' };
   const options = { cwd, env, extendEnv: false, reject: false, timeout: 10_000 };
-  const settings = await readSettings(async (args) => Buffer.from((await execa('git', args, options)).stdout ?? ''));
-  return new Map(
-    settings.filter(({ scope }) => scope === 'system' || scope === 'global').map(({ key, value }) => [key, value]),
-  );
+  return readSettings(async (args) => Buffer.from((await execa('git', args, options)).stdout ?? ''));
+}
+
+async function attributeFilesIn(root: string): Promise<string[]> {
+  const layout = findLayout(root, '.git');
+  if (!layout) return [`${root}/.gitattributes`];
+  const list = ['ls-files', '-z', '--cached', '--others', '--exclude-standard', '--', ':(glob)**/.gitattributes'];
+  const found = await gitIn(root, layout.gitDir)(list, { cwd: root, lenient: true, timeoutMs: 10_000 });
+  const names = new Set(['.gitattributes', ...found.toString().split('\0').filter(Boolean)]);
+  return [`${layout.commonDir}/info/attributes`, ...[...names].map((name) => `${root}/${name}`)];
+}
+
+function textOf(file: string): string {
+  return readRegular(realPath(file) ?? file)?.toString() ?? '';
+}
+
+function changeTimes(files: string[]): number[] {
+  return files.map((file) => {
+    try {
+      return statSync(file, { throwIfNoEntry: false })?.ctimeMs ?? 0;
+    } catch {
+      // In a linked worktree, `.git` is no folder.
+      return 0;
+    }
+  });
 }

@@ -64,12 +64,12 @@ describe('deletions', () => {
   });
 
   test.each([
-    'git rm -qr src; git commit -qm gone',
+    'git rm -qr src; git commit -q --amend --allow-empty -m gone',
     'git switch -q --orphan empty; git commit -q --allow-empty -m gone',
   ])('are no checkout after `%s`, and can be applied and undone', async (line) => {
     await start(numbered('src', 60), REPO);
     await rig.run(line);
-    expect(rig.held()).toHaveLength(60);
+    expect(rig.held()).toEqual(['.git', ...Object.keys(numbered('src', 60)).sort()]);
     await rig.review('apply');
     expect(fs.readdirSync(rig.host)).toEqual(['.git']);
     await rig.undo();

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { afterEach, describe, expect, test, vi } from 'vitest';
 import { parseIndex, renderIndex } from '../../../src/files/git/index-file';
-import { userSettings } from '../../../src/sandbox/parts/git-settings';
+import { gitSetUp } from '../../../src/sandbox/parts/git-settings';
 import { fs } from './folder-files';
 import { put, Rig, sh } from './rig';
 
@@ -96,8 +96,8 @@ describe("what the host's git would run", () => {
     await start(`${REPO}; printf '#!/bin/sh\\n' > tools/git; chmod +x tools/git; git config user.name Local`);
     put(rig.folder, { '.gitconfig': '[user]\nname = Me\n', '.config/git/config': '[user]\nemail = me@example.test\n' });
     const PATH = `${rig.host}/tools:${process.env.PATH}`;
-    const settings = await userSettings(rig.host, { HOME: rig.folder, PATH, GIT_CONFIG_NOSYSTEM: '1' });
-    expect(Object.fromEntries(settings)).toEqual({ 'user.name': 'Me', 'user.email': 'me@example.test' });
+    const { files } = await gitSetUp(rig.host, { HOME: rig.folder, PATH, GIT_CONFIG_NOSYSTEM: '1' }, '/git');
+    expect(files['/git/config']).toContain('[user]\n\temail = me@example.test\n\tname = Me\n[core]');
   });
 
   test('a new remote is held once a repository has history, even on an unborn branch', async () => {

@@ -9,11 +9,12 @@ import { isOn } from '../config';
 import { blobId, inHistory, readBlobs, type TreeChange } from '../content';
 import type { HostRepo } from '../host-repo';
 import { ASSUME_UNCHANGED, entriesOf, MODE, SKIP_WORKTREE, STAGE } from '../index-file';
+import { isKeptOut } from '../kept-out';
 import { textOf } from '../layout';
 import { typesOf } from '../objects';
 import { GitError, type Git } from '../run';
 import { REBASE_FOLDERS } from '../shadow';
-import { isOid, nameIn, ofKind, SYMBOLIC, type KeyChange, type RepoState } from '../state';
+import { headOf, isOid, nameIn, ofKind, SYMBOLIC, type KeyChange, type RepoState } from '../state';
 
 const MASS_REF_DELETION = 10;
 const HIDING = ASSUME_UNCHANGED | SKIP_WORKTREE;
@@ -58,7 +59,30 @@ export async function checkIndex(git: Git, changes: KeyChange[], blobs: string[]
 }
 
 export async function concernsOf(inspection: Inspection): Promise<Concern[]> {
-  return [...(await refConcerns(inspection)), ...indexConcerns(inspection), ...(await contentConcerns(inspection))];
+  return [
+    ...(await refConcerns(inspection)),
+    ...indexConcerns(inspection),
+    ...(await keptOutConcerns(inspection)),
+    ...(await contentConcerns(inspection)),
+  ];
+}
+
+/** A command that makes the index anew loses the marks, and git then takes what is kept out for deleted. */
+async function keptOutConcerns({ copy, git, prefix, changes, committed, guest }: Inspection): Promise<Concern[]> {
+  if (prefix === undefined) return [];
+  const tree = new HostTree(copy.store.root);
+  const keptOut = (name: string): boolean => isKeptOut(copy, below(prefix, name), tree);
+  const names = new Set(committed.filter(({ mode, path }) => mode === 0 && keptOut(path)).map(({ path }) => path));
+  const unstaged = ofKind(changes, 'index').filter(({ key, to }) => to === undefined && keptOut(nameIn(key)));
+  const head = unstaged.length > 0 && headOf(guest.keys);
+  if (head) {
+    // After a switch to a branch that lacks the file, it is rightly gone from the index.
+    const inHead = new Set(decodeName(await git(['ls-tree', '-rz', '--full-tree', '--name-only', head])).split('\0'));
+    for (const { key } of unstaged) if (inHead.has(nameIn(key))) names.add(nameIn(key));
+  }
+  return [...names].map((name) => ({
+    reason: `it deletes ${below(prefix, name)}, which the host has and keeps out of the sandbox`,
+  }));
 }
 
 async function refConcerns({ host, git, changes, guest }: Inspection): Promise<Concern[]> {

@@ -1,27 +1,37 @@
 import { rmSync } from 'node:fs';
+import { below } from '../../names';
 import { threeWay } from '../../sync/decide';
 import { CHANGED_INSIDE, UNREADABLE_OUTSIDE, type Edit, type Writer } from '../../sync/transport/sandbox-files';
 import type { HostRepo } from '../host-repo';
+import { pathsToMark, withMarks, type GuestState } from '../kept-out';
 import { allObjects, excluding, newObjects, objectsNamed } from '../objects';
 import type { RepoRecord } from '../repo-record';
 import { GitError } from '../run';
-import { changesBetween, kindOf, ofKind, type KeyChange, type RepoState } from '../state';
+import { changesBetween, kindOf, nameIn, ofKind, type KeyChange, type RepoState } from '../state';
 import { largeFilesFor } from './lfs';
-import { editsFor, markerEdit, skeleton } from './to-sandbox';
+import { currentBranchKey, movedBranches, unfollowedSwitch } from './switches';
+import { editsFor, indexAfter, indexEdit, markerEdit, skeleton } from './to-sandbox';
 
 /** `raced` is worth another try at once. `blocked` waits for the sandbox's own changes to be dealt with. */
 export type InboundResult = 'done' | 'raced' | 'blocked';
 
-/** Gives the sandbox what the host did to a repository since the base: objects first, then the rest in one step. */
+/**
+ * Gives the sandbox what the host did to a repository since the base: objects first, then the rest in one step. Nothing
+ * goes in ahead of a file that `lags`, or a commit inside would take the host's change to that file back.
+ */
 export async function bringIn(
   repo: RepoRecord,
   host: HostRepo,
   state: RepoState,
-  guest: RepoState,
+  guest: GuestState,
   write: Writer,
+  lags?: (path: string) => boolean,
 ): Promise<InboundResult> {
   const { base, shadow, stage, path } = repo;
   const seeding = stage === 'wanted';
+  const moved = movedBranches(base, guest.keys);
+  // Commits that a barrier has already judged were made before the switch.
+  if (repo.guestDirty || !moved) repo.switched ??= unfollowedSwitch(base, state.keys, guest.keys);
   const changes: KeyChange[] = [];
   const agreed: KeyChange[] = [];
   for (const change of changesBetween(base, state.keys)) {
@@ -31,7 +41,22 @@ export async function bringIn(
     if (move !== 'conflict') (move === 'push' ? changes : agreed).push(change);
   }
 
-  const own = editsFor(changes, state, guest, shadow, repo.prefix === undefined, seeding);
+  const entries = ofKind(changes, 'index');
+  if (lags && entries.some(({ key }) => lags(below(repo.prefix ?? path, nameIn(key))))) return 'raced';
+
+  // Writing the old branch as it is fails if there is a commit on it that has not been reported yet.
+  const current = currentBranchKey(guest.keys);
+  const probe = repo.switched && !changes.some(({ key }) => key === current);
+  const written = probe ? [...changes, { key: current, to: guest.keys.get(current) }] : changes;
+  const own = editsFor(written, state, guest, shadow, repo.prefix === undefined, seeding);
+  const index = indexAfter(changes, state, guest);
+  const marks = pathsToMark(repo.copy, repo.prefix, index);
+  if (entries.length > 0 || marks.size !== guest.marked.size || [...marks].some((each) => !guest.marked.has(each))) {
+    own.push(indexEdit(withMarks(index, marks, true), state, guest));
+    // Written first, so that after a kill no mark is taken for the sandbox's own.
+    repo.marks = [...new Set([...repo.marks, ...marks])];
+    repo.copy.notes.save();
+  }
   if (stage !== 'seeded') own.push(markerEdit());
   const inside = (edit: Edit): Edit => ({
     ...edit,
@@ -51,6 +76,8 @@ export async function bringIn(
   }
   for (const edit of own) shadow.put(edit.path, edit.version, edit.content);
   repo.settled([...changes, ...agreed]);
+  repo.marks = [...marks];
+  if (!moved) repo.switched = undefined;
   shadow.save();
   repo.saveBase();
   return 'done';

@@ -1,45 +1,34 @@
-import { shortHash } from '../../../base/paths';
 import { plural, printable } from '../../../base/text';
-import { below } from '../../names';
-import type { Hold } from '../../review/holds';
 import { textOfBytes } from '../../review/preview';
 import { threeWay } from '../../sync/decide';
 import type { SandboxFiles } from '../../sync/transport/sandbox-files';
 import type { Reporter } from '../../types';
-import { changeKind } from '../../version';
 import { isHarmless, isPartial } from '../config';
-import { changesInNewCommits, deletedBetween, type TreeChange } from '../content';
+import { changesInNewCommits, type TreeChange } from '../content';
 import type { HostRepo } from '../host-repo';
 import { excluding, missingAmong, objectsNamed, Quarantine, typesOf } from '../objects';
 import type { RepoRecord } from '../repo-record';
 import { GitError, lines, linesOf } from '../run';
 import {
   changesBetween,
-  headOf,
   isOid,
   kindOf,
   MERGE_FILES,
   nameIn,
   ofKind,
-  plainFile,
   valuesAfter,
   type KeyChange,
   type RepoState,
 } from '../state';
 import { checkIndex, concernsOf, type Concern } from './concerns';
+import { digestOf, reviewPathOf, settingsHold, type GitHold } from './git-holds';
 import { fetchLargeFiles, usesLargeFiles } from './lfs';
+import { removedByCheckout, removedByCommit, tiedDeletions } from './removals';
+import { currentBranchKey, currentBranchName, isBranchKey, unfollowedSwitch } from './switches';
 import { changeHost } from './to-host';
 
 const SHOWN_CONCERNS = 20;
 const HARMLESS_FILES = [...MERGE_FILES, 'info/exclude'];
-
-export type GitHold = Omit<Hold, 'storage' | 'marker' | 'command'> & Required<Pick<Hold, 'git'>>;
-
-/** The path under which a key's change is reviewed. Refs, stashes and the index are one transaction. */
-export function reviewPathOf(repo: string, key: string): string {
-  if (kindOf(key) === 'config') return `${repo}/config`;
-  return kindOf(key) === 'file' ? `${repo}/${nameIn(key)}` : repo;
-}
 
 /** What the sandbox did to one repository since the base, on its way to the host. */
 export class Outbound {
@@ -53,6 +42,8 @@ export class Outbound {
   private readonly uprooted: KeyChange[] = [];
   private readonly rescued = new Map<string, string>();
   private committed: TreeChange[] = [];
+  /** The transaction brings commits to a branch, or moves one that the host has. */
+  private movesBranch = false;
   private quarantine!: Quarantine;
   private readonly partial: boolean;
 
@@ -74,6 +65,9 @@ export class Outbound {
       else if (kind === 'config' || kind === 'file') this.settings.push(change);
       else (move === 'land' ? this.transaction : this.overruled).push(change);
     }
+    // What was already held as it is now was made before the switch.
+    if (!untouched && repo.copy.holdAt(repo.path)?.git?.digest !== digestOf(this.transaction))
+      repo.switched ??= unfollowedSwitch(repo.base, hostState.keys, guest.keys);
   }
 
   /** Fetches and verifies the objects. Without a sandbox, those in quarantine must do. */
@@ -100,22 +94,21 @@ export class Outbound {
     if (this.partial) await this.fetch(sandboxFiles, blobs, []);
     if (this.partial) await this.quarantine.checkLinks(tips);
     await checkIndex(git, transaction, blobs);
+    this.movesBranch = repo.switched !== undefined && (await this.findBranchMove());
     await this.rescueCommits();
     this.committed = await changesInNewCommits(git, objectsNamed(transaction).tips);
     if (sandboxFiles && usesLargeFiles(this.guest.config))
       await fetchLargeFiles(this.host, git, sandboxFiles, repo.path, transaction);
   }
 
-  /** Workspace paths that are gone only because HEAD moved within history that the host has. */
-  async removedByCheckout(): Promise<string[]> {
-    const [from, to, { prefix }] = [headOf(this.repo.base), headOf(this.guest.keys), this.repo];
-    if (!from || !to || from === to || prefix === undefined) return [];
-    const { git } = this.quarantine;
-    if ((await git(['rev-list', '--max-parents=0', to, '--not', '--all'])).length > 0) return [];
-    const deliberate = new Set(this.committed.filter(({ mode }) => mode === 0).map(({ path }) => path));
-    return (await deletedBetween(git, from, to))
-      .filter((path) => !deliberate.has(path))
-      .map((path) => below(prefix, path));
+  removedByCheckout(): Promise<string[]> {
+    return removedByCheckout(this.repo, this.quarantine.git, this.guest, this.committed);
+  }
+
+  /** None if the commits will not land on their branch, since the deletions must then wait with them. */
+  async removedByCommit(): Promise<string[]> {
+    if (this.overruled.some(({ key }) => isBranchKey(key)) || (await this.concerns()).length > 0) return [];
+    return removedByCommit(this.repo, this.quarantine.git, this.guest);
   }
 
   /** Lands what may land, and returns the rest. `approved` has the digests that the user has applied. */
@@ -136,7 +129,7 @@ export class Outbound {
     );
     for (const path of new Set(risky.map(({ key }) => reviewPathOf(repo.path, key)))) {
       const changes = risky.filter(({ key }) => reviewPathOf(repo.path, key) === path);
-      offer(this.settingsHold(path, changes), changes);
+      offer(settingsHold(repo.path, path, changes), changes);
     }
 
     if (landing.length > 0) {
@@ -157,6 +150,7 @@ export class Outbound {
     repo.settled(done.map(({ key }) => ({ key, to: this.guest.keys.get(key) })));
     if (accepted) {
       Quarantine.empty(repo.quarantineFolder);
+      repo.transactionEnded();
       this.reportOverruled(reporter);
     }
     return holds;
@@ -198,6 +192,15 @@ export class Outbound {
     return this.uprooted.filter((_, at) => types[at] === 'commit');
   }
 
+  private async findBranchMove(): Promise<boolean> {
+    const moves = this.transaction.filter(({ key, to }) => isBranchKey(key) && isOid(to));
+    if (moves.some(({ from }) => from !== undefined)) return true;
+    const input = lines(objectsNamed(moves).tips);
+    return (
+      (await this.quarantine.git(['rev-list', '--max-count=1', '--stdin', '--not', '--all'], { input })).length > 0
+    );
+  }
+
   /** Where both sides moved a branch, the host's stays, and the sandbox's commits get a branch of their own. */
   private async rescueCommits(): Promise<void> {
     for (const { key, to } of this.overruled) {
@@ -213,6 +216,11 @@ export class Outbound {
   }
 
   private reportOverruled(reporter: Reporter): void {
+    const [ours, theirs] = [this.hostState.keys, this.guest.keys];
+    if (this.overruled.some(({ key }) => key === 'ref:HEAD') && currentBranchKey(ours) !== currentBranchKey(theirs))
+      reporter.tell(
+        `The host switched to ${printable(currentBranchName(ours), 200)} meanwhile, so both sides are there now. \`git status\` shows what the command's own switch left behind.`,
+      );
     for (const [ref, name] of this.rescued) {
       const reason = `You moved ${ref} meanwhile, and its commits stay. The sandbox's commits are on ${name}: merge or cherry-pick them.`;
       reporter.record({
@@ -236,21 +244,29 @@ export class Outbound {
     return isHarmless(nameIn(key), JSON.parse(to ?? '[]') as string[], remotes, repo.isFresh && from === undefined);
   }
 
-  private async transactionHold(): Promise<GitHold | undefined> {
-    const { repo, host, transaction: changes, guest, committed } = this;
-    if (changes.length === 0) return undefined;
+  private async concerns(): Promise<Concern[]> {
+    const { repo, host, transaction: changes, hostState, guest, committed, workTrees } = this;
+    const { copy, prefix, switched } = repo;
+    if (changes.length === 0) return [];
     const { git } = this.quarantine;
-    const concerns = await concernsOf({
-      copy: repo.copy,
-      host,
-      git,
-      prefix: repo.prefix,
-      workTrees: this.workTrees,
-      changes,
-      hostState: this.hostState,
-      guest,
-      committed,
-    });
+    const reasons: string[] = [];
+    if (switched && this.movesBranch)
+      reasons.push(
+        `the host switched ${switched} while the command ran, so its commits may be on the wrong branch and carry the other's changes. Discarding this drops the commits and keeps the files, to commit again`,
+      );
+    const tied = (repo.tiedDeletions = tiedDeletions(repo, changes));
+    if (tied.length > 0)
+      reasons.push(`they go with the deletion of ${plural(tied.length, 'file')} that the host still has`);
+    return [
+      ...reasons.map((reason) => ({ reason })),
+      ...(await concernsOf({ copy, host, git, prefix, workTrees, changes, hostState, guest, committed })),
+    ];
+  }
+
+  private async transactionHold(): Promise<GitHold | undefined> {
+    const { repo, transaction: changes } = this;
+    const { git } = this.quarantine;
+    const concerns = await this.concerns();
     const [first] = concerns;
     if (!first) return undefined;
     const refs = changes.filter(({ key }) => kindOf(key) !== 'index');
@@ -289,38 +305,4 @@ export class Outbound {
     const shown = content?.mode && (await this.quarantine.git(['cat-file', 'blob', content.oid], { lenient: true }));
     return `\nHeld because ${reason}${shown ? `\n${textOfBytes(shown, 64 * 1024)}` : ''}`;
   }
-
-  private settingsHold(path: string, changes: KeyChange[]): GitHold {
-    const isConfig = kindOf(changes[0]!.key) === 'config';
-    const text = (pick: 'from' | 'to'): string | undefined => {
-      if (isConfig)
-        return lines(
-          changes.flatMap((change) =>
-            (JSON.parse(change[pick] ?? '[]') as string[]).map((value) => `${nameIn(change.key)} = ${value}`),
-          ),
-        );
-      const value = changes[0]![pick];
-      const file = value === undefined ? undefined : plainFile(value);
-      return file && ('link' in file ? `a link to ${file.link}\n` : textOfBytes(file.content));
-    };
-    const [before, after] = [text('from'), text('to')];
-    const keys = changes
-      .slice(0, 3)
-      .map(({ key }) => nameIn(key))
-      .join(', ');
-    const reason = isConfig
-      ? `git's configuration can run programs and redirect pushes (${keys})`
-      : 'git runs or obeys it on the host';
-    return {
-      path,
-      change: changeKind(before, after),
-      code: 'held-config',
-      reason,
-      git: { repo: this.repo.path, digest: digestOf(changes), before, after },
-    };
-  }
-}
-
-function digestOf(changes: KeyChange[]): string {
-  return shortHash(JSON.stringify(changes.map(({ key, to }) => [key, to]).sort()));
 }

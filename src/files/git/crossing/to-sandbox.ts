@@ -2,7 +2,7 @@ import { encodeName } from '../../names';
 import type { Edit } from '../../sync/transport/sandbox-files';
 import { folderVersion, linkVersion, type Version } from '../../version';
 import { localSettings, renderConfig } from '../config';
-import { renderIndex } from '../index-file';
+import { renderIndex, type Index } from '../index-file';
 import { REPO_MARKER, type Shadow } from '../shadow';
 import {
   isOid,
@@ -40,7 +40,23 @@ export function skeleton(): RepoEdit[] {
   return ['objects', 'refs', ...folders].map((path) => ({ path, version: folderVersion(0o755), force: true }));
 }
 
-/** The files that give the sandbox's repository the host's changes. `seeding` says that it has no files yet. */
+/** The sandbox's index, once it has the host's changes. */
+export function indexAfter(changes: KeyChange[], host: RepoState, guest: RepoState): Index {
+  const index = new Map(guest.index);
+  for (const { key, to } of ofKind(changes, 'index')) {
+    if (to === undefined) index.delete(nameIn(key));
+    else index.set(nameIn(key), host.index.get(nameIn(key))!);
+  }
+  return index;
+}
+
+export function indexEdit(index: Index, host: RepoState, guest: RepoState): RepoEdit {
+  // With the older time, git keeps checking the content of every entry that either side could not yet trust.
+  const mtime = Math.min(host.indexTime ?? Date.now() * 1000, guest.indexTime ?? Infinity);
+  return fileEdit('index', renderIndex(index, host.hashName), { mtime });
+}
+
+/** The files that give the sandbox's repository the host's changes, but for the index. `seeding` says that it has no files yet. */
 export function editsFor(
   changes: KeyChange[],
   host: RepoState,
@@ -61,16 +77,6 @@ export function editsFor(
   if (ofKind(changes, 'shallow').length > 0) {
     const roots = [...valuesAfter(guest.keys, changes, 'shallow').keys()];
     edits.push(fileEdit('shallow', roots.length > 0 ? `${roots.join('\n')}\n` : undefined));
-  }
-  if (ofKind(changes, 'index').length > 0) {
-    const index = new Map(guest.index);
-    for (const { key, to } of ofKind(changes, 'index')) {
-      if (to === undefined) index.delete(nameIn(key));
-      else index.set(nameIn(key), host.index.get(nameIn(key))!);
-    }
-    // With the older time, git keeps checking the content of every entry that either side could not yet trust.
-    const mtime = Math.min(host.indexTime ?? Date.now() * 1000, guest.indexTime ?? Infinity);
-    edits.push(fileEdit('index', renderIndex(index, host.hashName), { mtime }));
   }
   if (seeding || ofKind(changes, 'config').length > 0) {
     const values = [...valuesAfter(guest.keys, changes, 'config')].map(
