@@ -73,6 +73,16 @@ export const IN_WORKSPACE = {
     format: 1,
     fields: { alerts: [{ key: 'string', severity: 'string', what: 'string', count: 'number', lastTime: 'string' }] },
   },
+  /** The blocked attempts that nobody has allowed or dismissed. */
+  blocked: {
+    path: 'blocked.json',
+    format: 1,
+    fields: {
+      blocked: [
+        { host: 'string', port: 'number', count: 'number', lastTime: 'string', commands: ['string'], requests: [{}] },
+      ],
+    },
+  },
   /** The made-up credentials that are planted in the sandbox's home. */
   decoys: {
     path: 'decoys.json',

@@ -1,36 +1,19 @@
 import * as vscode from 'vscode';
-import { asBulkheadError } from '../base/errors';
 import { printable } from '../base/text';
-import type { Grant, Question } from '../control/api/network';
+import type { Question } from '../control/api/network';
+import type { Choice } from '../network/access/choices';
+import { LASTS, siteOf } from '../network/access/notices';
+import type { Services } from './services';
+import { labelText, tooltipText } from './ui/text';
+import { allow, allowPreset, chooseAndAllow, choicesIn, deny } from './views/allow';
+import { askedIn, wordQuestion } from './views/blocked';
 import type { Connection } from './workspace/connection';
 import type { Models } from './workspace/model';
-import type { Actions, Services } from './services';
 import { inWorkspace } from './workspace/workspaces';
-
-const ANSWERS: Record<string, Grant | 'deny'> = {
-  'Allow Once': 'once',
-  'Until Stopped': 'session',
-  Always: 'always',
-  Deny: 'deny',
-};
-
-export function isWebPort(port: number): boolean {
-  return port === 443 || port === 80;
-}
-
-/** As the rule that would allow it is spelt, where a bare name stands for both of the web's ports. */
-export function destination({ host, port }: { host: string; port: number }): string {
-  return isWebPort(port) ? host : `${host}:${port}`;
-}
-
-export async function allowPreset(services: Services, connection: Connection, preset: string): Promise<void> {
-  await connection.client.call('network.allowPreset', { preset });
-  services.log.info(printable(`[${connection.name}] The ${preset} preset was added to this workspace's policy.`));
-  vscode.window.setStatusBarMessage(`Allowed ${preset} downloads in this workspace`, 5000);
-}
 
 /** Puts the gateway's questions to the user, and offers a preset when an install is blocked. */
 export function activateNetworkPrompts(services: Services, models: Models): void {
+  const openedAt = new Date();
   const offeredPresets = new Set<string>();
   const firstOffer = (connection: Connection, preset: string): boolean => {
     const key = `${connection.paths.id} ${preset}`;
@@ -40,59 +23,67 @@ export function activateNetworkPrompts(services: Services, models: Models): void
   services.workspaces.each((connection) => [
     connection.on('question', (question) => {
       if (question.preset) firstOffer(connection, question.preset);
-      ask(services, connection, question);
+      void services.attempt(() => ask(services, connection, question));
     }),
   ]);
+  showWaiting(services, models);
 
   models.on(['blocked'], ({ connection, lists }) => {
-    for (const { preset, host } of lists.blocked) {
-      if (!preset || !firstOffer(connection, preset)) continue;
-      const text = `The sandbox was kept from ${host}. The ${preset} preset allows downloads from it, and no uploads.`;
+    for (const { preset, host, lastTime } of lists.blocked) {
+      if (!preset || new Date(lastTime) < openedAt || !firstOffer(connection, preset)) continue;
+      const text = `${host} was blocked. The ${preset} preset allows downloads from it in this workspace, and no uploads.`;
       services.notify('warning', inWorkspace(connection, text), {
-        ...presetAction(services, connection, preset),
+        [`Allow ${preset} (Read-Only)`]: () => allowPreset(services, connection, preset),
         Show: () => vscode.commands.executeCommand('bulkhead.blocked.focus'),
       });
     }
   });
 }
 
-function presetAction(services: Services, connection: Connection, preset: string): Actions {
-  return { [`Allow ${preset} (Read-Only)`]: () => allowPreset(services, connection, preset) };
+/** A notification hides after a few seconds. This stays for as long as a command waits. */
+function showWaiting(services: Services, models: Models): void {
+  const item = vscode.window.createStatusBarItem('question', vscode.StatusBarAlignment.Left, 2);
+  item.name = 'Bulkhead Question';
+  item.backgroundColor = new vscode.ThemeColor('statusBarItem.warningBackground');
+  const draw = (): void => {
+    const [first, ...rest] = models.all.flatMap((model) => model.lists.questions.map((data) => ({ model, data })));
+    if (!first) return item.hide();
+    const { model, data } = first;
+    const site = siteOf(data);
+    // The end of a name says whose it is.
+    const name = site.length > 40 ? `…${site.slice(-39)}` : site;
+    item.text = `$(question) Allow ${labelText(name)}?${rest.length > 0 ? ` (+${rest.length})` : ''}`;
+    item.tooltip = tooltipText(inWorkspace(model.connection, wordQuestion(data)), data.command, 'Click to answer.');
+    item.command = { command: 'bulkhead.answerQuestion', title: 'Answer', arguments: [first] };
+    item.show();
+  };
+  models.on(['questions'], draw);
+  services.own(item, vscode.workspace.onDidChangeWorkspaceFolders(draw));
 }
 
-function ask(services: Services, connection: Connection, question: Question): void {
-  const { host, port, command, preset, why } = question;
-  const answers = Object.entries(ANSWERS).map(
-    ([title, answer]) => [title, () => reply(services, connection, question, answer)] as const,
-  );
-  // The host comes first and the sandbox's own text last, so that this cannot pose as the question.
+async function ask(services: Services, connection: Connection, question: Question): Promise<void> {
+  const { command, why } = question;
+  const asked = askedIn(question);
+  const narrowest = (await choicesIn(connection, asked))[0]!;
+  const button = buttonFor(narrowest);
+  const extent = narrowest.label.replace(/^./, (first) => first.toLowerCase());
+  // The site comes first and the sandbox's own text last, so that this cannot pose as the question.
   const text = [
-    `Let the sandbox connect to ${destination({ host, port })}?`,
+    wordQuestion(question),
+    `“${button}” opens ${printable(extent, 150)}${narrowest.preset ? '' : ` ${LASTS.session}`}. ${narrowest.adds}`,
     command && `Command: ${printable(command, 200)}`,
     why && `The agent says: “${printable(why, 200)}”`,
   ];
   services.notify('warning', inWorkspace(connection, text.filter(Boolean).join(' ')), {
-    ...(preset ? presetAction(services, connection, preset) : {}),
-    ...Object.fromEntries(answers),
+    [button]: () => allow(services, connection, asked, narrowest, 'session'),
+    'More…': () => chooseAndAllow(services, connection, asked),
+    Deny: () => deny(services, connection, asked),
   });
 }
 
-async function reply(
-  services: Services,
-  { client }: Connection,
-  { id, host, port }: Question,
-  answer: Grant | 'deny',
-): Promise<void> {
-  try {
-    await client.call('network.answer', { id, answer });
-  } catch (error) {
-    if (asBulkheadError(error).code !== 'closed') throw error;
-    if (answer === 'deny') return;
-    // An extension cannot withdraw a notification, so a late click still counts for the next attempt.
-    await client.call('network.allow', { host, port, grant: answer });
-    services.notify(
-      'info',
-      `${destination({ host, port })} is allowed now. That request had stopped waiting: run it again.`,
-    );
-  }
+/** Three buttons must fit beside the notification's source. */
+function buttonFor({ preset, reach: { methods, paths } }: Choice): string {
+  if (preset) return `Allow ${preset}`;
+  if (paths) return 'Allow This';
+  return methods?.join() === 'GET,HEAD' ? 'Allow Reading' : 'Allow';
 }

@@ -169,9 +169,14 @@ describeInEditor('the installed extension', (openEditor) => {
       await expect.poll(status).toMatch(/ready\D+3\s*$/);
       await editor.screenshot('blocked');
 
-      for (const [host, action] of Object.entries({ denied: 'Dismiss', always: 'Always Allow', once: 'Allow Once' })) {
+      const isGone = async (name: RegExp) => (await editor.row(view, name).count()) === 0;
+      await editor.clickRowAction(view, /^denied\.test/, 'Dismiss', () => isGone(/^denied\.test/));
+      for (const [host, span] of Object.entries({ always: 'Always', once: 'For one command' })) {
         const name = new RegExp(`^${host}\\.test`);
-        await editor.clickRowAction(view, name, action, async () => (await editor.row(view, name).count()) === 0);
+        await editor.clickRowAction(view, name, 'Allow…', () => editor.quickPickRow('Everything').isVisible());
+        await editor.pick('Everything');
+        await editor.pickSpan(span);
+        await expect.poll(() => isGone(name)).toBe(true);
       }
       expect([await reaches('once.test'), await reaches('once.test')]).toEqual([true, false]);
       expect([await reaches('always.test'), await reaches('denied.test')]).toEqual([true, false]);
@@ -181,7 +186,7 @@ describeInEditor('the installed extension', (openEditor) => {
     test("a question waits for the answer, and shows a command's text as text", async () => {
       setPolicy({ network: { unlisted: 'ask' } });
       const allowed = box.run(curl('asked.test'));
-      await editor.clickNotification('connect to asked.test', 'Until Stopped');
+      await editor.clickNotification('connect to asked.test', 'Allow Reading');
       expect((await allowed).stdout).toBe('hello from asked.test');
 
       // A question waits only so long, so the slow steps go where a late answer comes to the same.
@@ -302,7 +307,7 @@ describeInEditor('the installed extension', (openEditor) => {
       await editor.screenshot('deletion');
       expect(box.read('src/file3.js')).toBe('3\n');
       await editor.palette('Bulkhead: Discard All Held Changes');
-      await editor.clickDialog('Discard');
+      await editor.clickDialog(/^Keep my \d+ files$/);
       await expect.poll(() => view.innerText()).toContain('Nothing is held');
       await expect.poll(isRed).toBe(false);
       expect((await box.run('cat src/file3.js')).stdout).toBe('3');

@@ -277,6 +277,8 @@ describeInEditor('the pages', (openEditor) => {
     expect(await frame.locator('main img, main b').count()).toBe(0);
 
     await click(item(/^late\.test|^GET late\.test/).getByRole('button', { name: 'Allow' }));
+    await editor.pick('Everything');
+    await editor.pickSpan('Until the sandbox stops');
     await see(frame, 'late.test is allowed until the sandbox stops.');
     expect((await box.run('curl -s http://late.test/')).stdout).toContain('hello from late.test');
 

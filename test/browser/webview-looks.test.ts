@@ -70,7 +70,7 @@ const POSES = {
   import: (frame) => frame.getByRole('heading', { name: 'Not carried over' }).waitFor(),
   async activity(frame) {
     await frame.getByRole('treeitem', { name: 'fonts.example.net' }).click();
-    await frame.getByRole('button', { name: 'Always Allow' }).waitFor();
+    await frame.getByRole('region', { name: 'Details' }).getByRole('button', { name: 'Allow…' }).waitFor();
   },
 };
 

@@ -74,6 +74,30 @@ describe('with an editor to ask', () => {
     expect(await answering('once', () => get('once.test'))).toBe('hello');
   });
 
+  test('a question shows in the terminal, asks again past a narrow answer, and ends with its client', async () => {
+    // Only so many questions are put in a minute, for each sandbox.
+    await box.client.call('stop', {});
+    const site = { host: 'narrow.test', port: 443 };
+    const asked = await network.origin(site.host);
+    const run = box.run('curl -fs https://narrow.test/; curl -fs -X DELETE https://narrow.test/all');
+    await expect.poll(() => noticesOf('question')).toHaveLength(1);
+    const question = noticesOf('question')[0].id;
+    await box.client.call('network.grant', { ...site, grant: 'once', methods: ['GET'], question });
+    await expect.poll(() => noticesOf('question')[1]?.request).toEqual({ method: 'DELETE', path: '/all' });
+    expect(await box.client.call('network.deny', { ...site, question })).toEqual({ closedAs: 'once' });
+    expect((await run).stderr).toMatch(/Waiting .* reach narrow.test\?[^]*Waiting .* send DELETE \/all to narrow.test/);
+    expect(asked.requests.map(({ method }) => method)).toEqual(['GET']);
+
+    notices.length = 0;
+    const impatient = box.run('curl -s https://impatient.test/ & until [ -e give-up ]; do sleep 0.1; done; kill $!');
+    await expect.poll(() => noticesOf('question')).toHaveLength(1);
+    box.write({ 'give-up': '' });
+    await impatient;
+    await expect.poll(() => box.client.call('network.questions')).toEqual([]);
+    // Only a question that ran out of time rests for a while.
+    await answering('deny', () => get('impatient.test'));
+  });
+
   test('an agent can ask, and a deny rule is never put to the user', async () => {
     const request = (host) => box.client.call('network.request', { host, port: 443, why: 'to read \x1b[2Jdocs' });
     expect([await request('denied.test'), await get('denied.test'), noticesOf('question')]).toEqual([
@@ -96,6 +120,15 @@ test('with nobody to ask, a host is blocked and listed, and allowing it works at
   expect(await listed()).toMatchObject([{ port: 443, count: 2, allowable: true }]);
   await box.client.call('network.allow', { host: 'listed.test', port: 443, grant: 'once' });
   expect([await listed(), await get('listed.test'), await get('listed.test')]).toEqual([[], 'hello', 'no']);
+});
+
+test("a block's first hint allows that request and no other", async () => {
+  await network.origin('hinted.test');
+  const status = async (flags) => (await box.run(`curl -s -o /dev/null -w '%{http_code}' ${flags}`)).stdout;
+  const { stderr } = await box.run('curl -s -X PUT http://hinted.test/v1/item');
+  await box.cli(/bulkhead (allow .*)/.exec(stderr)[1].split(' '), { reject: true });
+  const tries = ['PUT http://hinted.test/v1/item', 'DELETE http://hinted.test/v1/item', 'PUT http://hinted.test/v1/b'];
+  expect(await Promise.all(tries.map((each) => status(`-X ${each}`)))).toEqual(['200', '403', '403']);
 });
 
 test('`bulkhead allow` opens a TCP port in the running sandbox, and refuses what no rule can allow', async () => {

@@ -164,9 +164,13 @@ const requestAccess = tool(
   },
   async ({ host, port = 443, reason }, { client, signal }) => {
     signal.throwIfAborted();
-    const cancelled = once(signal, 'abort').then(() => ({ answer: 'unanswered' as const }));
-    const { answer } = await Promise.race([client.call('network.request', { host, port, why: reason }), cancelled]);
-    return { text: ANSWERS[answer], isError: answer === 'deny' || answer === 'unanswered' };
+    const cancelled = once(signal, 'abort').then(() => ({ answer: 'unanswered' as const, partly: undefined }));
+    const { answer, partly } = await Promise.race([
+      client.call('network.request', { host, port, why: reason }),
+      cancelled,
+    ]);
+    const extent = partly ? ' That covers only some requests, such as reading.' : '';
+    return { text: ANSWERS[answer] + extent, isError: answer === 'deny' || answer === 'unanswered' };
   },
 );
 

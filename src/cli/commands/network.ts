@@ -7,25 +7,39 @@ import { contextOf, workspaceCommand } from '../program';
 const USAGE =
   'Use `bulkhead allow example.com`, `bulkhead allow db.example.com:5432` or `bulkhead allow --preset npm`.';
 
+interface AllowFlags {
+  preset?: string;
+  session?: boolean;
+  method?: string[];
+  path?: string[];
+}
+
+/** Gathers a flag that is given several times. */
+function listOf(separator?: string): (value: string, earlier?: string[]) => string[] {
+  return (value, earlier = []) => [...earlier, ...(separator ? value.split(separator) : [value])];
+}
+
 export function addNetworkCommands(program: Command): void {
   workspaceCommand(program, 'allow [host]', 'let the sandbox reach a site (NAME or NAME:PORT), or a package registry')
     .option('--preset <name>', 'allow read-only use of npm, pip, cargo, go, maven, apt or git')
+    .option('--method <methods>', 'allow only these HTTP methods, such as GET,HEAD', listOf(','))
+    .option('--path <path>', 'allow only this path, such as /v1/** (can be repeated)', listOf())
     .option('--session', 'allow the site only until the sandbox stops')
-    .action(async (target: string | undefined, flags: { preset?: string; session?: boolean }, command: Command) => {
+    .action(async (target: string | undefined, flags: AllowFlags, command: Command) => {
       const { client } = contextOf(command);
-      const { preset, session } = flags;
-      if (preset !== undefined && target === undefined && !session) {
+      const { preset, session, method: methods, path: paths } = flags;
+      const isNarrow = methods !== undefined || paths !== undefined;
+      if (preset !== undefined && target === undefined && !session && !isNarrow) {
         await client.call('network.allowPreset', { preset });
         return feedback.tell(`The ${preset} preset is allowed for this workspace. Run the command again.`);
       }
       if (target === undefined || preset !== undefined) throw new BulkheadError('Name one site, or one preset.', USAGE);
       const named = (await import('../../policy/rules/host-patterns')).readHostPattern(target, 'allow');
       if ('problem' in named) throw new BulkheadError(`${printable(target, 255)} cannot be allowed.`, named.problem);
-      await client.call('network.allow', {
-        host: named.host,
-        port: named.port ?? 443,
-        grant: session ? 'session' : 'always',
-      });
-      feedback.tell(`${target} is allowed ${session ? 'until the sandbox stops' : 'for this workspace'}.`);
+      const site = { host: named.host, port: named.port ?? 443, grant: session ? 'session' : 'always' } as const;
+      if (isNarrow) await client.call('network.grant', { ...site, methods, paths });
+      else await client.call('network.allow', site);
+      const only = isNarrow ? `, only for ${[methods?.join(', '), paths?.join(', ')].filter(Boolean).join(' ')}` : '';
+      feedback.tell(`${target} is allowed ${session ? 'until the sandbox stops' : 'for this workspace'}${only}.`);
     });
 }

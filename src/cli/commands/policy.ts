@@ -13,14 +13,17 @@ import { doubtsOf } from '../../policy/layers/doubts';
 import { loadPolicy } from '../../policy/layers/load';
 import { layerOfPolicy, mergeLayers, policyAsWritten } from '../../policy/layers/merge';
 import { parsePolicy } from '../../policy/layers/parse';
-import { describeSource, spellRule, WEB_PORTS } from '../../policy/rules/rules';
+import { describeSource, spellRule } from '../../policy/rules/rules';
 import type { Layer } from '../../policy/schema';
 import { authorOf, layerFile, noSuchFile } from '../../policy/layers/sources';
 import { starterPolicy } from '../../policy/editing/template';
 import { readTextFile } from '../../policy/text/text-file';
 import type { Loosening, Policy } from '../../policy/types';
+import { hintsFor } from '../../network/access/choices';
+import { triedIn } from '../../network/access/decision';
 import { explainRequest } from '../../network/access/explain';
 import { surroundingsOf } from '../../network/access/surroundings';
+import { requestOf } from '../../network/access/typed-request';
 import { presetsFor } from '../../network/presets/detect';
 import { feedback, type CliContext } from '../context';
 import { contextOf, workspaceCommand } from '../program';
@@ -96,8 +99,8 @@ async function explain({ paths, choice }: CliContext, words: string[], json: boo
   process.stdout.write(lines.map((line) => `${printable(line)}\n`).join(''));
   if (decision.allowed || !decision.allowable) return;
   const { host, port } = decision;
-  const target = preset ? `--preset ${preset}` : WEB_PORTS.includes(port) ? host : `${host}:${port}`;
-  tell(`To let it through in this workspace, run \`bulkhead allow ${target}\`.`);
+  const wanted = { host, port, preset, requests: [triedIn(requestOf(words.join(' ')))] };
+  tell(['To let it through in this workspace:', ...hintsFor(wanted, policy)].join('\n'));
   if (pending.some(({ key }) => key.startsWith('network.'))) {
     tell("The project's policy has network rules that wait for `bulkhead policy approve`.");
   }

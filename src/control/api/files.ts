@@ -38,10 +38,11 @@ export const FILE_METHODS = {
   'files.compare': takes({ path: z.string(), id, version: z.string().optional() }).gives<Comparison>(),
   /** With no paths, all that is held. A path whose entry in `versions` is out of date is refused. */
   'files.apply': takes({ paths, versions: textByName.optional() }).gives<{ paths: string[] }>(),
-  'files.discard': takes({ paths }).gives<{ paths: string[] }>(),
+  /** As `files.apply`, it refuses a path whose entry in `versions` is out of date. */
+  'files.discard': takes({ paths, versions: textByName.optional() }).gives<{ paths: string[] }>(),
   /** The newest 200, newest first. */
   'files.history': takes({}).gives<HistoryEntry[]>(),
-  /** By a history entry's id or its command's. */
+  /** By a history entry's id or its command's. While that command runs it is refused, as `still-running`. */
   'files.undo': takes({ id }).gives<Undone>(),
   'files.copyOut': takes({ folder: z.string() }).gives<{ files: number }>(),
   'files.usage': takes({}).gives<{ copyBytes: number; homeBytes: number; undoBytes: number }>(),

@@ -1,4 +1,5 @@
 import { plural } from '../../base/text';
+import { siteOf } from '../../network/access/notices';
 import type { LoadedPolicy } from '../../policy/types';
 import type { SandboxSummary, Status } from '../../control/api/core';
 import type { Lists } from '../workspace/model';
@@ -36,7 +37,7 @@ export function countsOf(models: { lists: Lists }[]): Counts {
   const alerts = lists.flatMap((list) => list.alerts);
   const serious = alerts.filter(({ severity }) => severity === 'serious').length;
   return {
-    blocked: lists.reduce((sum, { blocked }) => sum + new Set(blocked.map(({ host }) => host)).size, 0),
+    blocked: lists.reduce((sum, { blocked }) => sum + new Set(blocked.map(siteOf)).size, 0),
     held: lists.reduce((sum, { held }) => sum + held.length, 0),
     serious,
     notices: alerts.length - serious,

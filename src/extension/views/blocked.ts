@@ -1,38 +1,48 @@
 import * as vscode from 'vscode';
 import { plural } from '../../base/text';
-import type { BlockedHost, Grant } from '../../control/api/network';
-import type { Model, Models } from '../workspace/model';
-import { allowPreset, destination, isWebPort } from '../network';
+import type { BlockedHost, Grant, Question } from '../../control/api/network';
+import { siteOf } from '../../network/access/notices';
 import type { Services } from '../services';
-import { countsOf } from '../status/summary';
 import { labelText, shortTime, tooltipText } from '../ui/text';
+import type { Model, Models } from '../workspace/model';
+import { allowPreset, chooseAndAllow, deny, type Asked } from './allow';
 import { createListView, icon, noteRow, rowCommand, type Row } from './list-view';
 
-/** Past this many hosts, their details start folded. */
-const UNFOLDED_HOSTS = 3;
+/** Past this many sites, their details start folded. */
+const UNFOLDED_SITES = 3;
 
-const GRANT_COMMANDS: Record<string, { grant: Grant; lasts: string }> = {
-  'bulkhead.allowOnce': { grant: 'once', lasts: 'for one command' },
-  'bulkhead.allowSession': { grant: 'session', lasts: 'until the sandbox stops' },
-  'bulkhead.allowAlways': { grant: 'always', lasts: 'in this workspace' },
+/** Each opens the chooser, which asks for how long where the command does not say. */
+const ALLOW_COMMANDS: Record<string, Grant | undefined> = {
+  'bulkhead.allow': undefined,
+  'bulkhead.allowOnce': 'once',
+  'bulkhead.allowSession': 'session',
+  'bulkhead.allowAlways': 'always',
 };
 
-export function activateBlockedView(services: Services, models: Models): void {
-  createListView(services, models, { id: 'bulkhead.blocked', topic: 'blocked', rows, badge });
+/** The attempts on one site, the latest first. The web's two ports are one site, as they are in a rule. */
+type Attempts = [BlockedHost, ...BlockedHost[]];
 
-  for (const [id, { grant, lasts }] of Object.entries(GRANT_COMMANDS)) {
-    rowCommand(services, id, async ({ model, data }: Row<BlockedHost[]>) => {
-      const chosen = await choosePort(data.filter(({ allowable }) => allowable));
-      if (!chosen) return;
-      await model.connection.client.call('network.allow', { host: chosen.host, port: chosen.port, grant });
-      vscode.window.setStatusBarMessage(labelText(`Allowed ${destination(chosen)} ${lasts}`), 5000);
+export function activateBlockedView(services: Services, models: Models): void {
+  createListView(services, models, { id: 'bulkhead.blocked', topic: 'blocked', also: 'questions', rows, badge });
+
+  for (const [id, grant] of Object.entries(ALLOW_COMMANDS)) {
+    rowCommand(services, id, ({ model, data }: Row<Attempts>) => {
+      const requests = data.flatMap((attempt) => attempt.requests.filter(({ allowable }) => allowable));
+      const wanted = { host: data[0].host, port: data[0].port, requests, preset: presetOf(data) };
+      return chooseAndAllow(services, model.connection, wanted, grant);
     });
   }
-  rowCommand(services, 'bulkhead.allowPreset', async ({ model, data }: Row<BlockedHost[]>) => {
-    const preset = data.find((attempt) => attempt.preset)?.preset;
+  rowCommand(services, 'bulkhead.allowPreset', async ({ model, data }: Row<Attempts>) => {
+    const preset = presetOf(data);
     if (preset) await allowPreset(services, model.connection, preset);
   });
-  rowCommand(services, 'bulkhead.dismissBlocked', async ({ model, data }: Row<BlockedHost[]>) => {
+  rowCommand(services, 'bulkhead.answerQuestion', ({ model, data }: Row<Question>) =>
+    chooseAndAllow(services, model.connection, askedIn(data)),
+  );
+  rowCommand(services, 'bulkhead.denyQuestion', ({ model, data }: Row<Question>) =>
+    deny(services, model.connection, askedIn(data)),
+  );
+  rowCommand(services, 'bulkhead.dismissBlocked', async ({ model, data }: Row<Attempts>) => {
     for (const { host, port } of data) await model.connection.client.call('network.dismiss', { host, port });
   });
   services.command('bulkhead.dismissAllBlocked', async () => {
@@ -42,53 +52,89 @@ export function activateBlockedView(services: Services, models: Models): void {
   });
 }
 
-/** One click makes one rule, which covers the web's two ports or one other. */
-async function choosePort(attempts: BlockedHost[]): Promise<BlockedHost | undefined> {
-  if (attempts.length <= 1 || attempts.every(({ port }) => isWebPort(port))) return attempts[0];
-  const items = attempts.map((attempt) => ({
-    label: labelText(`${attempt.host}:${attempt.port}`),
-    description: labelText(attempt.command),
-    attempt,
-  }));
-  return (await vscode.window.showQuickPick(items, { placeHolder: 'Which port?' }))?.attempt;
+export function askedIn({ id, host, port, request, preset }: Question): Asked {
+  return { host, port, preset, requests: request ? [request] : [], question: id };
+}
+
+export function wordQuestion(question: Question): string {
+  return `Let the sandbox connect to ${siteOf(question)}?`;
+}
+
+function presetOf(attempts: Attempts): string | undefined {
+  return attempts.find(({ preset }) => preset)?.preset;
+}
+
+/** A row is narrow, and those above it have named the site and the request. */
+function briefly(reason: string, host: string): string {
+  const [, first = '', rest] = /^(?:\S+ \S+ on )?\S+ is (.)(.*)/.exec(reason) ?? [];
+  return reason.includes(`${host} is `) && rest ? first.toUpperCase() + rest : reason;
 }
 
 function badge(models: Model[]): vscode.ViewBadge {
-  const value = countsOf(models).blocked;
-  return { value, tooltip: plural(value, 'blocked host') };
+  const value = models.flatMap(rows).length;
+  return { value, tooltip: `${plural(value, 'site')} to allow or dismiss` };
 }
 
 function rows(model: Model): Row[] {
-  const byHost = new Map<string, BlockedHost[]>();
-  // By name, since a row that moved at each attempt could slide under the pointer as the user clicks "allow".
-  for (const attempt of model.lists.blocked.toSorted((a, b) => a.host.localeCompare(b.host) || a.port - b.port)) {
-    byHost.set(attempt.host, [...(byHost.get(attempt.host) ?? []), attempt]);
+  const bySite = new Map<string, Attempts>();
+  for (const attempt of model.lists.blocked) {
+    const earlier = bySite.get(siteOf(attempt));
+    if (earlier) earlier.push(attempt);
+    else bySite.set(siteOf(attempt), [attempt]);
   }
-  return [...byHost].map(([host, attempts]) => hostRow(model, host, attempts, byHost.size <= UNFOLDED_HOSTS));
+  // By name, since a row that moved at each attempt could slide under the pointer as the user clicks.
+  const sites = [...bySite].sort(([a], [b]) => a.localeCompare(b));
+  return [
+    ...model.lists.questions.map((question) => questionRow(model, question)),
+    ...sites.map(([site, attempts]) => siteRow(model, site, attempts, sites.length <= UNFOLDED_SITES)),
+  ];
 }
 
-function hostRow(model: Model, host: string, attempts: BlockedHost[], unfolded: boolean): Row<BlockedHost[]> {
-  const latest = attempts.reduce((a, b) => (b.lastTime > a.lastTime ? b : a));
+function questionRow(model: Model, question: Question): Row<Question> {
+  const { id, command, why } = question;
+  return {
+    model,
+    data: question,
+    key: `question ${id}`,
+    item: {
+      label: labelText(`Allow ${siteOf(question)}?`, 300),
+      description: 'waiting for you',
+      tooltip: tooltipText(wordQuestion(question), command, why && `The agent says: “${why}”`),
+      iconPath: icon('question', 'list.warningForeground'),
+      contextValue: 'question',
+      command: { command: 'bulkhead.answerQuestion', title: 'Answer', arguments: [{ model, data: question }] },
+    },
+  };
+}
+
+function siteRow(model: Model, site: string, attempts: Attempts, unfolded: boolean): Row<Attempts> {
+  const [latest] = attempts;
   const count = attempts.reduce((sum, attempt) => sum + attempt.count, 0);
-  const ports = attempts.map(({ port }) => port).join(', ');
-  const traits = [attempts.some((a) => a.allowable) && 'allowable', attempts.some((a) => a.preset) && 'preset'];
-  const distinct = (pick: (attempt: BlockedHost) => string): string[] =>
-    [...new Set(attempts.map(pick))].filter(Boolean);
+  const traits = [attempts.some(({ allowable }) => allowable) && 'allowable', presetOf(attempts) && 'preset'];
+  const notes = (iconName: string, pick: (attempt: BlockedHost) => string[]): Row[] =>
+    [...new Set(attempts.flatMap(pick))]
+      .filter(Boolean)
+      .map((text) => noteRow(model, `${iconName} ${text}`, text, iconName));
   return {
     model,
     data: attempts,
-    key: host,
+    key: site,
     item: {
-      label: labelText(host),
-      description: `port ${ports} · ${plural(count, 'attempt')}`,
-      tooltip: tooltipText(`${host}, port ${ports}`, latest.reason, latest.command, shortTime(latest.lastTime)),
+      label: labelText(site, 300),
+      description: `${plural(count, 'attempt')} · ${shortTime(latest.lastTime)}`,
+      tooltip: tooltipText(site, latest.reason, latest.command),
       iconPath: icon('circle-slash', 'list.warningForeground'),
       contextValue: ['blocked', ...traits].filter(Boolean).join(' '),
       collapsibleState: unfolded ? vscode.TreeItemCollapsibleState.Expanded : undefined,
     },
     children: () => [
-      ...distinct((a) => a.command).map((command) => noteRow(model, `command ${command}`, command, 'terminal')),
-      ...distinct((a) => a.reason).map((reason) => noteRow(model, `reason ${reason}`, reason, 'info')),
+      ...notes('arrow-right', ({ requests = [] }) =>
+        requests.map(({ method, path = '' }) => (method ? `${method} ${path}` : '')),
+      ),
+      // A supervisor of 0.1.0 names only the last command.
+      ...notes('terminal', ({ command, commands = [command] }) => commands),
+      ...notes('ellipsis', ({ moreCommands }) => (moreCommands ? ['Activity has the earlier commands'] : [])),
+      ...notes('info', ({ host, reason }) => [briefly(reason, host)]),
     ],
   };
 }

@@ -1,20 +1,23 @@
 import * as vscode from 'vscode';
 import { BulkheadError } from '../../base/errors';
 import { plural } from '../../base/text';
-import type { HeldChange } from '../../control/api/files';
+import type { ChangeKind, HeldChange } from '../../control/api/files';
 import { confirm, shortList } from '../ui/confirm';
 import type { Model, Models } from '../workspace/model';
 import type { Services } from '../services';
 import { countsOf } from '../status/summary';
 import { labelText, tooltipText } from '../ui/text';
 import { changeIcon } from './change-icon';
+import { wordApply, wordDiscard } from './change-words';
 import { closeHeldDiffs, openHeldDiff, readDiffUri, reviewedIn } from './diff';
-import { createListView, icon, rowCommand, type Row } from './list-view';
+import { createListView, icon, rowCommand, showCommand, type Row } from './list-view';
 
 /** More files than this with one reason, as in a mass deletion, fold into one row. */
 const GROUP_FROM = 8;
 
-type Held = Pick<HeldChange, 'path' | 'version'>;
+const AS_LISTED: Record<ChangeKind, string> = { added: ' (new)', modified: '', deleted: '' };
+
+type Held = Pick<HeldChange, 'path' | 'version' | 'change'>;
 type Target = Row<HeldChange[]> | vscode.Uri;
 
 export function activateChangesView(services: Services, models: Models): void {
@@ -53,10 +56,14 @@ export function activateChangesView(services: Services, models: Models): void {
     const paths = changes.map(({ path }) => path);
     const reviewed = reviewedIn(model.connection);
     const unopened = paths.filter((path) => !reviewed.has(path));
-    const warning = 'They were held because they can run code on your machine or remove your work.';
-    const question = `Apply ${plural(paths.length, 'held change')} to your project?`;
-    const lines = [warning, '', `You have not opened ${unopened.length} of them:`, ...shortList(unopened)];
-    if (!named && unopened.length > 0 && !(await confirm(question, lines, 'Apply'))) return;
+    const { question, effect, button } = wordApply(changes);
+    const lines = [
+      effect,
+      '',
+      `You have not opened ${unopened.length === paths.length ? 'these' : `${unopened.length} of them`}:`,
+      ...shortList(unopened),
+    ];
+    if (!named && unopened.length > 0 && !(await confirm(question, lines, button))) return;
     const versions = Object.fromEntries(changes.map(({ path, version }) => [path, reviewed.get(path) ?? version]));
     const remarks: string[] = [];
     const client = model.connection.clientTelling((text) => remarks.push(text));
@@ -71,24 +78,45 @@ export function activateChangesView(services: Services, models: Models): void {
       }
     }
   };
-  const discard = async (model: Model, changes: Held[]): Promise<void> => {
+  const discard = async (model: Model, shown: Held[]): Promise<void> => {
+    const { client } = model.connection;
+    const held = new Map((await client.call('files.held')).map((change) => [change.path, change]));
+    const changes = shown.flatMap(({ path }) => held.get(path) ?? []);
+    if (changes.length === 0)
+      return services.notify('info', 'That is no longer held. It was dealt with in the meantime.');
+    const reviewed = reviewedIn(model.connection);
+    const newer = changes.filter(({ path, version }) => (reviewed.get(path) ?? version) !== version);
+    const warning = ({ path }: Held): string =>
+      `The sandbox changed ${path} again after you opened it. That newer version, which you have not seen, will be lost.`;
+    const { question, effect, button } = wordDiscard(changes);
+    const listed = changes.map(({ path, change }) => `${path}${AS_LISTED[change]}`);
+    const lines = [...shortList(newer.map(warning)), effect, '', ...shortList(listed)];
+    if (!(await confirm(question, lines, button))) return;
     const paths = changes.map(({ path }) => path);
-    const lines = ['The sandbox gets your version back. Your project does not change.', '', ...shortList(paths)];
-    if (!(await confirm(`Discard ${plural(paths.length, 'held change')}?`, lines, 'Discard'))) return;
-    await settled(model, (await model.connection.client.call('files.discard', { paths })).paths);
+    const versions = Object.fromEntries(changes.map(({ path, version }) => [path, version]));
+    await settled(model, (await client.call('files.discard', { paths, versions })).paths);
   };
 
-  for (const [name, act] of Object.entries({ apply, discard })) {
-    rowCommand(services, `bulkhead.${name}Change`, (target: Target) => {
-      const { model, changes } = resolve(target);
-      return act(model, changes, changes.length === 1);
-    });
-    services.command(`bulkhead.${name}AllChanges`, async (argument?: unknown) => {
-      const found = await everything(argument);
-      if (found) await act(found.model, found.changes, false);
-    });
+  // One action has several commands, so that each button can name its effect on that kind of change.
+  const actions = [
+    { act: apply, one: ['applyChange', 'deleteFiles'], all: ['applyAllChanges'] },
+    { act: discard, one: ['discardChange', 'keepVersion', 'keepFiles'], all: ['discardAllChanges', 'keepAllFiles'] },
+  ];
+  for (const { act, one, all } of actions) {
+    for (const name of one) {
+      rowCommand(services, `bulkhead.${name}`, (target: Target) => {
+        const { model, changes } = resolve(target);
+        return act(model, changes, changes.length === 1);
+      });
+    }
+    for (const name of all) {
+      services.command(`bulkhead.${name}`, async (argument?: unknown) => {
+        const found = await everything(argument);
+        if (found) await act(found.model, found.changes, false);
+      });
+    }
   }
-  services.command('bulkhead.openChange', (model: Model, path: string) => openHeldDiff(model.connection, path));
+  showCommand(services, 'bulkhead.openChange', (model: Model, path: string) => openHeldDiff(model.connection, path));
 }
 
 function badge(models: Model[]): vscode.ViewBadge {
@@ -108,6 +136,12 @@ function rows(model: Model): Row[] {
   );
 }
 
+/** Chooses a row's buttons. A mixed group has files of the user's own in it. */
+function contextOf(changes: HeldChange[]): string {
+  const kind = (['added', 'deleted'] as const).find((each) => changes.every(({ change }) => change === each));
+  return `held ${kind ?? 'modified'}`;
+}
+
 function groupRow(model: Model, reason: string, changes: HeldChange[]): Row<HeldChange[]> {
   return {
     model,
@@ -118,7 +152,7 @@ function groupRow(model: Model, reason: string, changes: HeldChange[]): Row<Held
       description: `${changes.length.toLocaleString('en-US')} held`,
       tooltip: tooltipText(reason, changes[0]?.command),
       iconPath: icon('files', 'list.warningForeground'),
-      contextValue: 'held',
+      contextValue: contextOf(changes),
     },
     children: () => changes.map((change) => fileRow(model, change)),
   };
@@ -134,7 +168,7 @@ function fileRow(model: Model, held: HeldChange): Row<HeldChange[]> {
       description: labelText(held.reason),
       tooltip: tooltipText(`${held.path} (${held.change})`, held.reason, held.command && `By: ${held.command}`),
       iconPath: changeIcon(held.change),
-      contextValue: 'held',
+      contextValue: contextOf([held]),
       command: { command: 'bulkhead.openChange', title: 'Show Difference', arguments: [model, held.path] },
     },
   };

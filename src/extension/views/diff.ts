@@ -1,6 +1,7 @@
 import { basename } from 'node:path';
 import * as vscode from 'vscode';
 import { BulkheadError } from '../../base/errors';
+import type { ChangeKind } from '../../control/api/files';
 import type { Connection } from '../workspace/connection';
 import type { Services } from '../services';
 import { labelText } from '../ui/text';
@@ -8,7 +9,7 @@ import { labelText } from '../ui/text';
 const SCHEMES = { held: 'bulkhead-held', history: 'bulkhead-history' };
 
 /** A held path at one version, or a path of a history entry. */
-type Compared = { path: string; version: string } | { path: string; id: string };
+type Compared = { path: string; version: string; change: ChangeKind } | { path: string; id: string };
 
 type Side = Compared & { workspace: string; side: 'before' | 'after' };
 
@@ -44,11 +45,11 @@ export function readDiffUri(services: Services, uri: vscode.Uri): Side & { conne
 }
 
 export async function openHeldDiff(connection: Connection, path: string): Promise<void> {
-  const version = (await connection.client.call('files.held')).find((change) => change.path === path)?.version;
-  if (version === undefined)
-    throw new BulkheadError(`${path} is no longer held.`, 'It was applied or discarded in the meantime.');
+  const held = (await connection.client.call('files.held')).find((change) => change.path === path);
+  if (!held) throw new BulkheadError(`${path} is no longer held.`, 'It was dealt with in the meantime.');
+  const { version, change } = held;
   reviewedIn(connection).set(path, version);
-  await openDiff(connection, { path, version });
+  await openDiff(connection, { path, version, change });
 }
 
 export function openHistoryDiff(connection: Connection, id: string, path: string): Promise<void> {
@@ -62,6 +63,8 @@ async function openDiff(connection: Connection, compared: Compared): Promise<voi
       scheme: SCHEMES[kind],
       path: `/${labelText(compared.path, 1000)}`,
       query: JSON.stringify({ ...compared, workspace: connection.paths.id, side } satisfies Side),
+      // The buttons above the diff are chosen by this.
+      fragment: 'change' in compared ? compared.change : '',
     });
   const title = `${labelText(basename(compared.path), 60)} (${kind === 'held' ? 'Yours ↔ Sandbox' : 'Before ↔ After'})`;
   await vscode.commands.executeCommand('vscode.diff', uri('before'), uri('after'), title);

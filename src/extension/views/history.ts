@@ -1,19 +1,20 @@
 import * as vscode from 'vscode';
+import { asBulkheadError } from '../../base/errors';
 import { plural, printable } from '../../base/text';
 import type { HistoryEntry } from '../../control/api/files';
-import { shortList } from '../ui/confirm';
+import { confirm, shortList } from '../ui/confirm';
 import type { Connection } from '../workspace/connection';
 import type { Model, Models } from '../workspace/model';
 import type { Actions, Services } from '../services';
 import { labelText, shortTime, tooltipText } from '../ui/text';
 import { changeIcon } from './change-icon';
 import { openHistoryDiff } from './diff';
-import { createListView, icon, noteRow, rowCommand, type Row } from './list-view';
+import { createListView, icon, noteRow, rowCommand, showCommand, type Row } from './list-view';
 
 export function activateHistoryView(services: Services, models: Models): void {
   createListView(services, models, { id: 'bulkhead.history', topic: 'history', rows });
 
-  services.command('bulkhead.openHistoryChange', (model: Model, id: string, path: string) =>
+  showCommand(services, 'bulkhead.openHistoryChange', (model: Model, id: string, path: string) =>
     openHistoryDiff(model.connection, id, path),
   );
   rowCommand(services, 'bulkhead.undoEntry', ({ model, data }: Row<HistoryEntry>) =>
@@ -38,7 +39,12 @@ export function activateHistoryView(services: Services, models: Models): void {
 
 /** By a history entry's id or its command's. It needs no confirmation, since an undo can be undone. */
 export async function undo(services: Services, connection: Connection, id: string): Promise<void> {
-  const { command, restored, removed, kept, redo } = await connection.client.call('files.undo', { id });
+  const undone = await connection.client.call('files.undo', { id }).catch(async (error: unknown) => {
+    if (asBulkheadError(error).code !== 'still-running') throw error;
+    return (await stopFirst(connection)) ? connection.client.call('files.undo', { id }) : undefined;
+  });
+  if (!undone) return;
+  const { command, restored, removed, kept, redo } = undone;
   const extent = kept.length === 0 ? 'Undid' : restored.length === 0 ? 'Undid none of' : 'Undid part of';
   const text = [
     `${extent} “${printable(command, 100)}”.`,
@@ -48,6 +54,18 @@ export async function undo(services: Services, connection: Connection, id: strin
   ];
   const actions: Actions = redo === undefined ? {} : { Redo: () => undo(services, connection, redo) };
   services.notify(kept.length > 0 ? 'warning' : 'info', text.filter(Boolean).join(' '), actions);
+}
+
+async function stopFirst({ client }: Connection): Promise<boolean> {
+  const running = (await client.call('status')).commands.map(({ line }) => line);
+  const lines = [
+    'It would go on changing your files. Stopping the sandbox ends all that runs in it:',
+    '',
+    ...shortList(running),
+  ];
+  if (!(await confirm('That command is still running. Stop it, and then undo?', lines, 'Stop and Undo'))) return false;
+  await client.call('stop', {});
+  return true;
 }
 
 function summary({ total, time, undone }: HistoryEntry): string {

@@ -1,6 +1,7 @@
 import * as vscode from 'vscode';
 import type { Lists, Model, Models } from '../workspace/model';
 import type { Services } from '../services';
+import { DoubleClicks } from '../ui/double-click';
 import { labelText } from '../ui/text';
 
 /** A sandbox chooses how long these lists are, and every row is sent to the window at each refresh. */
@@ -19,6 +20,8 @@ export interface Row<Data = unknown> {
 export interface ListViewOptions {
   id: string;
   topic: keyof Lists;
+  /** A second list that has rows here. */
+  also?: keyof Lists;
   rows(model: Model): Row[];
   badge?(models: Model[]): vscode.ViewBadge;
 }
@@ -33,13 +36,33 @@ export function noteRow(model: Model, key: string, text: string, iconName: strin
   return { model, data: undefined, key, item };
 }
 
-/** Registers an action of a row. While VS Code redraws a list, it cannot say which row was clicked. */
+const clicks = new WeakMap<Services, DoubleClicks>();
+
+/** One for all lists of a window, since a row of the next list can slide under the pointer too. */
+function clicksIn(services: Services): DoubleClicks {
+  if (!clicks.has(services)) clicks.set(services, new DoubleClicks());
+  return clicks.get(services)!;
+}
+
+/**
+ * Registers an action of a row, which a double click does once. While VS Code redraws a list, it cannot say which row was
+ * clicked.
+ */
 export function rowCommand<Target>(services: Services, id: string, run: (target: Target) => unknown): void {
-  services.command(id, (target?: Target) =>
-    target
-      ? run(target)
-      : services.notify('warning', 'The list changed as you clicked, so nothing was done. Try again.'),
-  );
+  services.command(id, (target?: Target) => {
+    if (!clicksIn(services).admit()) return undefined;
+    if (target) return run(target);
+    return services.notify('warning', 'The list changed as you clicked, so nothing was done. Try again.');
+  });
+}
+
+/** Registers what a click on a row itself shows. It does not hold up the action that follows. */
+export function showCommand<Args extends unknown[]>(
+  services: Services,
+  id: string,
+  show: (...args: Args) => unknown,
+): void {
+  services.command(id, (...args: Args) => (clicksIn(services).isUnderWay ? undefined : show(...args)));
 }
 
 /** One of the model's lists as a tree. With several workspaces, each has a branch. */
@@ -64,7 +87,7 @@ export function createListView(services: Services, models: Models, options: List
   const recall = (): void => {
     if (view.visible) for (const model of models.all) void model.recall();
   };
-  models.on([options.topic], refresh);
+  models.on(topicsOf(options), refresh);
   services.own(
     view,
     changed,
@@ -73,10 +96,15 @@ export function createListView(services: Services, models: Models, options: List
   );
 }
 
-function rootRows(models: Models, { rows, topic }: ListViewOptions): Row[] {
+function topicsOf({ topic, also }: ListViewOptions): (keyof Lists)[] {
+  return also ? [topic, also] : [topic];
+}
+
+function rootRows(models: Models, options: ListViewOptions): Row[] {
+  const { rows } = options;
   if (models.all.length === 1) return models.all.flatMap(rows);
   return models.all
-    .filter((model) => model.lists[topic].length > 0)
+    .filter((model) => topicsOf(options).some((topic) => model.lists[topic].length > 0))
     .map((model) => ({
       model,
       data: undefined,

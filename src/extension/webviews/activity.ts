@@ -8,15 +8,16 @@ import type { Connection } from '../workspace/connection';
 import { exportsOfPages, saveEvents } from '../journal-export';
 import { PolicyWatch } from '../policy-watch';
 import type { Services } from '../services';
+import { chooseAndAllow } from '../views/allow';
 import { openHeldDiff, openHistoryDiff } from '../views/diff';
 import { undo } from '../views/history';
-import { isAllowable, isBlockedConnection, type BlockedConnection } from './blocked';
+import { isAllowable, isBlockedConnection, isCovered, type BlockedConnection } from './blocked';
 import { Panel } from './panel';
-import { activityRequests, MAX_EVENTS, type ActivityContract } from './protocol/activity';
+import { activityRequests, attemptKey, MAX_EVENTS, type ActivityContract } from './protocol/activity';
 
 const FIRST_BATCH = 1000;
 const BATCH = 5000;
-const MAX_BLOCKED_HOSTS = 2000;
+const MAX_BLOCKED = 2000;
 
 export function serveActivity(services: Services, view: vscode.WebviewPanel, connection: Connection): void {
   new ActivityFeed(new Panel(services, view), connection).start();
@@ -24,7 +25,7 @@ export function serveActivity(services: Services, view: vscode.WebviewPanel, con
 
 /** Feeds the page from the journal on disk, then live, and tells it what can still be acted on. */
 class ActivityFeed {
-  /** The last refusal of each `host:port`. */
+  /** The last refusal of each request. */
   private readonly blocked = new Map<string, BlockedConnection>();
   private held?: string[];
   private history: HistoryEntry[] = [];
@@ -70,11 +71,7 @@ class ActivityFeed {
     );
     panel.show('activity', connection, activityRequests, {
       load: () => this.load(),
-      allow: async (params) => {
-        await connection.client.call('network.allow', params);
-        this.blocked.delete(`${params.host}:${params.port}`);
-        this.judgeBlocked();
-      },
+      allow: ({ attempt }) => this.allow(attempt),
       review: ({ path, historyId }) =>
         historyId === undefined ? openHeldDiff(connection, path) : openHistoryDiff(connection, historyId, path),
       // Not awaited: the page may be hidden, so a failure is a notification.
@@ -87,6 +84,18 @@ class ActivityFeed {
         await vscode.commands.executeCommand(what === 'run' ? 'bulkhead.run' : 'bulkhead.editPolicy', connection);
       },
     });
+  }
+
+  private async allow(attempt: string): Promise<string | undefined> {
+    const event = this.blocked.get(attempt);
+    if (!event) return 'That is allowed by now.';
+    const { host, port, method, path, preset } = event;
+    const wanted = { host, port, preset, requests: [{ method, path }] };
+    const allowed = await chooseAndAllow(this.panel.services, this.connection, wanted);
+    if (!allowed) return undefined;
+    for (const [key, other] of this.blocked) if (isCovered(other, event, allowed.choice)) this.blocked.delete(key);
+    this.judgeBlocked();
+    return allowed.summary;
   }
 
   private load(): void {
@@ -136,10 +145,10 @@ class ActivityFeed {
     this.panel.update('events', events);
     const refused = events.filter(isBlockedConnection);
     for (const event of refused) {
-      const key = `${event.host}:${event.port}`;
+      const key = attemptKey(event);
       if (isLive) this.blocked.delete(key);
-      if (isLive || (!this.blocked.has(key) && this.blocked.size < MAX_BLOCKED_HOSTS)) this.blocked.set(key, event);
-      if (this.blocked.size > MAX_BLOCKED_HOSTS) this.blocked.delete(this.blocked.keys().next().value ?? '');
+      if (isLive || (!this.blocked.has(key) && this.blocked.size < MAX_BLOCKED)) this.blocked.set(key, event);
+      if (this.blocked.size > MAX_BLOCKED) this.blocked.delete(this.blocked.keys().next().value ?? '');
     }
     if (refused.length > 0) this.judgeBlocked();
   }

@@ -7,8 +7,9 @@ import { messageOf } from '../../base/errors';
 import { printable } from '../../base/text';
 import type { Alert } from '../../control/api/events';
 import type { HeldChange, HistoryEntry } from '../../control/api/files';
-import type { BlockedHost } from '../../control/api/network';
+import type { BlockedHost, Question } from '../../control/api/network';
 import type { Listener } from '../../control/api/ports';
+import { readBlocked } from '../../network/access/blocked-store';
 import type { Connection } from './connection';
 import { PolicyWatch } from '../policy-watch';
 import type { Services } from '../services';
@@ -23,6 +24,7 @@ export interface Lists {
   held: HeldChange[];
   history: HistoryEntry[];
   listeners: Listener[];
+  questions: Question[];
 }
 
 export type Topic = keyof Lists | 'policy';
@@ -33,11 +35,12 @@ const READ_METHODS = {
   held: 'files.held',
   history: 'files.history',
   listeners: 'ports.list',
+  questions: 'network.questions',
 } as const;
 
 /** What the window knows of one workspace. The lists outlast a supervisor that leaves because it is idle. */
 export class Model implements vscode.Disposable {
-  readonly lists: Lists = { alerts: [], blocked: [], held: [], history: [], listeners: [] };
+  readonly lists: Lists = { alerts: [], blocked: [], held: [], history: [], listeners: [], questions: [] };
   readonly policy: PolicyWatch;
 
   private readonly revisions = new Map<keyof Lists, number>();
@@ -60,11 +63,19 @@ export class Model implements vscode.Disposable {
       connection.on('blocked', (blocked) => this.set('blocked', blocked)),
       connection.on('held', (held) => this.set('held', held)),
       connection.on('listeners', (listeners) => this.set('listeners', listeners)),
+      connection.onDidChange(() => !connection.status && this.set('questions', [])),
+      connection.on('question', (question) => this.set('questions', [...this.questionsBut(question.id), question])),
+      connection.on('questionClosed', ({ id }) => this.set('questions', this.questionsBut(id))),
       connection.on('history', () => history.request()),
     ];
     // Alerts outlast their supervisor, and a serious one must still colour the status bar.
     try {
       this.set('alerts', readAlerts(connection.paths));
+    } catch (error) {
+      this.report(error);
+    }
+    try {
+      this.set('blocked', readBlocked(connection.paths));
     } catch (error) {
       this.report(error);
     }
@@ -84,6 +95,10 @@ export class Model implements vscode.Disposable {
 
   dispose(): void {
     vscode.Disposable.from(...this.owned).dispose();
+  }
+
+  private questionsBut(id: string): Question[] {
+    return this.lists.questions.filter((question) => question.id !== id);
   }
 
   private readAll(): void {

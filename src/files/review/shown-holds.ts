@@ -66,6 +66,20 @@ export class ShownHolds {
     );
   }
 
+  /** Before a discard: the holds whose diff was read at an earlier version. Refuses one that differs from `versions`. */
+  newerThanRead(holds: Hold[], versions: Record<string, string> = {}): Hold[] {
+    const confirmed = new Map(Object.entries(versions));
+    const stale = holds.find((hold) => confirmed.has(hold.path) && confirmed.get(hold.path) !== digestOf(hold));
+    if (stale) {
+      const cause = `The sandbox changed ${printable(stale.path)} again while you were deciding.`;
+      throw new BulkheadError(cause, 'Nothing was dropped. Look at it again.', 'stale');
+    }
+    return holds.filter((hold) => {
+      const known = this.ledger.get(hold.path);
+      return known?.read && known.digest !== digestOf(hold);
+    });
+  }
+
   private keepOnly(holds: Hold[]): void {
     const kept = new Set(holds.map(({ path }) => path));
     for (const path of [...this.ledger.all.keys()]) if (!kept.has(path)) this.ledger.set(path, undefined);

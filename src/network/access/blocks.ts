@@ -1,19 +1,22 @@
-import { journalledPath } from './permits';
+import { isDeepStrictEqual } from 'node:util';
+import { asBulkheadError, messageOf } from '../../base/errors';
 import { addressedTo } from '../../base/reader';
 import { Recent } from '../../base/recent';
-import type { Refusal } from './refusal';
 import { printable } from '../../base/text';
 import { canonicalHost } from '../../policy/rules/names';
 import { spellRule } from '../../policy/rules/rules';
-import type { PresetName } from '../../policy/types';
+import type { Policy, PresetName } from '../../policy/types';
+import { LISTED, readBlocked, writeBlocked } from './blocked-store';
+import { hintsFor } from './choices';
+import { triedIn, type SiteRequest } from './decision';
 import type { BlockedHost } from './notices';
+import { journalledPath } from './permits';
+import type { Refusal } from './refusal';
 import type { Command, Workspace } from './workspace';
-import type { SiteRequest } from './decision';
-import { keyOf } from './questions';
 
-const MAX_LISTED = 200;
 const MAX_TOLD = 20;
 const ANNOUNCE_MS = 100;
+const SAVE_MS = 1000;
 
 export interface Block {
   refusal: Refusal;
@@ -27,11 +30,25 @@ export interface Block {
 
 /** Where a refusal goes: to the journal, to the command's stderr, and to the list that the user sees. */
 export class Blocks {
-  private readonly listed = new Recent<string, { entry: BlockedHost; byRule?: SiteRequest }>(MAX_LISTED);
+  private readonly listed = new Recent<string, BlockedHost>(LISTED.sites);
   private readonly told = new WeakMap<Command, Set<string>>();
   private announcement?: NodeJS.Timeout;
+  private saving?: NodeJS.Timeout;
+  /** False beside a file that could not be read, which is left as it is. */
+  private stored = true;
 
-  constructor(private readonly workspace: Workspace) {}
+  constructor(
+    private readonly workspace: Workspace,
+    private readonly log: (text: string) => void = () => {},
+  ) {
+    try {
+      for (const entry of readBlocked(workspace.paths).reverse()) this.listed.set(keyOf(entry), entry);
+    } catch (error) {
+      const { message, fix } = asBulkheadError(error);
+      this.stored = false;
+      log(`Blocked attempts are not kept. ${message} ${fix}`);
+    }
+  }
 
   /** Gives the explanation. */
   add(block: Block): string {
@@ -46,29 +63,74 @@ export class Blocks {
     const event = { kind, verdict, code: refusal.code, reason, severity, rule, preset, process } as const;
     this.workspace.record({ ...event, ...target, ...request }, command);
 
-    if (target && severity && kind === 'network') {
-      const key = `${target.host}:${target.port}`;
-      const count = (this.listed.get(key)?.entry.count ?? 0) + 1;
-      const seen = { count, lastTime: new Date().toISOString(), command: command?.line ?? '' };
-      const entry = { ...target, ...seen, reason, allowable: decision?.allowable ?? false, preset };
-      this.listed.set(key, { entry, byRule: decision && attempt });
-      this.announce();
-    }
-    const text = explanation(block);
+    if (attempt && target && severity && kind === 'network') this.note(block, { ...attempt, ...target }, reason);
+    const text = explanation(block, this.workspace.policy());
     if (command && this.isNews(command, `${refusal.code} ${target?.host}`)) command.tell(text);
     return addressedTo(command?.reader ?? 'agent', text);
   }
 
   /** The latest first. */
   list(): BlockedHost[] {
-    return [...this.listed.values()].map(({ entry }) => entry).reverse();
+    return [...this.listed.values()].reverse();
   }
 
-  /** `byRule` is the last attempt, if a rule refused it. */
-  remove(isSettled: (entry: BlockedHost, byRule?: SiteRequest) => boolean): void {
-    for (const [key, { entry, byRule }] of this.listed) {
-      if (isSettled(entry, byRule) && this.listed.delete(key)) this.announce();
+  remove(isSettled: (entry: BlockedHost) => boolean): void {
+    const settled = this.list().filter(isSettled);
+    for (const entry of settled) this.listed.delete(keyOf(entry));
+    if (settled.length === 0) return;
+    this.changed();
+    this.save();
+  }
+
+  /** Takes requests off the list, and a site with its last one. */
+  removeAllowed(isAllowed: (request: SiteRequest) => boolean): void {
+    const emptied = new Set<BlockedHost>();
+    for (const entry of this.listed.values()) {
+      const { host, port, requests } = entry;
+      entry.requests = requests.filter((request) => !isAllowed({ host, port, ...request }));
+      if (entry.requests.length === requests.length) continue;
+      entry.allowable = entry.requests.some(({ allowable }) => allowable);
+      if (entry.requests.length === 0) emptied.add(entry);
+      this.changed();
     }
+    this.remove((entry) => emptied.has(entry));
+  }
+
+  /** Writes what is waiting to be written. */
+  save(): void {
+    if (!this.saving) return;
+    clearTimeout(this.saving);
+    this.saving = undefined;
+    try {
+      if (this.stored) writeBlocked(this.workspace.paths, this.list());
+    } catch (error) {
+      this.log(`Could not save the blocked attempts: ${messageOf(error)}`);
+    }
+  }
+
+  private note({ refusal, command, preset }: Block, attempt: SiteRequest, reason: string): void {
+    const { host, port } = attempt;
+    const { decision } = refusal.traits;
+    const before = this.listed.get(keyOf(attempt));
+    const line = printable(command?.line ?? '', LISTED.commandLength);
+    const commands = latestFirst(line, before?.commands).filter(Boolean);
+    // What an address or a certificate refused, no rule for the earlier requests would let through.
+    const tried = decision ? latestFirst({ ...triedIn(attempt), allowable: decision.allowable }, before?.requests) : [];
+    const requests = tried.slice(0, LISTED.requests);
+    this.listed.set(keyOf(attempt), {
+      host,
+      port,
+      count: (before?.count ?? 0) + 1,
+      lastTime: new Date().toISOString(),
+      command: line,
+      commands: commands.slice(0, LISTED.commands),
+      ...((before?.moreCommands || commands.length > LISTED.commands) && { moreCommands: true }),
+      requests,
+      reason: printable(reason, 1000),
+      allowable: requests.some(({ allowable }) => allowable),
+      preset,
+    });
+    this.changed();
   }
 
   private isNews(command: Command, key: string): boolean {
@@ -80,7 +142,8 @@ export class Blocks {
     return false;
   }
 
-  private announce(): void {
+  private changed(): void {
+    this.saving ??= setTimeout(() => this.save(), SAVE_MS).unref();
     this.announcement ??= setTimeout(() => {
       this.announcement = undefined;
       this.workspace.broadcast('blocked', this.list());
@@ -93,11 +156,19 @@ export function sentence(clause: string): string {
   return `${clause.replace(/^(a|an|the|your|port) /, (word) => word.charAt(0).toUpperCase() + word.slice(1))}.`;
 }
 
-function explanation({ refusal, preset, notes }: Block): string {
+function keyOf({ host, port }: Pick<BlockedHost, 'host' | 'port'>): string {
+  return `${host}:${port}`;
+}
+
+function latestFirst<Item>(latest: Item, earlier: Item[] = []): Item[] {
+  return [latest, ...earlier.filter((item) => !isDeepStrictEqual(item, latest))];
+}
+
+function explanation({ refusal, attempt, preset, notes }: Block, policy: Policy): string {
   const { severity, decision } = refusal.traits;
   const cause = `${severity ? 'Blocked' : 'Failed'}: ${refusal.message}.`;
   if (!decision?.allowable) return `${cause}\n${refusal.fix}`;
-  const [what, words] = preset ? [`the read-only ${preset} preset`, `--preset ${preset}`] : ['it', keyOf(decision)];
-  const step = `Ask the user to allow ${what} in VS Code, or outside the sandbox with: bulkhead allow ${words}`;
-  return [cause, ...notes, step].join('\n');
+  const wanted = { host: decision.host, port: decision.port, requests: attempt ? [triedIn(attempt)] : [], preset };
+  const step = 'Ask the user to allow it in VS Code, or with a command outside the sandbox:';
+  return [cause, ...notes, step, ...hintsFor(wanted, policy)].join('\n');
 }

@@ -1,5 +1,8 @@
+import { printable } from '../../base/text';
 import { decide, type Attempt, type Decision, type Refused } from '../../policy/rules/rules';
 import type { NetworkRule, Policy, PresetName } from '../../policy/types';
+import { LISTED } from './blocked-store';
+import type { Tried } from './notices';
 import { refusals } from './refusal';
 
 /** A connection or a request to a named site. */
@@ -60,9 +63,26 @@ export function disguisesOf({ overrides = [], upgrade }: SiteRequest): string[] 
   return upgrade ? [...overrides, 'POST'] : overrides;
 }
 
-/** A request outside a rule's methods or paths is not put to the user: that rule is their answer. */
-export function isPutToUser({ network }: Grounds['policy'], { code }: Decision | HostService): boolean {
-  return network.unlisted === 'ask' && (code === 'unlisted' || code === 'port-not-allowed');
+/** What may be kept and shown of a request. A query often holds a token, and a part of a path would make a wrong rule. */
+export function triedIn(request: SiteRequest): Tried {
+  if (request.method === undefined) return {};
+  const path = request.path?.split('?', 1)[0] ?? '/';
+  const overrides = disguisesOf(request).slice(0, LISTED.overrides);
+  return {
+    method: printable(request.method, 32),
+    ...(path.length < LISTED.pathLength && { path }),
+    ...(request.plain && { plain: true }),
+    ...(overrides.length > 0 && { overrides: overrides.map((method) => printable(method, 32)) }),
+  };
+}
+
+/**
+ * A request outside a saved rule's methods or paths is not put to the user: that rule is their answer. One outside a
+ * temporary grant is, so that the narrowest answer to a question costs no more than another question.
+ */
+export function isPutToUser({ network }: Grounds['policy'], { code, rule }: Decision | HostService): boolean {
+  const outgrewGrant = (code === 'method-not-allowed' || code === 'path-not-allowed') && rule?.source === 'session';
+  return network.unlisted === 'ask' && (code === 'unlisted' || code === 'port-not-allowed' || outgrewGrant);
 }
 
 function byRules({ policy, presets, grants = [] }: Grounds, attempt: Attempt): Decision {

@@ -1,5 +1,6 @@
 import { WEB_PORTS } from '../../policy/rules/rules';
 import type { NetworkRule } from '../../policy/types';
+import type { Reach } from './notices';
 import type { Command, Workspace } from './workspace';
 
 /** How long `once` lasts for a process that has outlived its command. */
@@ -13,6 +14,17 @@ interface TemporaryGrant {
   expiry?: NodeJS.Timeout;
 }
 
+export function grantedRule(host: string, port: number, reach: Reach): NetworkRule {
+  return {
+    host,
+    ...(!WEB_PORTS.includes(port) && { port }),
+    ...reach,
+    inspect: true,
+    private: false,
+    source: 'session',
+  };
+}
+
 /** What the user allowed without saving it. */
 export class Grants {
   private grants: TemporaryGrant[] = [];
@@ -23,9 +35,9 @@ export class Grants {
     private readonly ended: () => void,
   ) {}
 
-  add(host: string, port: number, lasts: TemporaryGrant['lasts'], holder?: TemporaryGrant['holder']): void {
-    const rule: NetworkRule = { host, inspect: true, private: false, source: 'session' };
-    if (!WEB_PORTS.includes(port)) rule.port = port;
+  add(shape: NetworkRule, lasts: TemporaryGrant['lasts'], holder?: TemporaryGrant['holder']): void {
+    // A grant is known by its rule, so each has one of its own.
+    const rule = { ...shape };
     this.grants.push({ rule, lasts });
     if (holder) this.used(rule, holder.command);
   }

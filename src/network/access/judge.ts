@@ -2,7 +2,7 @@ import { settlesWithin } from '../../base/async';
 import type { Environment } from '../../base/paths';
 import { describeProcess } from '../../guest-link/messages';
 import type { Incoming } from '../proxy/guest';
-import { decide, type Decision } from '../../policy/rules/rules';
+import { decide, WEB_PORTS, type Decision } from '../../policy/rules/rules';
 import type { PresetName } from '../../policy/types';
 import type { FetchText } from '../presets';
 import type { LoadedPresets } from '../presets/loaded-presets';
@@ -11,8 +11,9 @@ import { Secrets } from '../secrets/sources';
 import { sentence, type Blocks } from './blocks';
 import { Callers } from './callers';
 import type { Client } from './client';
-import { decideRequest, isPutToUser, type SiteRequest } from './decision';
+import { decideRequest, isPutToUser, triedIn, type SiteRequest } from './decision';
 import type { Grants } from './grants';
+import type { Outcome } from './notices';
 import type { Questions } from './questions';
 import type { Refusal } from './refusal';
 import { Tally } from './tally';
@@ -22,7 +23,7 @@ import type { Command, Workspace } from './workspace';
 const PATIENCE_MS = 15_000;
 const REPORT_WAIT_MS = 3000;
 
-interface Connection extends Pick<Incoming, 'owner'> {
+interface Connection extends Pick<Incoming, 'owner' | 'socket'> {
   command(): Command | undefined;
   env: Environment;
   presets: LoadedPresets;
@@ -97,7 +98,7 @@ export class Judge {
     const caller = this.callers.of(execId) ?? this.callers.latest;
     const { presets } = caller;
     const env = this.user.editor.withProxy(caller.env);
-    const connection = { owner: incoming.owner, command, env, presets };
+    const connection = { owner: incoming.owner, socket: incoming.socket, command, env, presets };
     return {
       env: () => env,
       secrets: () => this.secrets.declared(env),
@@ -138,16 +139,36 @@ export class Judge {
       await settlesWithin(presets.discover(names(), this.fetcher(env)), PATIENCE_MS);
       decision = await afresh();
     }
-    if (isPutToUser(this.workspace.policy(), decision) && this.workspace.canAsk()) {
-      const { host, port } = decision;
-      const preset = await this.suggest(connection, attempt);
-      const outcome = await this.user.questions.ask({ host, port, preset, command: command?.line ?? '' }, { command });
+    // It may have joined a question about another request, whose narrow answer leaves this one out.
+    for (let round = 0; round < 2 && isPutToUser(this.workspace.policy(), decision); round++) {
+      if (!this.workspace.canAsk()) break;
+      const outcome = await this.ask(connection, command, { ...attempt, host: decision.host });
       decision = await afresh();
       if (!decision.allowed && outcome === 'deny')
         return { ...decision, reason: `${decision.reason}, and the user said no` };
+      if (outcome === 'unanswered') break;
     }
     if (decision.allowed) this.user.grants.used(decision.rule, command);
     return decision;
+  }
+
+  private async ask(connection: Connection, command: Command | undefined, attempt: SiteRequest): Promise<Outcome> {
+    const { socket } = connection;
+    const { host, port, method } = attempt;
+    const preset = await this.suggest(connection, attempt);
+    const request = method === undefined ? undefined : triedIn(attempt);
+    const gone = new AbortController();
+    const hangUp = (): void => gone.abort();
+    if (socket.destroyed) hangUp();
+    socket.once('close', hangUp);
+    // On other ports, a client that has finished sending may well wait for an answer.
+    if (WEB_PORTS.includes(port)) socket.once('peerEnded', hangUp);
+    try {
+      const subject = { host, port, request, preset, command: command?.line ?? '' };
+      return await this.user.questions.ask(subject, { command, gone: gone.signal });
+    } finally {
+      socket.off('peerEnded', hangUp).off('close', hangUp);
+    }
   }
 
   private async report(connection: Connection, refusal: Refusal, attempt?: SiteRequest): Promise<string> {

@@ -1,10 +1,33 @@
+/** A request without its query, or with no method a bare connection. */
+export interface Tried {
+  method?: string;
+  path?: string;
+  /** It is HTTP without TLS. */
+  plain?: boolean;
+  /** Other methods that it counts as. */
+  overrides?: string[];
+}
+
+/** How much of a site a rule opens. With neither list, all of it. */
+export interface Reach {
+  methods?: string[];
+  paths?: string[];
+}
+
 /** Blocked attempts on one host and port since the user last dealt with it. */
 export interface BlockedHost {
   host: string;
   port: number;
   count: number;
   lastTime: string;
+  /** The last one. */
   command: string;
+  /** The latest first. */
+  commands: string[];
+  /** Still earlier commands were dropped. */
+  moreCommands?: boolean;
+  /** What the rules refused, the latest first. */
+  requests: (Tried & { allowable: boolean })[];
   reason: string;
   /** Whether an allow rule would let it through. A deny rule or a refused address stays refused. */
   allowable: boolean;
@@ -16,6 +39,8 @@ export interface Question {
   id: string;
   host: string;
   port: number;
+  /** Absent while only the connection is known. */
+  request?: Tried;
   command: string;
   preset?: string;
   /** The agent's own words, when it asked through `network.request`. */
@@ -25,6 +50,20 @@ export interface Question {
 
 /** `once` covers one command, `session` lasts until the sandbox stops, and `always` is saved for this workspace. */
 export type Grant = 'once' | 'session' | 'always';
+
+export const LASTS: Record<Grant, string> = {
+  once: 'for one command',
+  session: 'until the sandbox stops',
+  always: 'for this workspace',
+};
+
+/** What became of a question. */
+export type Outcome = Grant | 'deny' | 'unanswered';
+
+/** As a rule would spell it, where a bare name stands for both of the web's ports. */
+export function siteOf({ host, port }: { host: string; port: number }): string {
+  return port === 443 || port === 80 ? host : `${host}:${port}`;
+}
 
 export interface NetworkNotices {
   blocked: BlockedHost[];

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { Recent } from '../../base/recent';
-import { WEB_PORTS } from '../../policy/rules/rules';
-import type { Grant, Question } from './notices';
+import { printable } from '../../base/text';
+import { siteOf, type Outcome, type Question } from './notices';
 import type { Command, Workspace } from './workspace';
 
 export const ASKING = {
@@ -15,34 +15,47 @@ export const ASKING = {
   maxPerMinute: 6,
 };
 
-export type Outcome = Grant | 'deny' | 'unanswered';
 type Subject = Omit<Question, 'id' | 'expiresAt'>;
+
+/** A connection that waits. */
+interface Waiter {
+  command?: Command;
+  /** Its client has hung up. */
+  gone?: AbortSignal;
+}
 
 export interface OpenQuestion {
   question: Question;
-  /** The commands whose connections wait. */
-  waiting: Set<Command | undefined>;
+  waiting: Set<Waiter>;
   outcome: Promise<Outcome>;
   settle(outcome: Outcome): void;
 }
 
-/** Puts connections to the user: one question for each host, and few enough that each is read. */
+/** Puts connections to the user: one question for each site, and few enough that each is read. */
 export class Questions {
   private readonly open = new Map<string, OpenQuestion>();
   private readonly silenced = new Recent<string, { outcome: Outcome; until: number }>(1024);
+  private readonly told = new WeakMap<OpenQuestion, Set<Command>>();
   private askedAt: number[] = [];
 
-  constructor(private readonly workspace: Pick<Workspace, 'broadcast' | 'canAsk'>) {}
+  /** `outcomes` gets what became of each question, by its id. */
+  constructor(
+    private readonly workspace: Pick<Workspace, 'broadcast' | 'canAsk'>,
+    private readonly outcomes = new Map<string, Outcome>(),
+  ) {}
 
   /** `waiter` is absent when no connection waits. */
-  async ask(subject: Subject, waiter?: { command?: Command }): Promise<Outcome> {
-    const key = keyOf(subject);
+  async ask(subject: Subject, waiter?: Waiter): Promise<Outcome> {
+    const key = siteOf(subject);
     const silenced = this.silenced.get(key);
     if (silenced && silenced.until > Date.now()) return silenced.outcome;
+    if (waiter?.gone?.aborted) return 'unanswered';
     const entry = this.open.get(key) ?? this.put(key, subject, waiter ? ASKING.waitMs : ASKING.requestWaitMs);
     if (!entry) return 'unanswered';
     if (!waiter) return entry.outcome;
-    entry.waiting.add(waiter.command);
+    entry.waiting.add(waiter);
+    if (waiter.command) this.tell(entry, waiter.command);
+    waiter.gone?.addEventListener('abort', () => this.leave(entry, waiter), { once: true });
     // A connection that joins an agent's longer question keeps its own bound.
     return new Promise((resolve) => {
       const timer = setTimeout(resolve, ASKING.waitMs, 'unanswered');
@@ -56,11 +69,38 @@ export class Questions {
 
   /** The user has dealt with a host in another way, so an earlier answer no longer stands. */
   forget(subject: Pick<Subject, 'host' | 'port'>): void {
-    this.silenced.delete(keyOf(subject));
+    this.silenced.delete(siteOf(subject));
+  }
+
+  /** A no stands until the sandbox stops, even one that came late. */
+  refuse(subject: Pick<Subject, 'host' | 'port'>): void {
+    this.silenced.set(siteOf(subject), { outcome: 'deny', until: Infinity });
+    this.open.get(siteOf(subject))?.settle('deny');
   }
 
   close(): void {
     for (const { settle } of this.all()) settle('unanswered');
+  }
+
+  private tell(entry: OpenQuestion, command: Command): void {
+    const told = this.told.get(entry) ?? new Set();
+    if (told.has(command)) return;
+    this.told.set(entry, told.add(command));
+    const { request, expiresAt } = entry.question;
+    const seconds = Math.ceil(Math.min(Date.parse(expiresAt) - Date.now(), ASKING.waitMs) / 1000);
+    const what = request?.method ? `send ${printable(`${request.method} ${request.path ?? ''}`, 200)} to` : 'reach';
+    command.tell(
+      `Waiting up to ${seconds} seconds for an answer in VS Code: may the sandbox ${what} ${siteOf(entry.question)}?`,
+    );
+  }
+
+  /** A question that nothing waits for any more is closed, and is put again at the next attempt. */
+  private leave(entry: OpenQuestion, waiter: Waiter): void {
+    entry.waiting.delete(waiter);
+    const { question } = entry;
+    if (entry.waiting.size > 0 || question.why !== undefined || this.open.get(siteOf(question)) !== entry) return;
+    entry.settle('unanswered');
+    this.forget(question);
   }
 
   private put(key: string, subject: Subject, waitMs: number): OpenQuestion | undefined {
@@ -79,18 +119,14 @@ export class Questions {
       clearTimeout(timer);
       if (outcome === 'deny') this.silenced.set(key, { outcome, until: Infinity });
       if (outcome === 'unanswered') this.silenced.set(key, { outcome, until: Date.now() + ASKING.quietMs });
+      this.outcomes.set(question.id, outcome);
       this.workspace.broadcast('questionClosed', { id: question.id });
       resolve(outcome);
     };
     const timer = setTimeout(settle, waitMs, 'unanswered');
-    const entry = { question, waiting: new Set<Command | undefined>(), outcome, settle };
+    const entry = { question, waiting: new Set<Waiter>(), outcome, settle };
     this.open.set(key, entry);
     this.workspace.broadcast('question', question);
     return entry;
   }
-}
-
-/** As a rule would spell it, where a bare name stands for both of the web's ports. */
-export function keyOf({ host, port }: Pick<Subject, 'host' | 'port'>): string {
-  return WEB_PORTS.includes(port) ? host : `${host}:${port}`;
 }

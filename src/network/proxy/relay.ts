@@ -81,5 +81,7 @@ export class Relay extends Duplex {
     // A program that closed its socket looks the same as one that only finished sending.
     this.halfClosed = setTimeout(() => this.writableLength > 0 || this.destroy(), LIMITS.halfClosedMs).unref();
     this.push(null);
+    // `end` waits for a reader, and a connection that is being judged has none.
+    this.emit('peerEnded');
   }
 }

@@ -67,16 +67,21 @@ function pathChoices(attempts: BlockedAttempt[]): string[][] {
   return [paths, folders].map((choice) => [...new Set(choice)].sort()).filter(({ length }) => length <= MAX_PATHS);
 }
 
-function optionsFor(host: string, port: number, attempts: BlockedAttempt[]): RuleOption[] {
+/** Rules that would let the attempts through, the narrowest first. */
+export function rulesFor(host: string, port: number, attempts: BlockedAttempt[]): RuleShape[] {
   const whole: RuleShape = { host, port: WEB_PORTS.includes(port) ? undefined : port, inspect: true, private: false };
   const requests = attempts.filter(({ method }) => /^[A-Z]{1,20}$/.test(method ?? '') && method !== 'CONNECT');
   const seen = [...new Set(requests.flatMap(({ method }) => method ?? []))].sort();
   const methods = seen.every((method) => method === 'GET' || method === 'HEAD') ? ['GET', 'HEAD'] : seen;
-  const rules = [
+  return [
     ...(requests.length > 0 ? pathChoices(requests).map((paths) => ({ ...whole, methods, paths })) : []),
     ...(requests.length > 0 || whole.port === undefined ? [{ ...whole, methods }] : []),
     whole,
   ];
+}
+
+function optionsFor(host: string, port: number, attempts: BlockedAttempt[]): RuleOption[] {
+  const rules = rulesFor(host, port, attempts);
   const presets = PRESET_NAMES.filter((name) => attempts.some(({ preset }) => preset === name));
   return [
     ...presets.map((preset) => ({ label: `Use the read-only ${preset} preset`, preset })),

@@ -24,7 +24,7 @@ const FLOW_DELAY_MS = 40;
 const SCAN_PAUSE = { leastMs: 500, factor: 10 };
 const SYSTEM_PATH = '/usr/local/bin:/usr/bin:/bin';
 
-const BACKGROUND: Author = { id: 'background', line: '(a process left running in the sandbox)' };
+export const BACKGROUND: Author = { id: 'background', line: '(a process left running in the sandbox)' };
 const RECOVERED: Author = { line: '(changes found in the sandbox at its start)' };
 
 export function reporterFor(workspace: Workspace, author: Author, requester?: Requester, command?: Command): Reporter {

@@ -2,14 +2,15 @@ import { rmSync } from 'node:fs';
 import { Turns } from '../../base/async';
 import { BulkheadError, messageOf } from '../../base/errors';
 import { gatePath, statePath } from '../../base/stored';
+import { printable } from '../../base/text';
 import { CopyState } from '../../files/sync/copy-state';
 import { copyOut } from '../../files/sync/private-folders';
 import type { UndoEntry } from '../../files/review/history';
 import { digestOf, type Hold } from '../../files/review/holds';
-import { compareHeld, listHeld } from '../../files/review/held-changes';
+import { compareHeld, listHeld, selectHeld } from '../../files/review/held-changes';
 import { Scope } from '../../files/rules/scope';
 import { Store } from '../../files/review/store';
-import { compareInHistory, undo } from '../../files/review/undo';
+import { compareInHistory, findEntry, undo } from '../../files/review/undo';
 import { assertAllLanded, assertFewHolds } from '../../files/sync/unlanded';
 import { applyHolds, discardHolds, type ReviewContext } from '../../files/sync/apply-discard';
 import { gitUndo } from '../../files/git/undo';
@@ -21,11 +22,12 @@ import type { FileMethods, HeldChange, HistoryEntry } from '../../control/api/fi
 import type { Handlers } from './handlers';
 import type { Requester } from '../../sandbox/part';
 import { FilesPart, type LastingFiles } from '../../sandbox/parts/files';
-import { reporterFor } from '../../sandbox/parts/files-flow';
+import { BACKGROUND, reporterFor } from '../../sandbox/parts/files-flow';
 import { LaunchRecord } from '../../sandbox/records';
 import type { ServiceHost } from './host';
 
 const LISTED = 200;
+const COUNT_WAIT_MS = 5000;
 const PRUNE_EVERY_MS = 60 * 60_000;
 
 /** Held changes and the undo store, which are there whether or not a sandbox runs. */
@@ -42,15 +44,26 @@ export class FileService implements LastingFiles {
       id === undefined ? compareHeld(this.store, path, version) : compareInHistory(this.store, gitUndo, id, path),
     'files.apply': ({ paths, versions }, requester) =>
       this.review('bulkhead apply', requester, (context) => applyHolds(context, paths, versions)),
-    'files.discard': ({ paths }, requester) =>
-      this.review('bulkhead discard', requester, (context) => discardHolds(context, paths)),
+    'files.discard': ({ paths, versions }, requester) =>
+      this.review('bulkhead discard', requester, async (context) => {
+        const unseen = this.store.shownHolds.newerThanRead(selectHeld(this.store, paths).shown, versions);
+        const discarded = await discardHolds(context, paths);
+        for (const { path } of unseen)
+          requester.tell(
+            `${printable(path)} had changed again since its diff was shown. That newer version is gone too.`,
+          );
+        return discarded;
+      }),
     'files.history': () => {
       const entries: HistoryEntry[] = [];
       for (const entry of this.store.history.entries()) if (entries.push(summarise(entry)) === LISTED) break;
       return entries;
     },
     'files.undo': ({ id }, requester) =>
-      this.turns.take(() => undo(this.store, gitUndo, id, reporterFor(this.workspace, { line: '' }, requester))),
+      this.turns.take(async () => {
+        await this.assertEnded(findEntry(this.store, id));
+        return undo(this.store, gitUndo, id, reporterFor(this.workspace, { line: '' }, requester));
+      }),
     'files.copyOut': ({ folder }, requester) => this.copyOut(folder, requester),
     'files.usage': (_none: undefined, requester: Requester) => this.usage(requester),
     'files.reset': ({ history, mayLose }, requester) => this.reset(requester, history, mayLose),
@@ -78,6 +91,20 @@ export class FileService implements LastingFiles {
 
   private get part(): FilesPart | undefined {
     return this.workspace.sandbox()?.part(FilesPart);
+  }
+
+  /** A command that still runs would write over what was put back. */
+  private async assertEnded({ id, heading }: UndoEntry): Promise<void> {
+    const { workspace, store } = this;
+    const runs =
+      workspace.runningCommands().some((command) => command.id === heading?.commandId) ||
+      (store.history.openEntry(BACKGROUND)?.id === id && (await workspace.sandbox()?.hasProcesses(COUNT_WAIT_MS)));
+    if (!runs) return;
+    throw new BulkheadError(
+      `Nothing was undone, since this is still running: ${printable(heading?.command ?? '', 100)}`,
+      'End it, or run `bulkhead stop`, and undo again.',
+      'still-running',
+    );
   }
 
   private held(): HeldChange[] {

@@ -1,13 +1,16 @@
 import { BulkheadError } from '../../base/errors';
+import { Recent } from '../../base/recent';
 import { printable } from '../../base/text';
-import type { Grant, NetworkMethods } from '../../control/api/network';
+import type { NetworkMethods } from '../../control/api/network';
 import { Blocks } from '../../network/access/blocks';
+import { wordReach } from '../../network/access/choices';
 import { decideRequest, type SiteRequest } from '../../network/access/decision';
-import { Grants } from '../../network/access/grants';
-import { keyOf, Questions } from '../../network/access/questions';
-import type { Command } from '../../network/access/workspace';
+import { grantedRule, Grants } from '../../network/access/grants';
+import { LASTS, siteOf, type Grant, type Outcome, type Reach } from '../../network/access/notices';
+import { Questions, type OpenQuestion } from '../../network/access/questions';
 import { EditorValues } from '../../network/secrets/editor-values';
 import { addAllowRule, addPreset } from '../../policy/editing/edit';
+import { ruleFormat } from '../../policy/keys/network-rules';
 import { readHostPattern } from '../../policy/rules/host-patterns';
 import type { Decision } from '../../policy/rules/rules';
 import { PRESET_NAMES } from '../../policy/types';
@@ -16,11 +19,8 @@ import type { Workspace } from '../../sandbox/part';
 import { NetworkPart } from '../../sandbox/parts/network';
 
 const MAX_WHY = 500;
-const LASTS: Record<Grant, string> = {
-  once: 'for one command',
-  session: 'until the sandbox stops',
-  always: 'for this workspace',
-};
+
+type Allowance = { host: string; port: number } & Reach;
 
 /** What the user is asked, and answers, about one sandbox. It may begin before that sandbox does. */
 interface Session {
@@ -33,29 +33,56 @@ interface Session {
 export class NetworkService {
   private readonly blocks: Blocks;
   private readonly editor = new EditorValues();
+  /** A prompt can outlast its question, and its sandbox. */
+  private readonly outcomes = new Recent<string, Outcome>(256);
   private session: Session;
 
   readonly methods: Handlers<NetworkMethods> = {
-    'network.blocked': () => this.blocks.list(),
+    'network.blocked': () => {
+      try {
+        // The policy may have changed while no sandbox ran.
+        this.dropSettled();
+      } catch {
+        // A policy that cannot be read settles nothing, and is reported elsewhere.
+      }
+      return this.blocks.list();
+    },
+    'network.questions': () => this.session.questions.all().map(({ question }) => question),
     'network.allow': async ({ host, port, grant }) => {
-      await this.allow(host, port, grant);
+      await this.allow({ host, port }, grant);
       await this.rulesChanged();
+    },
+    'network.grant': async ({ grant, question, ...wanted }) => {
+      const open = this.openQuestion(question);
+      await this.allow(wanted, grant, open);
+      await this.rulesChanged();
+      return { late: question !== undefined && !open };
+    },
+    'network.deny': ({ question, ...site }) => {
+      const closedAs = this.openQuestion(question) ? undefined : (this.outcomes.get(question) ?? 'unanswered');
+      this.session.questions.refuse(site);
+      if (!closedAs) return {};
+      const { allowed, reason } = this.decide(site);
+      return { closedAs, allowed: allowed ? reason : undefined };
     },
     'network.allowPreset': ({ preset }) => this.allowPreset(preset),
     'network.dismiss': ({ host, port }) =>
       this.blocks.remove((entry) => host === undefined || (entry.host === host && entry.port === (port ?? entry.port))),
     'network.answer': async ({ id, answer }) => {
-      const open = this.session.questions.all().find(({ question }) => question.id === id);
-      if (!open) throw new BulkheadError('That question is closed.', 'Allow the host from the blocked list.', 'closed');
-      if (answer !== 'deny') await this.allow(open.question.host, open.question.port, answer, [...open.waiting]);
-      open.settle(answer);
+      const open = this.openQuestion(id);
+      if (!open) throw new BulkheadError('That question is closed.', 'Allow the site from the blocked list.', 'closed');
+      const { host, port } = open.question;
+      if (answer === 'deny') open.settle(answer);
+      else await this.allow({ host, port }, answer, open);
     },
     'network.request': async ({ host, port, why }) => {
       const decision = this.fullAccess({ host, port });
       if (decision.allowed) return { answer: 'session' };
       if (!decision.allowable || this.workspace.policy().network.unlisted === 'block') return { answer: 'deny' };
       const subject = { host: decision.host, port, command: '', why: printable(why, MAX_WHY) };
-      return { answer: await this.session.questions.ask(subject) };
+      const answer = await this.session.questions.ask(subject);
+      const partly = this.decide({ host, port }).allowed && !this.fullAccess({ host, port }).allowed;
+      return partly && Object.hasOwn(LASTS, answer) ? { answer, partly } : { answer };
     },
     'network.secrets': ({ values }, { caller }) => {
       this.editor.secrets = values;
@@ -64,7 +91,7 @@ export class NetworkService {
   };
 
   constructor(private readonly workspace: Workspace) {
-    this.blocks = new Blocks(workspace);
+    this.blocks = new Blocks(workspace, (text) => workspace.log(text));
     this.session = this.newSession();
   }
 
@@ -73,6 +100,7 @@ export class NetworkService {
     const { blocks, editor, session } = this;
     const { grants, questions } = session;
     const ended = (ran: boolean): void => {
+      blocks.save();
       // What was granted for a sandbox that failed to launch waits for the next one.
       this.session = ran ? this.newSession() : { grants, questions };
       if (!ran) return;
@@ -85,7 +113,11 @@ export class NetworkService {
 
   private newSession(): Session {
     const grants = new Grants(this.workspace, () => this.session.part?.review());
-    return { grants, questions: new Questions(this.workspace) };
+    return { grants, questions: new Questions(this.workspace, this.outcomes) };
+  }
+
+  private openQuestion(id?: string): OpenQuestion | undefined {
+    return this.session.questions.all().find(({ question }) => question.id === id);
   }
 
   private decide(request: SiteRequest): Decision {
@@ -107,34 +139,49 @@ export class NetworkService {
 
   /** Takes what is allowed by now off the blocked list, and closes the questions about it. */
   private dropSettled(): void {
-    this.blocks.remove((_, byRule) => byRule !== undefined && this.decide(byRule).allowed);
+    this.blocks.removeAllowed((request) => this.decide(request).allowed);
     for (const { question, settle } of this.session.questions.all()) {
-      if ((question.why === undefined ? this.decide(question) : this.fullAccess(question)).allowed) settle('session');
+      const { host, port, request, why } = question;
+      const decision = why === undefined ? this.decide({ host, port, ...request }) : this.fullAccess({ host, port });
+      if (decision.allowed) settle('session');
     }
   }
 
-  /** Gives the canonical name or pattern. */
-  private allowable(named: string, port: number): string {
+  /** Gives the canonical name or pattern, and the lists as a policy would read them. */
+  private allowable({ host: named, port, methods, paths }: Allowance): Allowance {
+    const refuse = (why: string): never => {
+      throw new BulkheadError(`${printable(named, 255)} cannot be allowed.`, why);
+    };
     const pattern = readHostPattern(`${named}:${port}`, 'allow');
-    if ('problem' in pattern) throw new BulkheadError(`${printable(named, 255)} cannot be allowed.`, pattern.problem);
-    const { code, reason } = this.decide({ host: pattern.host, port });
+    if ('problem' in pattern) return refuse(pattern.problem);
+    const { host } = pattern;
+    const { code, reason } = this.decide({ host, port });
     if (code === 'denied') throw new BulkheadError(`${reason}.`, 'Take that deny rule out first.');
-    return pattern.host;
+    const { data } = ruleFormat('allow').safeParse({ host, methods, paths });
+    if (data) return { host, port, methods: data.methods, paths: data.paths };
+    return refuse('Write methods such as GET, and paths such as /v1/** with no query, "." or "..".');
   }
 
-  private async allow(named: string, port: number, grant: Grant, waiting: (Command | undefined)[] = []): Promise<void> {
+  private async allow(wanted: Allowance, grant: Grant, open?: OpenQuestion): Promise<void> {
     const { workspace } = this;
     const { grants, questions, part } = this.session;
     if (!Object.hasOwn(LASTS, grant)) throw new BulkheadError('That is not an answer.', 'Use once, session or always.');
-    const host = this.allowable(named, port);
-    if (grant === 'always') addAllowRule(workspace.paths, 'workspace', { host, port });
-    else if (grant === 'session' || waiting.length === 0) grants.add(host, port, grant);
-    else for (const command of waiting) grants.add(host, port, grant, { command });
-    const reason = `You allowed ${keyOf({ host, port })} ${LASTS[grant]}.`;
+    const { host, port, ...reach } = this.allowable(wanted);
+    const site = siteOf({ host, port });
+    const rule = grantedRule(host, port, reach);
+    const waiting = new Set([...(open?.waiting ?? [])].map(({ command }) => command));
+    if (grant === 'always') addAllowRule(workspace.paths, 'workspace', { host, port, ...reach });
+    else if (grant === 'session' || waiting.size === 0) grants.add(rule, grant);
+    else for (const command of waiting) grants.add(rule, grant, { command });
+    const isWhole = !reach.methods && !reach.paths;
+    const reason = `You allowed ${isWhole ? site : `${wordReach(reach)} on ${site}`} ${LASTS[grant]}.`;
     workspace.record({ kind: 'network', verdict: 'allowed', code: 'granted', reason, host, port });
     questions.forget({ host, port });
-    this.blocks.remove((entry) => keyOf(entry) === keyOf({ host, port }));
+    if (isWhole) this.blocks.remove((entry) => siteOf(entry) === site);
+    else
+      this.blocks.removeAllowed((each) => decideRequest({ policy: workspace.policy(), grants: [rule] }, each).allowed);
     await (grant === 'always' ? workspace.reloadPolicy() : part?.updateGuest());
+    open?.settle(grant);
   }
 
   private async allowPreset(named: string): Promise<void> {

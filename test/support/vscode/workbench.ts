@@ -5,6 +5,7 @@ import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { FrameLocator, Locator, Page } from 'playwright-core';
 import type * as vscode from 'vscode';
+import { DOUBLE_CLICK_MS } from '../../../src/extension/ui/double-click';
 import { PROJECT } from './server';
 
 export const PATIENCE_MS = 120_000;
@@ -122,6 +123,14 @@ export class Workbench {
     await click(this.quickPickRow(match));
   }
 
+  /** Says for how long a site is allowed. That list ignores clicks in its first moments. */
+  async pickSpan(match: string) {
+    const row = this.quickPickRow(match);
+    await row.waitFor();
+    await sleep(DOUBLE_CLICK_MS);
+    await row.click();
+  }
+
   /** Types into the open input box or quick pick whose title, prompt or placeholder matches, and accepts. */
   async answer(question: Match, value: string) {
     const asked = this.quickInput.getByPlaceholder(question).or(this.quickInput.getByText(question));
@@ -217,6 +226,8 @@ export class Workbench {
     let clicked = false;
     await until(`the action "${action}" of ${match}`, async () => {
       if (!clicked) {
+        // Sooner after another row's action, it would be taken for a double click.
+        await sleep(DOUBLE_CLICK_MS);
         await this.command('notifications.clearAll');
         await row.hover({ timeout: 5000 });
         const button = row.getByRole('button', { name: action, exact: true, includeHidden: true });

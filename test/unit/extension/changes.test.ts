@@ -87,3 +87,17 @@ test('a click that came with no row says so, and does nothing', async () => {
   expect(applied).toEqual([]);
   expect(notify).toHaveBeenCalledWith('warning', expect.stringContaining('The list changed'));
 });
+
+test('the second half of a double click does nothing, even on another row, and a later click acts', async ({
+  onTestFinished,
+}) => {
+  vi.useFakeTimers();
+  onTestFinished(() => void vi.useRealTimers());
+  const { held, applied, apply, row } = setUp();
+  for (const [version, after] of Object.entries({ first: 0, slid: 500, meant: 500 })) {
+    vi.advanceTimersByTime(after);
+    held.version = version;
+    await apply(row());
+  }
+  expect(applied).toEqual(['first', 'meant']);
+});

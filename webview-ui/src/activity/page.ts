@@ -1,8 +1,11 @@
 import { html, nothing, type TemplateResult } from 'lit';
 import { customElement, state } from 'lit/decorators.js';
 import { plural, printable } from '../../../src/base/text';
-import type { ActivityContract, ActivityState } from '../../../src/extension/webviews/protocol/activity';
-import type { Grant } from '../../../src/control/api/network';
+import {
+  attemptKey,
+  type ActivityContract,
+  type ActivityState,
+} from '../../../src/extension/webviews/protocol/activity';
 import { Host } from '../common/host';
 import { button, iconButton, message, placeholder, searchBox, select } from '../common/parts';
 import { Page } from '../common/view';
@@ -28,12 +31,6 @@ const VERDICTS: [Filter['verdict'], string][] = [
   ['blocked', 'Blocked'],
   ['held', 'Held for review'],
   ['alerts', 'Alerts'],
-];
-
-const GRANTS: [Grant, string, string][] = [
-  ['session', 'Allow Until Stopped', 'until the sandbox stops'],
-  ['once', 'Allow Once', 'for one command'],
-  ['always', 'Always Allow', 'in this workspace'],
 ];
 
 @customElement('activity-page')
@@ -89,15 +86,13 @@ export class ActivityPage extends Page implements RowContext {
     const { verdict, kind, path, host, port } = row.event;
     if (row.result === 'held' && path && this.current.held?.includes(path)) return [this.review('Review', path)];
     if (verdict !== 'blocked' || kind !== 'network' || !host || !port) return [];
-    if (!this.current.allowable.includes(`${host}:${port}`)) return [];
-    return GRANTS.map(([grant, text, span]) => ({
-      short: 'Allow',
-      text,
-      run: async () => {
-        if (await this.attempt(this.host.call('allow', { host, port, grant })))
-          this.tell(`${host} is allowed ${span}.`);
-      },
-    }));
+    const attempt = attemptKey(row.event);
+    if (!this.current.allowable.includes(attempt)) return [];
+    const allow = async (): Promise<void> => {
+      const summary = await this.host.call('allow', { attempt });
+      if (summary) this.tell(summary);
+    };
+    return [{ short: 'Allow…', text: 'Allow…', run: () => this.attempt(allow()) }];
   }
 
   protected renderLoaded(): TemplateResult {

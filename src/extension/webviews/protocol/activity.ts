@@ -8,11 +8,8 @@ export const MAX_EVENTS = 100_000;
 
 export const activityRequests = {
   load: noParams,
-  allow: z.strictObject({
-    host: text(255),
-    port: z.int().check(z.minimum(1), z.maximum(65535)),
-    grant: z.enum(['once', 'session', 'always']),
-  }),
+  /** Opens the chooser for one of `allowable`. */
+  allow: z.strictObject({ attempt: text(2048) }),
   review: z.strictObject({ path: text(4096), historyId: z.optional(text(128)) }),
   /** With the numbers of the events that the page's filter finds, if it has one. */
   export: z.strictObject({ found: z.optional(z.array(z.int()).check(z.maxLength(2 * MAX_EVENTS))) }),
@@ -20,20 +17,26 @@ export const activityRequests = {
   open: z.strictObject({ what: z.enum(['run', 'policy']) }),
 };
 
+/** The same for every repeat of a blocked request. */
+export function attemptKey({ host, port, method = '', path = '' }: JournalEvent): string {
+  return `${host}:${port} ${method} ${path}`;
+}
+
 /** What can still be acted on. */
 export interface ActivityState {
   workspace: string;
   running: string[];
   /** Unknown until the supervisor has answered. */
   held?: string[];
-  /** `host:port` of the blocked attempts that no rule has allowed since, and that a rule could allow. */
+  /** The `attemptKey` of the blocked attempts that no rule has allowed since, and that a rule could allow. */
   allowable: string[];
   history: HistoryEntry[];
 }
 
 export interface ActivityContract {
   requests: typeof activityRequests;
-  results: object;
+  /** `allow` gives what was allowed, in words. */
+  results: { allow: string | undefined };
   updates: {
     /** Oldest first within a batch. Batches may overlap, and may come in any order. */
     events: JournalEvent[];
