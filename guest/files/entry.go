@@ -22,6 +22,7 @@ const (
 	link       = protocol.EntryKindLink
 	special    = protocol.EntryKindSpecial
 	unreadable = protocol.EntryKindUnreadable
+	noRoom     = protocol.EntryKindNoRoom
 )
 
 type entry struct {
@@ -93,7 +94,9 @@ type sender struct {
 	out      *bufio.Writer
 	chunk    []byte
 	maxBytes int64
-	err      error
+	// What is left of the host's disk.
+	room int64
+	err  error
 }
 
 func newSender(stream io.Writer, maxBytes int64) *sender {
@@ -127,8 +130,18 @@ func (s *sender) send(path, source string, e entry) {
 		s.describe(path, entry{kind: unreadable})
 		return
 	}
+	taken := roomTaken(content, e.size)
+	if taken > s.room {
+		s.describe(path, entry{kind: noRoom})
+		return
+	}
+	s.room -= taken
 	s.describe(path, e)
-	s.copy(io.LimitReader(content, e.size))
+	if taken < e.size {
+		s.copySparse(content, e.size)
+	} else {
+		s.copy(io.LimitReader(content, e.size))
+	}
 	s.frame(protocol.FileFrameEnd, nil)
 }
 

@@ -21,7 +21,8 @@ import (
 	"bulkhead/guest/wire"
 )
 
-// The marker names the copy, so that the host can tell it from an empty or a foreign one. It lies in the home.
+// The marker names the copy, so that the host can tell it from a foreign one. It lies in the home, where
+// any command may delete it, so only another marker disowns a copy.
 const markerFile = ".bulkhead-copy"
 
 var errClosed = errors.New("the copy is not open")
@@ -83,7 +84,7 @@ func (s *service) announce() {
 	}
 }
 
-// open lists the copy and starts to watch it. A copy with another marker is emptied, to be made again.
+// open lists the copy and starts to watch it. A copy with another marker is left as it is, for the host to judge.
 func (s *service) open(params protocol.OpenParams, stream *wire.Duplex) error {
 	if s.tree != nil {
 		s.tree.watch.close()
@@ -106,8 +107,8 @@ func (s *service) open(params protocol.OpenParams, stream *wire.Duplex) error {
 		if err := s.writeMarker(); err != nil {
 			return err
 		}
-	} else if found, _ := os.ReadFile(s.markerPath()); params.Marker == "" || string(found) != params.Marker {
-		if err := s.empty(params.ProjectChanged); err != nil {
+	} else if found, err := s.readMarker(); params.Marker == "" || err == nil && found != params.Marker {
+		if err := s.disown(params); err != nil {
 			return err
 		}
 		return out.done(protocol.FilesSummary{Fresh: true})
@@ -119,10 +120,13 @@ func (s *service) open(params protocol.OpenParams, stream *wire.Duplex) error {
 	return out.done(protocol.FilesSummary{Scanning: t.watch.blind})
 }
 
-func (s *service) empty(projectChanged int64) error {
+func (s *service) disown(params protocol.OpenParams) error {
 	children, err := os.ReadDir(s.tree.root)
-	if _, changed, _ := look(unix.AT_FDCWD, s.tree.root); len(children) > 0 && changed/1e6 == projectChanged {
+	if _, changed, _ := look(unix.AT_FDCWD, s.tree.root); len(children) > 0 && changed/1e6 == params.ProjectChanged {
 		return errors.New("the project itself is mounted where its copy belongs")
+	}
+	if !params.Empty {
+		return err
 	}
 	_ = removeAll(s.markerPath())
 	for _, child := range children {
@@ -134,7 +138,30 @@ func (s *service) empty(projectChanged int64) error {
 
 func (s *service) markerPath() string { return filepath.Join(s.server.Setup.Home, markerFile) }
 
-func (s *service) writeMarker() error { return os.WriteFile(s.markerPath(), []byte(s.marker), 0o600) }
+// readMarker fails for anything but a readable file.
+func (s *service) readMarker() (string, error) {
+	marker, err := os.OpenFile(s.markerPath(), os.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK, 0)
+	if err != nil {
+		return "", err
+	}
+	defer marker.Close()
+	found, err := io.ReadAll(io.LimitReader(marker, 256))
+	return string(found), err
+}
+
+func (s *service) isMarked() bool {
+	found, _ := s.readMarker()
+	return found == s.marker
+}
+
+// writeMarker leaves none rather than half of one, which would disown the copy.
+func (s *service) writeMarker() error {
+	err := os.WriteFile(s.markerPath(), []byte(s.marker), 0o600)
+	if err != nil {
+		_ = os.Remove(s.markerPath())
+	}
+	return err
+}
 
 // A sandbox with a kernel of its own, if it is killed, loses its page cache, and a file that fell back to older content would read as an edit.
 func (s *service) flush() {
@@ -168,6 +195,7 @@ func (s *service) collect(params protocol.CollectParams, stream *wire.Duplex) er
 	s.unconfirmed = nil
 	s.announced.Store(false)
 	out := newSender(stream, s.maxBytes)
+	out.room = params.Room
 	s.tree.changes(params.Live, again, func(path string, e entry) {
 		s.unconfirmed = append(s.unconfirmed, path)
 		out.send(path, s.tree.absolute(path), e)
@@ -175,7 +203,8 @@ func (s *service) collect(params protocol.CollectParams, stream *wire.Duplex) er
 	if len(s.unconfirmed) > 0 {
 		s.flush()
 	}
-	if unix.Access(s.markerPath(), unix.F_OK) != nil {
+	if !s.isMarked() {
+		_ = removeAll(s.markerPath())
 		_ = s.writeMarker()
 	}
 	return out.done(protocol.FilesSummary{Scanning: s.tree.watch.blind})
@@ -196,19 +225,31 @@ func (s *service) write(params protocol.WriteParams, stream *wire.Duplex) error 
 		return err
 	}
 	s.flush()
-	return newSender(stream, 0).done(protocol.FilesSummary{Failures: b.failures})
+	return newSender(stream, 0).done(protocol.FilesSummary{Failures: b.failures, Free: freeBytes(s.tree.root)})
 }
 
-// fetch sends a whole folder, private or not.
+// fetch sends a whole folder, private or not, or the whole copy without its private folders.
 func (s *service) fetch(params protocol.FetchParams, stream *wire.Duplex) error {
 	if s.tree == nil {
 		return errClosed
 	}
 	out := newSender(stream, s.maxBytes)
+	out.room = params.Room
 	_ = filepath.WalkDir(s.tree.absolute(params.Folder), func(source string, _ fs.DirEntry, walkErr error) error {
-		if found, _, err := look(unix.AT_FDCWD, source); err == nil && walkErr == nil {
-			out.send(strings.TrimPrefix(source, s.tree.root+"/"), source, found)
+		path := strings.TrimPrefix(source, s.tree.root+"/")
+		found, _, err := look(unix.AT_FDCWD, source)
+		if err != nil || walkErr != nil || path == "" {
+			return out.err
 		}
+		if params.Folder == "" && found.kind == folder {
+			if !strings.Contains("/"+path, "/.git/") && s.tree.skips(path) {
+				return fs.SkipDir
+			}
+			_ = os.Chmod(source, 0o700)
+		} else if params.Folder == "" && found.kind == file && found.mode&0o400 == 0 {
+			_ = os.Chmod(source, 0o600)
+		}
+		out.send(path, source, found)
 		return out.err
 	})
 	return out.done(protocol.FilesSummary{})

@@ -2,6 +2,7 @@ package files
 
 import (
 	"bufio"
+	"encoding/binary"
 	"errors"
 	"io"
 	"io/fs"
@@ -99,6 +100,7 @@ func (b *batch) receive(op *operation) (failed, broken error) {
 	if failed == nil {
 		out, failed = os.OpenFile(op.temporary, os.O_WRONLY|os.O_CREATE|os.O_TRUNC|unix.O_NOFOLLOW, 0o600)
 	}
+	endsInHole := false
 	for {
 		kind, payload, err := wire.ReadFrame(b.in, protocol.FileChunkBytes)
 		if err != nil {
@@ -111,9 +113,15 @@ func (b *batch) receive(op *operation) (failed, broken error) {
 			}
 			break
 		}
-		if failed == nil {
+		if endsInHole = kind == protocol.FileFrameHole; failed == nil && endsInHole {
+			_, failed = out.Seek(int64(binary.BigEndian.Uint32(payload)), io.SeekCurrent)
+		} else if failed == nil {
 			_, failed = out.Write(payload)
 		}
+	}
+	if failed == nil && endsInHole {
+		size, _ := out.Seek(0, io.SeekCurrent)
+		failed = out.Truncate(size)
 	}
 	if out == nil {
 		return failed, nil

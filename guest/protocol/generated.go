@@ -33,8 +33,9 @@ const (
 const ChangedInside = "changed"
 
 type CollectParams struct {
-	Live   bool `json:"live"`
-	Repeat bool `json:"repeat"`
+	Live   bool  `json:"live"`
+	Repeat bool  `json:"repeat"`
+	Room   int64 `json:"room"`
 }
 
 type Configured struct {
@@ -111,6 +112,7 @@ const (
 	EntryKindLink       = 3
 	EntryKindSpecial    = 4
 	EntryKindUnreadable = 5
+	EntryKindNoRoom     = 6
 )
 
 type EventEnvelope struct {
@@ -160,6 +162,7 @@ type Exit struct {
 
 type FetchParams struct {
 	Folder string `json:"folder"`
+	Room   int64  `json:"room"`
 }
 
 const FileChunkBytes = 131072
@@ -169,6 +172,7 @@ const (
 	FileFrameData  = 2
 	FileFrameEnd   = 3
 	FileFrameDone  = 4
+	FileFrameHole  = 5
 )
 
 type FileList struct {
@@ -187,6 +191,7 @@ var (
 type FilesSummary struct {
 	Fresh    bool          `json:"fresh,omitempty"`
 	Scanning bool          `json:"scanning,omitempty"`
+	Free     int64         `json:"free,omitempty"`
 	Status   int           `json:"status,omitempty"`
 	Failures []EditFailure `json:"failures,omitempty"`
 }
@@ -343,6 +348,7 @@ var (
 type OpenParams struct {
 	Marker         string    `json:"marker"`
 	Adopt          bool      `json:"adopt,omitempty"`
+	Empty          bool      `json:"empty,omitempty"`
 	Skip           SkipRules `json:"skip"`
 	MaxBytes       int64     `json:"maxBytes"`
 	ProjectChanged int64     `json:"projectChanged"`

@@ -42,7 +42,8 @@ export function asBulkheadError(error: unknown): BulkheadError {
   if (isDiskFull(errnoOf(error))) {
     return new BulkheadError(
       messageOf(error),
-      "Make room on the disks of the project and of Bulkhead's home. `bulkhead reset` deletes the sandbox's copy and caches.",
+      "Make room on the disks of the project and of Bulkhead's home. `bulkhead reset` deletes the sandbox's copy and caches. " +
+        'If that cannot start either, delete a large file yourself: they are in `copy` and `home`, in `workspaces` there.',
     );
   }
   return new BulkheadError(messageOf(error), 'Run `bulkhead doctor`, which also says where the log is.');

@@ -115,6 +115,8 @@ export const IN_WORKSPACE = {
   supervisorLock: { path: 'lock' },
   /** The lock of the client that is starting a supervisor. */
   startLock: { path: 'starting' },
+  /** Only takes room, and is deleted when the disk is full. */
+  reserve: { path: 'reserve' },
   /** What the supervisor printed. */
   log: { path: 'supervisor.log' },
   /** What a probe must fail to read. Only a workspace of `bulkhead verify` has it. */
@@ -130,6 +132,8 @@ export const IN_GATE = {
   history: { path: 'history' },
   /** A folder for each copy: the versions that both sides last had, what has not landed, and held commits. */
   copies: { path: 'copies' },
+  /** A folder for each copy that could not be trusted, named by the time, with its files as they were found. */
+  setAside: { path: 'set-aside' },
   /** The paths with a secret's name that a sandbox made git track. */
   introduced: { path: 'introduced.jsonl' },
   /** The landing that is under way, so that one that was cut short can be taken back. */

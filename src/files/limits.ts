@@ -30,6 +30,14 @@ export function assertProject(root: string, env: Environment): void {
   );
 }
 
+export function noRoom(paths: string): BulkheadError {
+  return new BulkheadError(
+    `A disk is too full for ${paths}, which stays in the sandbox. The other changes reached the project.`,
+    'Delete it with a command, or free some space (`bulkhead disk` shows what Bulkhead uses) and it lands with the next command. A reset would lose it.',
+    'disk-full',
+  );
+}
+
 export function diskFull(): BulkheadError {
   return new BulkheadError(
     "A disk is full, so not all of the sandbox's changes reached the project. They are still in the sandbox.",

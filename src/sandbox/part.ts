@@ -48,7 +48,7 @@ export interface Workspace {
   /** Reads the policy's files again, as after a write to one, and waits until every part has the result. */
   reloadPolicy(): Promise<void>;
   /** Running commands are told `reason`. Never await this from one of a part's hooks. */
-  stopSandbox(reason: string): Promise<void>;
+  stopSandbox(reason: string, fix?: string): Promise<void>;
   runningCommands(): Command[];
   /** The command behind a guest's `exec` id, even a finished one. With no id: the only one that is running. */
   commandFor(execId?: string): Command | undefined;

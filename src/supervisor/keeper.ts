@@ -87,10 +87,10 @@ export class SandboxKeeper {
     await this.present?.follow(this.host.policies.load(this.present.caller).policy);
   }
 
-  stop(reason: string): Promise<void> {
+  stop(reason: string, fix = 'Run the command again to start a new one.'): Promise<void> {
     const error = new BulkheadError(
       `The sandbox was stopped: ${reason}`,
-      'Run the command again to start a new one.',
+      fix,
       'stopped',
     );
     const impatience = setInterval(() => this.present?.abandonStart(error), START_PATIENCE_MS);

@@ -2,6 +2,7 @@ import type { WorkspacePaths } from '../base/paths';
 import { printable } from '../base/text';
 import type { Methods } from '../control/api';
 import type { Handlers } from './services/handlers';
+import { DiskPart } from '../sandbox/parts/disk';
 import { FilesPart } from '../sandbox/parts/files';
 import { createGitSettingsPart } from '../sandbox/parts/git-settings';
 import { PortsPart } from '../sandbox/parts/ports';
@@ -46,7 +47,7 @@ export function createSupervisor(paths: WorkspacePaths, leave: () => Promise<voi
       lease.release();
       return lease.sandbox;
     },
-    stopSandbox: (reason) => keeper.stop(reason),
+    stopSandbox: (reason, fix) => keeper.stop(reason, fix),
     eraseSandbox: ({ env }) =>
       keeper.whileStopped('it is being reset.', async () => {
         const context = { paths, policy: keeper.policy(), env };
@@ -77,6 +78,7 @@ export function createSupervisor(paths: WorkspacePaths, leave: () => Promise<voi
     policies,
     launches,
     createParts: (own) => [
+      new DiskPart(own),
       new WatchPart(own),
       createGitSettingsPart(own),
       new FilesPart(own, files),

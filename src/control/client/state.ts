@@ -1,5 +1,6 @@
 import { accessSync, constants, mkdirSync } from 'node:fs';
 import { dirname } from 'node:path';
+import { tendReserve } from '../../base/disk-room';
 import { BulkheadError, messageOf } from '../../base/errors';
 import { isWithin, namesOf, type WorkspacePaths } from '../../base/paths';
 import { recordProject } from '../../base/project-record';
@@ -16,6 +17,7 @@ export function prepareState(paths: WorkspacePaths): void {
       'Set BULKHEAD_HOME to a folder that you can write to.',
     );
   }
+  tendReserve(paths);
   recordProject(paths);
 }
 

@@ -1,6 +1,5 @@
 import {
   chmodSync,
-  constants,
   copyFileSync,
   linkSync,
   lstatSync,
@@ -12,13 +11,13 @@ import {
   utimesSync,
   writeFileSync,
 } from 'node:fs';
-import { copyFile } from 'node:fs/promises';
 import { errnoOf, isDiskFull } from '../../base/errors';
 import { readFileIfPresent } from '../../base/state-file';
 import { IN_GATE } from '../../base/stored';
 import { overdue, pause } from '../../base/time-slices';
 import { ancestorsOf, below, byPath, native, parentOf, SCRATCH } from '../names';
 import { folderVersion, same, versionOf, type Version } from '../version';
+import { copyWithHoles, copyWithHolesSync } from './sparse';
 import { removeFile } from './staging';
 import { entryAt, HostTree, lookAt, seconds, UNTOUCHABLE, type HostEntry } from './tree';
 import { keptAs, type UndoLog } from './undo-log';
@@ -139,8 +138,8 @@ export class Landing {
     if (intent.far) {
       mkdirSync(native(scratch), { recursive: true });
       writeFileSync(native(`${scratch}/.gitignore`), '*\n');
-      if (before?.kind === 'file') await copyFile(target, kept, constants.COPYFILE_FICLONE);
-      if (source) await copyFile(source, native((source = `${scratch}/new`)));
+      if (before?.kind === 'file') await copyWithHoles(tree.absolute(path), kept);
+      if (source) await copyWithHoles(source, (source = `${scratch}/new`));
     }
     if (after?.kind === 'file') {
       chmodSync(native(source!), after.mode);
@@ -193,7 +192,7 @@ export class Landing {
       if (intent.far && moved?.kind === 'file') {
         // The earlier copy may be read-only.
         removeFile(kept);
-        copyFileSync(native(parked), kept);
+        copyWithHolesSync(parked, kept);
       }
       if (arrived && after) now = { ...after, stamp: '' };
       // What the same command landed earlier is not kept, so it may be gone already.

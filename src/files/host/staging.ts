@@ -1,20 +1,10 @@
 import { createHash } from 'node:crypto';
-import {
-  closeSync,
-  constants,
-  copyFileSync,
-  mkdirSync,
-  openSync,
-  rmSync,
-  statfsSync,
-  unlinkSync,
-  writeFileSync,
-} from 'node:fs';
+import { closeSync, ftruncateSync, mkdirSync, openSync, rmSync, statSync, unlinkSync } from 'node:fs';
+import { diskOf, roomIn } from '../../base/disk-room';
 import { errnoOf } from '../../base/errors';
+import { copyWithHolesSync, writeAt, ZEROS } from './sparse';
 
-/** A sandbox must not be able to fill the host's disk to the last byte. */
-const RESERVE_BYTES = 256 * 1024 ** 2;
-const CHECK_EVERY_BYTES = 16 * 1024 ** 2;
+const CHECK_EVERY_BYTES = 1024 ** 2;
 
 export function removeFile(path: string | Buffer | undefined): void {
   try {
@@ -24,9 +14,15 @@ export function removeFile(path: string | Buffer | undefined): void {
   }
 }
 
+export function noSpace(): Error {
+  return Object.assign(new Error('no space left'), { code: 'ENOSPC' });
+}
+
 /** One file on its way out of the sandbox. A failure is kept until the end, so that the stream can go on. */
 export interface Intake {
   write(chunk: Buffer): void;
+  /** Leaves a hole, no longer than a chunk. */
+  skip(length: number): void;
   finish(): { file: string; hash: string; size: number } | { error: unknown };
 }
 
@@ -34,6 +30,8 @@ export interface Intake {
 export class Staging {
   private count = 0;
   private unchecked = 0;
+  /** What was free when the guest was last told its room. */
+  private freeAtFirst = Infinity;
 
   constructor(private readonly folder: string) {
     this.clear();
@@ -50,15 +48,14 @@ export class Staging {
 
   copyOf(source: string): string {
     const file = this.newName();
-    copyFileSync(source, file, constants.COPYFILE_FICLONE);
+    copyWithHolesSync(source, file);
     return file;
   }
 
-  /** `expected` is the announced size, so that a file that cannot fit is not even begun. */
-  intake(expected = 0): Intake {
+  intake(): Intake {
     const file = this.newName();
     const hash = createHash('sha256');
-    let size = 0;
+    let [size, written] = [0, 0];
     let fd: number | undefined;
     let error: unknown;
     const attempt = (step: () => void): void => {
@@ -68,19 +65,22 @@ export class Staging {
         error = caught;
       }
     };
-    attempt(() => {
-      if (expected > CHECK_EVERY_BYTES) this.needRoom(expected);
-      fd = openSync(file, 'wx', 0o600);
-    });
+    attempt(() => (fd = openSync(file, 'wx', 0o600)));
     return {
       write: (chunk) =>
         attempt(() => {
-          if ((this.unchecked += chunk.length) > CHECK_EVERY_BYTES) this.needRoom(0);
-          writeFileSync(fd!, chunk);
+          if ((this.unchecked += chunk.length) > CHECK_EVERY_BYTES) this.needRoom();
+          writeAt(fd!, chunk, size);
           hash.update(chunk);
-          size += chunk.length;
+          written = size += chunk.length;
+        }),
+      skip: (length) =>
+        attempt(() => {
+          hash.update(ZEROS.subarray(0, length));
+          size += length;
         }),
       finish() {
+        if (size > written) attempt(() => ftruncateSync(fd!, size));
         if (fd !== undefined) closeSync(fd);
         if (!error) return { file, hash: hash.digest('hex'), size };
         removeFile(file);
@@ -89,9 +89,17 @@ export class Staging {
     };
   }
 
-  private needRoom(bytes: number): void {
-    const { bavail, bsize } = statfsSync(this.folder);
-    if (bavail * bsize < bytes + RESERVE_BYTES) throw Object.assign(new Error('no space left'), { code: 'ENOSPC' });
+  /** How much can cross: each file is written here, and once more if the project is on another disk. */
+  room(project?: string): number {
+    this.freeAtFirst = diskOf(this.folder).free;
+    const far = project !== undefined && statSync(project).dev !== statSync(this.folder).dev;
+    return Math.min(roomIn(this.folder), far ? roomIn(project) : Infinity);
+  }
+
+  /** An honest guest keeps within `room`. No other may fill the disk to the last byte. */
+  private needRoom(): void {
+    const { free, floor } = diskOf(this.folder);
+    if (free < Math.min(floor / 2, this.freeAtFirst / 2)) throw noSpace();
     this.unchecked = 0;
   }
 }

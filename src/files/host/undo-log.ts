@@ -5,6 +5,10 @@ export interface FileRecord {
   path: string;
   before?: Version & { kept?: string };
   after?: Version & { kept?: string };
+  /** The content of `before` was dropped to save room. */
+  dropped?: true;
+  /** What later commands left, whose own records are dropped. An undo takes the file back from there too. */
+  later?: { version?: Version };
 }
 
 /** Where a landing writes down each step, and keeps the content that it replaces. */

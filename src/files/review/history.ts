@@ -4,15 +4,9 @@ import type { Shape } from '../../base/shape';
 import { removeFile } from '../host/staging';
 import { entryAt, namesIn } from '../host/tree';
 import type { FileRecord, UndoLog } from '../host/undo-log';
-import { bytesIn } from '../host/usage';
 import { Ledger } from '../ledger';
 import type { Author, ChangeKind } from '../types';
 import { changeKind, same, VERSION_FIELDS } from '../version';
-
-const DAY_MS = 24 * 60 * 60 * 1000;
-
-/** Entries last two weeks. Past the size the oldest go first, but none within its first day. */
-export const RETENTION = { maxAgeMs: 14 * DAY_MS, maxBytes: 2 * 1024 ** 3, minAgeMs: DAY_MS };
 
 const LOG = 'changes.jsonl';
 const HEADING = '';
@@ -49,6 +43,7 @@ export class UndoEntry implements UndoLog {
   constructor(
     readonly id: string,
     readonly folder: string,
+    private readonly onKept: (bytes: number) => void,
   ) {
     this.ledger = new Ledger(
       `${folder}/${LOG}`,
@@ -112,8 +107,14 @@ export class UndoEntry implements UndoLog {
       for (const name of [before?.kept, earlier.after?.kept]) removeFile(name && `${this.folder}/${name}`);
       before = earlier.before;
     }
+    this.onKept((before === record.before && before?.kept ? before.size : 0) + (record.after?.kept ? record.after.size : 0));
     const undoneByItself = same(before, record.after);
     this.ledger.set(`file:${record.path}`, undoneByItself ? undefined : { ...record, before });
+  }
+
+  /** Replaces a file's record as it is given. */
+  amend(record: FileRecord): void {
+    this.ledger.set(`file:${record.path}`, record);
   }
 
   recordGit(repo: string, changes: Omit<GitRecord, 'repo'>[]): void {
@@ -132,6 +133,8 @@ export class UndoEntry implements UndoLog {
 
 /** The undo store: a folder for each command that changed something. Ids sort by time. */
 export class History {
+  /** About how much content the store has taken in since it was opened. */
+  bytesAdded = 0;
   private readonly open = new Map<string, UndoEntry>();
   private lastId = 0;
 
@@ -161,7 +164,7 @@ export class History {
   }
 
   get(id: string): UndoEntry {
-    return [...this.open.values()].find((entry) => entry.id === id) ?? new UndoEntry(id, `${this.folder}/${id}`);
+    return [...this.open.values()].find((entry) => entry.id === id) ?? new UndoEntry(id, `${this.folder}/${id}`, (bytes) => (this.bytesAdded += bytes));
   }
 
   /** Newest first, and only those that changed something. */
@@ -172,20 +175,18 @@ export class History {
     }
   }
 
-  async prune(now = Date.now(), retention = RETENTION): Promise<void> {
-    let bytes = 0;
-    for (const id of this.ids().reverse()) {
-      const folder = `${this.folder}/${id}`;
-      bytes += await bytesIn(folder);
-      const age = now - (entryAt(`${folder}/${LOG}`)?.mtime ?? Number.parseInt(id, 36) * 1000) / 1000;
-      if (age > retention.maxAgeMs || (bytes > retention.maxBytes && age > retention.minAgeMs)) {
-        for (const [author, entry] of this.open) if (entry.id === id) this.open.delete(author);
-        rmSync(folder, { recursive: true, force: true });
-      }
-    }
+  /** In milliseconds. */
+  changedAt(id: string): number {
+    return (entryAt(`${this.folder}/${id}/${LOG}`)?.mtime ?? Number.parseInt(id, 36) * 1000) / 1000;
   }
 
-  private ids(): string[] {
+  remove(id: string): void {
+    for (const [author, entry] of this.open) if (entry.id === id) this.open.delete(author);
+    rmSync(`${this.folder}/${id}`, { recursive: true, force: true });
+  }
+
+  /** Oldest first. */
+  ids(): string[] {
     return (namesIn(this.folder) ?? []).filter((name) => /^[0-9a-z]+$/.test(name)).sort();
   }
 }

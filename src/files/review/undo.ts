@@ -39,9 +39,19 @@ export async function undo(store: Store, repos: RepoUndo, id: string | undefined
   const [restored, kept] = [new Set<string>(), new Set<string>()];
   const steps: Step[] = [];
   for (const record of entry.files()) {
+    if (record.dropped) continue;
     const step = await stepBack(store, entry, record, tree);
     if (step === 'edited') kept.add(record.path);
     else if (step) steps.push(step);
+  }
+
+  const [dropped, ...alsoDropped] = entry.files().filter((record) => record.dropped);
+  if (dropped) {
+    const others = alsoDropped.length > 0 ? ` and ${plural(alsoDropped.length, 'other file')}` : '';
+    reporter.tell(
+      `Not restored: ${printable(dropped.path, 200)}${others}. The version from before this command was dropped to ` +
+        'save room. Undo earlier commands too, and an older one comes back.',
+    );
   }
 
   const own = store.history.entryFor({ line: `undo: ${command}` });
@@ -93,12 +103,12 @@ export async function undo(store: Store, repos: RepoUndo, id: string | undefined
 async function stepBack(
   store: Store,
   entry: UndoEntry,
-  { path, before, after }: FileRecord,
+  { path, before, after, later }: FileRecord,
   tree: HostTree,
 ): Promise<Step | 'edited' | undefined> {
   const found = tree.entry(path);
   const present =
-    found && [before, after].some((side) => side?.size === found.size) ? await tree.read(path, found) : found;
+    found && [before, after, later?.version].some((side) => side?.size === found.size) ? await tree.read(path, found) : found;
   const content = before?.kept && `${entry.folder}/${before.kept}`;
   const stored = content ? entryAt(content) : undefined;
   if (before?.kind === 'file' && !stored) return 'edited';
@@ -108,7 +118,7 @@ async function stepBack(
       ? { ...before, size: stored.size, mtime: Date.now() * 1000, id: (await hashFile(content!, stored.size)) ?? '' }
       : before;
   if (same(present, wanted)) return undefined;
-  if (!same(present, after)) return 'edited';
+  if (!same(present, after) && !(later && same(present, later.version))) return 'edited';
   return { path, before: present, after: wanted, staged: content ? store.staging.copyOf(content) : undefined };
 }
 

@@ -11,7 +11,7 @@ import { Guards } from '../rules/guards';
 import type { Match } from '../rules/patterns';
 import type { Scope } from '../rules/scope';
 import type { CopyView, Repositories, RepositoriesClass } from './repositories';
-import { SyncState, type BaseView } from './sync-state';
+import { START_AFRESH, SyncState, type BaseView } from './sync-state';
 
 /** What the host knows about one lasting copy. It needs no running sandbox. */
 export class CopyState implements CopyView {
@@ -19,6 +19,8 @@ export class CopyState implements CopyView {
   readonly state: SyncState;
   readonly notes: Ledger<string>;
   readonly guards: Guards;
+  /** Paths whose change in the copy may be a write that was cut short. */
+  readonly doubted = new Set<string>();
   private repositories: Repositories;
 
   constructor(
@@ -29,7 +31,7 @@ export class CopyState implements CopyView {
   ) {
     this.folder = gatePath(store.folder, 'copies', shortHash(storage));
     this.state = new SyncState(`${this.folder}/base.jsonl`);
-    this.notes = new Ledger(`${this.folder}/notes.jsonl`);
+    this.notes = new Ledger(`${this.folder}/notes.jsonl`, START_AFRESH, () => 'string');
     this.guards = new Guards(store.root, scope);
     this.repositories = new this.Git(this);
   }
@@ -42,17 +44,25 @@ export class CopyState implements CopyView {
     return this.repositories;
   }
 
-  /** The copy's own storage has this too. Where it does not, the base describes some other copy. */
+  /** The copy's own storage has this too. Where it has another, the base describes some other copy. */
   get marker(): string {
     return this.notes.get('marker') ?? '';
   }
 
-  /** Forgets everything, for a copy that is made anew. */
+  /** The copy was still being made, so no command has run in it. */
+  get unfinished(): boolean {
+    return this.notes.get('filling') !== undefined;
+  }
+
+  /** Forgets everything, for a copy that is made anew. Until the next save, the disk says that it is unfinished. */
   renew(): void {
     this.repositories.close();
     this.notes.clear();
     this.state.renewed();
     rmSync(this.folder, { recursive: true, force: true });
+    this.notes.set('filling', 'yes');
+    this.notes.save();
+    this.notes.set('filling', undefined);
     this.notes.set('marker', randomUUID());
     this.repositories = new this.Git(this);
   }
@@ -90,9 +100,9 @@ export class CopyState implements CopyView {
     return match?.builtIn && this.scope.placeOf(path) === 'followed' ? undefined : match;
   }
 
-  save(): void {
+  save(options?: { flush: boolean }): void {
     this.store.holds.save();
-    this.state.save();
-    this.notes.save();
+    this.state.save(options);
+    this.notes.save(options);
   }
 }

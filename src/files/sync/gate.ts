@@ -1,13 +1,14 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import { BulkheadError, errnoOf, isDiskFull } from '../../base/errors';
 import { plural, printable } from '../../base/text';
-import { diskFull } from '../limits';
+import { diskFull, noRoom } from '../limits';
 import { ancestorsOf, isAtOrBelow } from '../names';
 import { announceHolds, remindOfHolds } from '../review/announce';
 import type { Hold } from '../review/holds';
 import type { Reporter } from '../types';
 import { looksSame, type Version } from '../version';
 import type { CopyState } from './copy-state';
+import { distrust, doubtFiles, noteStart, setAside } from './damage';
 import { MASS_DELETION } from './deletions';
 import type { HostScanner } from './host-scanner';
 import type { HostSide } from './host-side';
@@ -18,7 +19,7 @@ import type { OnAdopted } from './repositories';
 import type { SyncState } from './sync-state';
 import type { Described } from './transport/entries';
 import { CHANGED_INSIDE, type SandboxFiles, type Reported, type Writer } from './transport/sandbox-files';
-import { noteUnlanded, NOT_HANDED_OVER } from './unlanded';
+import { noteUnlanded } from './unlanded';
 
 /** Long enough for another command's `rm -rf` to show itself. */
 const DELETION_PAUSE_MS = 30;
@@ -40,6 +41,8 @@ export class Gate {
   private readonly hidden: HiddenFiles;
   /** Unfetched paths that cannot cross, and that the user has been told of. */
   private readonly stranded = new Set<string>();
+  /** Those of them that did not fit on a disk, and for which no command has failed yet. */
+  private readonly tooLarge = new Set<string>();
   /** A round broke off, so its paths must be found again. */
   private interrupted = false;
   /** The last report did not arrive whole, so the guest must repeat it. */
@@ -63,8 +66,9 @@ export class Gate {
     const opening = sandboxFiles.open(copy.marker, skip);
     await Promise.allSettled([opening, host.catchUp()]);
     const listing = await opening;
-    if (listing && (listing.length > 0 || copy.holds().length > 0)) return this.resume(listing, reporter);
-    if (listing) await sandboxFiles.open('', skip);
+    const doubt = distrust(copy, listing);
+    if (listing && !doubt && (listing.length > 0 || copy.holds().length > 0)) return this.resume(listing, reporter);
+    if (doubt && !copy.unfinished) await setAside(copy, sandboxFiles, doubt, reporter);
     await this.seed(reporter);
   }
 
@@ -103,7 +107,10 @@ export class Gate {
     this.deleting = overlapping && massive(this.deleting ? this.copy.holds() : held);
     if (held.length === 0 && this.copy.store.holds.all.size > 0)
       remindOfHolds(this.visible(this.copy.holds()), reporter);
+    const tooLarge = [...this.tooLarge].filter((path) => this.state.unfetched.has(path));
+    this.tooLarge.clear();
     if (!whole) throw diskFull();
+    if (tooLarge.length > 0) throw noRoom(someOf(tooLarge));
   }
 
   /** The last barrier of a sandbox that is being stopped. */
@@ -131,6 +138,7 @@ export class Gate {
   private async seed(reporter: Reporter): Promise<void> {
     const { copy, sandboxFiles } = this;
     copy.renew();
+    await sandboxFiles.empty(copy.scope.skipRules());
     copy.repos.watchWith(this.options.host.watcher);
     const found: Required<Omit<Push, 'force'>>[] = [];
     await this.scanner.scanAll((path, entry) => found.push({ path, entry }));
@@ -142,6 +150,8 @@ export class Gate {
     const write = this.options.quickSeed?.() ?? sandboxFiles.seed.bind(sandboxFiles);
     const { failures } = await pushAll(copy, pushes, write, reporter, true);
     if (failures.length > 0) {
+      // Half a copy is of no use, and may be what fills the disk.
+      await sandboxFiles.empty(copy.scope.skipRules());
       throw new BulkheadError(
         describeFailures(failures),
         'Free some space, or list large folders under files.private.',
@@ -149,8 +159,7 @@ export class Gate {
     }
     await copy.repos.sendIn(write, reporter);
     copy.notes.set('rules', JSON.stringify(copy.scope.rules.hide));
-    noteUnlanded(copy, [NOT_HANDED_OVER]);
-    copy.save();
+    noteStart(copy);
     await sandboxFiles.adopt(copy.marker, copy.scope.skipRules());
   }
 
@@ -159,6 +168,7 @@ export class Gate {
     const inside = new Map<string, Version | undefined>();
     const { rest, outdated } = copy.repos.compareListing(listing);
     for (const path of outdated) state.leftUnfetched(path);
+    doubtFiles(copy, rest);
     for (const { path, version } of rest) {
       inside.set(path, version);
       const known = copy.holdAt(path) ?? { version: copy.base.get(path) };
@@ -191,8 +201,8 @@ export class Gate {
       if (errnoOf(error) !== 'disk-full') throw error;
     }
     copy.notes.set('rules', rules);
-    noteUnlanded(copy, [NOT_HANDED_OVER]);
-    copy.save();
+    noteStart(copy);
+    this.tooLarge.clear();
   }
 
   /** Outside the barrier after a command, which reports it: a command must be able to run and delete what is too large. */
@@ -224,11 +234,16 @@ export class Gate {
   private accept(reports: Reported[], reporter: Reporter, checkFollowed: boolean): boolean {
     const { copy, state } = this;
     let whole = true;
-    const usable = reports.filter(({ path, error }) => {
-      if (!error) return true;
-      if (!isDiskFull(errnoOf(error))) throw error;
+    const usable = reports.filter(({ path, error, obstacle }) => {
+      if (!error && obstacle !== 'noRoom') return true;
+      if (error && !isDiskFull(errnoOf(error))) throw error;
       state.leftUnfetched(path);
       state.reportDropped(path);
+      if (!error && !copy.repos.owns(path)) {
+        if (!this.stranded.has(path)) this.tooLarge.add(path);
+        this.strand(path, 'a disk is too full for it', reporter);
+        return false;
+      }
       return (whole = false);
     });
     for (const report of copy.repos.take(usable, this.handToGit)) {

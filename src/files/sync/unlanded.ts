@@ -16,6 +16,11 @@ export function noteUnlanded(copy: CopyState, work: string[]): void {
   copy.notes.set(NOTE, work.length > 0 ? JSON.stringify(work) : undefined);
 }
 
+/** Whether the copy's last sandbox had no orderly end. */
+export function wasCutOff(copy: CopyState): boolean {
+  return copy.notes.get(NOTE)?.includes(NOT_HANDED_OVER) ?? false;
+}
+
 export function assertFewHolds(store: Store, accepted: number): void {
   const { length } = store.holds.list();
   if (length <= accepted) return;
@@ -29,9 +34,11 @@ export function assertFewHolds(store: Store, accepted: number): void {
 /** For every tier's copy. Call it while no sandbox runs. */
 export function assertAllLanded({ folder }: Store): void {
   const copies = gatePath(folder, 'copies');
-  const work = (namesIn(copies) ?? []).flatMap(
-    (name) => JSON.parse(new Ledger<string>(`${copies}/${name}/notes.jsonl`).get(NOTE) ?? '[]') as string[],
-  );
+  const work = (namesIn(copies) ?? []).flatMap((name) => {
+    const notes = new Ledger<string>(`${copies}/${name}/notes.jsonl`);
+    if (!notes.get('marker') && !notes.get('filling')) return ["whatever is in a sandbox's copy whose record is damaged"];
+    return JSON.parse(notes.get(NOTE) ?? '[]') as string[];
+  });
   if (work.length === 0) return;
   throw new BulkheadError(
     `A reset would lose ${[...new Set(work)].join('; and ')}.`,

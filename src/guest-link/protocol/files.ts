@@ -1,10 +1,11 @@
 import * as z from 'zod';
 import { empty, int64 } from './define';
 
-/** A file's entry is followed by its data and an end. `done` closes an answer, with a `filesSummary`. */
-export const FILE_FRAME = { entry: 1, data: 2, end: 3, done: 4 } as const;
+/** A file's entry is followed by its data and an end. `done` closes an answer, with a `filesSummary`. A `hole` stands
+ * for as many zeros as its four big-endian bytes say, up to a chunk's size. */
+export const FILE_FRAME = { entry: 1, data: 2, end: 3, done: 4, hole: 5 } as const;
 
-export const ENTRY_KIND = { absent: 0, file: 1, folder: 2, link: 3, special: 4, unreadable: 5 } as const;
+export const ENTRY_KIND = { absent: 0, file: 1, folder: 2, link: 3, special: 4, unreadable: 5, noRoom: 6 } as const;
 
 export const ENTRY_FLAG = {
   /** Replace what is there, even if the host has not heard of it. */
@@ -36,6 +37,8 @@ export const openParams = z.object({
   marker: z.string(),
   /** The copy has just been made: mark it, and list nothing. */
   adopt: z.boolean().optional(),
+  /** Delete all that the copy has. */
+  empty: z.boolean().optional(),
   skip: skipRules,
   maxBytes: int64,
   /** When the real project's folder last changed, in milliseconds. */
@@ -47,6 +50,8 @@ export const collectParams = z.object({
   live: z.boolean(),
   /** The last report did not arrive whole. */
   repeat: z.boolean(),
+  /** Files past this many bytes in all, holes aside, are described as `noRoom`. */
+  room: int64,
 });
 
 export const writeParams = z.object({
@@ -56,14 +61,21 @@ export const writeParams = z.object({
 });
 export type WriteParams = z.infer<typeof writeParams>;
 
-export const fetchParams = z.object({ folder: z.string() });
+export const fetchParams = z.object({
+  /** Empty for the whole copy less its private folders, which is about to be emptied. */
+  folder: z.string(),
+  room: int64,
+});
 export const packParams = z.object({ env: z.array(z.string()) });
 
 export const editFailure = z.object({ index: z.int().min(0), error: z.string().max(1024) });
 
 export const filesSummary = z.object({
+  /** The copy is not the one that the marker names, or has been emptied. */
   fresh: z.boolean().optional(),
   scanning: z.boolean().optional(),
+  /** Free bytes on the copy's disk, after a write. */
+  free: int64.optional(),
   /** Git's, after a pack. */
   status: z.int().default(0),
   failures: z.array(editFailure).optional(),

@@ -8,6 +8,7 @@ import { copyOut } from '../../files/sync/private-folders';
 import type { UndoEntry } from '../../files/review/history';
 import { digestOf, type Hold } from '../../files/review/holds';
 import { compareHeld, listHeld, selectHeld } from '../../files/review/held-changes';
+import { prune, pruneByAge } from '../../files/review/retention';
 import { Scope } from '../../files/rules/scope';
 import { Store } from '../../files/review/store';
 import { compareInHistory, findEntry, undo } from '../../files/review/undo';
@@ -29,6 +30,7 @@ import type { ServiceHost } from './host';
 const LISTED = 200;
 const COUNT_WAIT_MS = 5000;
 const PRUNE_EVERY_MS = 60 * 60_000;
+const PRUNE_EVERY_BYTES = 16 * 1024 ** 2;
 
 /** Held changes and the undo store, which are there whether or not a sandbox runs. */
 export class FileService implements LastingFiles {
@@ -74,10 +76,13 @@ export class FileService implements LastingFiles {
   }
 
   pruneIfDue(): void {
-    if (Date.now() - this.prunedAt < PRUNE_EVERY_MS) return;
+    const { history } = this.store;
+    if (Date.now() - this.prunedAt < PRUNE_EVERY_MS && history.bytesAdded < PRUNE_EVERY_BYTES) return;
     this.prunedAt = Date.now();
-    this.store.history
-      .prune()
+    history.bytesAdded = 0;
+    const repos = this.part?.flow?.gate.copy.repos;
+    prune(history, { ignored: repos?.ignored.bind(repos), exclusively: (task) => this.turns.take(task) })
+      .then(() => pruneByAge(gatePath(this.folder, 'setAside')))
       .catch((error: unknown) => this.workspace.log(`Could not prune the undo store: ${messageOf(error)}`));
   }
 
@@ -159,8 +164,8 @@ export class FileService implements LastingFiles {
       const context = { paths, policy: this.workspace.policy(), env: caller.env };
       copyBytes += (await (await loadTier(name)).remoteUsage?.(context).catch(() => 0)) ?? 0;
     }
-    const undoBytes =
-      (await bytesIn(gatePath(this.folder, 'history'))) + (await bytesIn(gatePath(this.folder, 'held')));
+    let undoBytes = 0;
+    for (const name of ['history', 'held', 'setAside'] as const) undoBytes += await bytesIn(gatePath(this.folder, name));
     return { copyBytes, homeBytes: await bytesIn(home), undoBytes };
   }
 
@@ -178,7 +183,7 @@ export class FileService implements LastingFiles {
         throw new BulkheadError('A command started during the reset.', 'Reset again when it has ended.', 'busy');
       this.part?.dropEarly();
       this.store.landing.recover();
-      for (const name of ['copies', 'held', ...(history ? (['history'] as const) : [])] as const)
+      for (const name of ['copies', 'held', ...(history ? (['history', 'setAside'] as const) : [])] as const)
         rmSync(gatePath(this.folder, name), { recursive: true, force: true });
       this.opened = undefined;
       this.workspace.broadcast('held', []);

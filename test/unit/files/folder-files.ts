@@ -45,13 +45,20 @@ export class FolderFiles implements SandboxFiles {
   ) {}
 
   async open(marker: string) {
-    if (fs.existsSync(`${this.root}.marker`) && fs.readFileSync(`${this.root}.marker`, 'utf8') === marker) {
-      this.known = snapshot(this.root);
-      return [...this.known].map(([path, version]) => ({ path, version }));
-    }
+    fs.mkdirSync(this.root, { recursive: true });
+    const found = fs.existsSync(`${this.root}.marker`) ? fs.readFileSync(`${this.root}.marker`, 'utf8') : marker;
+    if (marker === '' || found !== marker) return undefined;
+    this.known = snapshot(this.root);
+    return [...this.known].map(([path, version]) => ({ path, version }));
+  }
+
+  salvage() {
+    return this.fetch('');
+  }
+
+  async empty() {
     for (const path of [this.root, `${this.root}.marker`]) fs.rmSync(path, { recursive: true, force: true });
     fs.mkdirSync(this.root);
-    return undefined;
   }
 
   async adopt(marker: string) {

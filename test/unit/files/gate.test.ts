@@ -1,6 +1,6 @@
 import { afterEach, describe, expect, test, vi } from 'vitest';
 import { copyOut } from '../../../src/files/sync/private-folders';
-import { RETENTION } from '../../../src/files/review/history';
+import { prune, RETENTION } from '../../../src/files/review/retention';
 import { entryAt } from '../../../src/files/host/tree';
 import { numbered } from '../../support/gate';
 import { fs } from './folder-files';
@@ -326,11 +326,11 @@ describe('landing and the undo store', () => {
     await rig.run('echo one > file');
     await rig.run('echo two > file');
     const after = async (ms: number, maxBytes: number) => {
-      await rig.store.history.prune(Date.now() + ms, { ...RETENTION, maxBytes });
+      await prune(rig.store.history, { now: Date.now() + ms, retention: { ...RETENTION, maxBytes } });
       return [...rig.store.history.entries()].map(({ heading }) => heading!.command);
     };
-    expect(await after(0, 1)).toHaveLength(2);
-    expect(await after(RETENTION.minAgeMs * 2, 1500)).toEqual(['echo two > file']);
+    expect(await after(0, Infinity)).toHaveLength(2);
+    expect(await after(0, 1)).toEqual(['echo two > file']);
     expect(await after(RETENTION.maxAgeMs + 1000, Infinity)).toEqual([]);
   });
 });

@@ -9,7 +9,7 @@ export interface Described {
   path: string;
   version?: Version;
   /** It is there, and cannot cross. */
-  obstacle?: 'special' | 'unreadable';
+  obstacle?: 'special' | 'unreadable' | 'noRoom';
 }
 
 export function encodeEntry(path: string, version: Version | undefined, flags = 0): Buffer {

@@ -18,11 +18,15 @@ import { CHUNK_BYTES, chunksOf } from '../../host/tree';
 import type { CopyLimits } from '../../limits';
 import { overdue, pause } from '../../../base/time-slices';
 import type { Edit, EditResult, Reported, SandboxFiles } from './sandbox-files';
-import { removeFile, type Intake, type Staging } from '../../host/staging';
+import { roomTaken, runsOf } from '../../host/sparse';
+import { noSpace, removeFile, type Intake, type Staging } from '../../host/staging';
 import { decodeEntry, encodeEntry, type Described } from './entries';
 import type { SkipRules } from '../../rules/scope';
 
 const MAX_FRAME_BYTES = 16 * 1024 ** 2;
+const LARGE_BYTES = 16 * 1024 ** 2;
+/** What a large file must leave free in the sandbox. */
+const SPARE_BYTES = 256 * 1024 ** 2;
 const SILENCE_MS = 300_000;
 /** The bound on one report's names is this much for each file that a copy may have. */
 const NAME_BYTES_PER_FILE = 256;
@@ -48,30 +52,54 @@ export class GuestFiles implements SandboxFiles {
     return fresh ? undefined : entries;
   }
 
+  salvage(): Promise<Reported[]> {
+    return this.fetch('');
+  }
+
+  async empty(skip: SkipRules): Promise<void> {
+    await this.receive(FILES.open, { ...this.openParams('', skip), empty: true }, [], false);
+  }
+
   async adopt(marker: string, skip: SkipRules): Promise<void> {
     await this.receive(FILES.open, { ...this.openParams(marker, skip), adopt: true }, [], false);
   }
 
   async collect(live: boolean, again: Iterable<string>): Promise<Reported[]> {
     const request = [...again].map((path) => encodeEntry(path, undefined));
+    const { staging, root } = this.options;
     const repeat = this.unconfirmed;
     this.unconfirmed = true;
     const body = request.length > 0 ? [Buffer.concat(request)] : [];
-    const { entries } = await this.receive(FILES.collect, { live, repeat }, body, true);
+    const { entries } = await this.receive(FILES.collect, { live, repeat, room: staging.room(root) }, body, true);
     this.unconfirmed = false;
     return entries;
   }
 
   async fetch(folder: string): Promise<Reported[]> {
-    return (await this.receive(FILES.fetch, { folder }, [], true)).entries;
+    const { entries } = await this.receive(FILES.fetch, { folder, room: this.options.staging.room() }, [], true);
+    return entries.map((entry) => (entry.obstacle === 'noRoom' ? { path: entry.path, error: noSpace() } : entry));
   }
 
   seed(edits: Edit[], onProgress?: (done: number) => void): Promise<EditResult[]> {
     return this.send({ seeding: true }, edits, onProgress);
   }
 
-  write(edits: Edit[], onProgress?: (done: number) => void): Promise<EditResult[]> {
-    return this.send({ unconfirmed: this.unconfirmed }, edits, onProgress);
+  /** A large file that cannot fit is not even sent: it is tried again before every command. */
+  async write(edits: Edit[], onProgress?: (done: number) => void): Promise<EditResult[]> {
+    const params = { unconfirmed: this.unconfirmed };
+    if (!edits.some((edit) => roomFor(edit) > 0)) return this.send(params, edits, onProgress);
+    const { free = 0 } = await this.exchange(FILES.write, params, [], () => {});
+    let left = free - Math.min(free / 4, SPARE_BYTES);
+    const fitting = new Set(
+      edits.filter((edit) => {
+        const needed = roomFor(edit);
+        if (needed > left) return false;
+        left -= needed;
+        return true;
+      }),
+    );
+    const results = (await this.send(params, [...fitting], onProgress)).values();
+    return edits.map((edit) => (fitting.has(edit) ? results.next().value! : { failure: 'no space left on device' }));
   }
 
   async pack(gitFolder: string, revisions: string[]): Promise<string | undefined> {
@@ -116,6 +144,9 @@ export class GuestFiles implements SandboxFiles {
       if (current && type === FILE_FRAME.data && payload.length > 0 && payload.length <= current.left) {
         current.left -= payload.length;
         current.intake.write(payload);
+      } else if (current && type === FILE_FRAME.hole && isHole(payload, current.left)) {
+        current.left -= payload.readUInt32BE();
+        current.intake.skip(payload.readUInt32BE());
       } else if (current && type === FILE_FRAME.end) {
         const kept = current.intake.finish();
         if ('error' in kept) current.entry.error = kept.error;
@@ -142,7 +173,7 @@ export class GuestFiles implements SandboxFiles {
             'too-large',
           );
         }
-        if (size !== undefined) current = { entry, intake: staging.intake(size), left: size };
+        if (size !== undefined) current = { entry, intake: staging.intake(), left: size };
       }
     };
     try {
@@ -196,6 +227,7 @@ export class GuestFiles implements SandboxFiles {
           if (result) throw guest.violation('data after the end of an answer');
           if (frame.type === FILE_FRAME.done) result = guest.parse(frame.payload, filesSummary, route.path);
           else onFrame(frame);
+          if (frame.type === FILE_FRAME.hole && overdue()) await pause();
         }
       }
       if (result) return result;
@@ -219,6 +251,22 @@ function framesIn(decoder: FrameDecoder, chunk: Buffer, guest: GuestFilesOptions
   }
 }
 
+function isHole(payload: Buffer, left: number): boolean {
+  return payload.length === 4 && payload.readUInt32BE() > 0 && payload.readUInt32BE() <= Math.min(left, CHUNK_BYTES);
+}
+
+function holeFrame(length: number): Buffer {
+  const payload = Buffer.alloc(4);
+  payload.writeUInt32BE(length);
+  return encodeFrame(FILE_FRAME.hole, payload);
+}
+
+/** Only large files count. Git's locked edits cannot be left out one by one. */
+function roomFor({ version, content, locked }: Edit): number {
+  if (locked || version?.kind !== 'file' || version.size < LARGE_BYTES || typeof content !== 'string') return 0;
+  return roomTaken(content, version.size);
+}
+
 function abandon(intake: Intake): void {
   const kept = intake.finish();
   if ('file' in kept) removeFile(kept.file);
@@ -230,12 +278,14 @@ function* framesOf(edits: Edit[], results: EditResult[], onProgress?: (done: num
     yield encodeEntry(path, version, (force ? ENTRY_FLAG.force : 0) | (locked ? ENTRY_FLAG.locked : 0));
     if (version?.kind !== 'file') continue;
     const hash = createHash('sha256');
+    const sparse = typeof content === 'string' && roomTaken(content, version.size) < version.size;
     let size = 0;
     try {
       for (const chunk of typeof content === 'string' ? chunksOf(content, version.size) : slicesOf(content)) {
         hash.update(chunk);
         size += chunk.length;
-        yield encodeFrame(FILE_FRAME.data, chunk);
+        for (const run of sparse ? runsOf(chunk) : [chunk])
+          yield typeof run === 'number' ? holeFrame(run) : encodeFrame(FILE_FRAME.data, run);
       }
       results[index] = { sent: { id: hash.digest('hex'), size } };
       yield encodeFrame(FILE_FRAME.end);
@@ -255,7 +305,8 @@ async function* batched(frames: Iterable<Buffer>): AsyncGenerator<Buffer> {
   let size = 0;
   for (const frame of frames) {
     batch.push(frame);
-    if ((size += frame.length) < CHUNK_BYTES) continue;
+    // A hole's frame is small, and takes as long to make as a chunk's.
+    if ((size += frame.length) < CHUNK_BYTES && !overdue()) continue;
     yield batch.length === 1 ? frame : Buffer.concat(batch);
     [batch, size] = [[], 0];
     if (overdue()) await pause();

@@ -1,12 +1,11 @@
 import { chmodSync, constants, copyFileSync, mkdirSync, symlinkSync, utimesSync, writeFileSync } from 'node:fs';
-import { copyFile } from 'node:fs/promises';
 import { errnoOf, messageOf } from '../../../base/errors';
 import { overdue, pause } from '../../../base/time-slices';
+import { copyWithHoles, SPARSE_FROM_BYTES } from '../../host/sparse';
 import { hashFile, namesIn, seconds, type HostEntry } from '../../host/tree';
 import { native, parentOf } from '../../names';
 import { UNREADABLE_OUTSIDE, type Edit, type EditResult, type Writer } from './sandbox-files';
 
-const LARGE_BYTES = 4 * 1024 ** 2;
 const FRESH_COPY = constants.COPYFILE_EXCL | constants.COPYFILE_FICLONE;
 
 /**
@@ -35,7 +34,7 @@ export function localSeed(folder: string): Writer | undefined {
         if (version?.kind === 'link') symlinkSync(native(version.id), target);
         if (version?.kind !== 'file') continue;
         if (typeof content !== 'string') writeFileSync(target, content ?? '', { flag: 'wx', mode: version.mode });
-        else if (version.size > LARGE_BYTES) await copyFile(native(content), target, FRESH_COPY);
+        else if (version.size >= SPARSE_FROM_BYTES) await copyWithHoles(content, `${folder}/${path}`, FRESH_COPY);
         else copyFileSync(native(content), target, FRESH_COPY);
         utimesSync(target, seconds(version.mtime), seconds(version.mtime));
         if (needsHash(version))

@@ -34,8 +34,11 @@ export type Writer = (edits: Edit[], onProgress?: (done: number) => void) => Pro
 export interface SandboxFiles {
   /** Whether the guest has run out of watches. */
   readonly scanning: boolean;
-  /** Lists the copy. One that lacks the marker is emptied, and gives undefined. */
+  /** Lists the copy. One with another marker, or any when `marker` is empty, gives undefined. */
   open(marker: string, skip: SkipRules): Promise<Described[] | undefined>;
+  /** All that the copy has, but for its private folders. */
+  salvage(): Promise<Reported[]>;
+  empty(skip: SkipRules): Promise<void>;
   /** Fills an emptied copy. */
   seed: Writer;
   /** Marks a freshly filled copy and starts to watch it. */

@@ -1,0 +1,51 @@
+import { statSync } from 'node:fs';
+import { afterAll, beforeAll, expect, it } from 'vitest';
+import { createFixture, type Fixture } from '../support/fixture';
+import { gateOf } from '../support/gate';
+
+const MB = 1024 ** 2;
+let box: Fixture;
+beforeAll(async () => {
+  box = await createFixture({ files: { file: 'intact\n' } });
+  await box.host('echo early | dd of=early bs=1M seek=9 status=none; truncate -s 20M early');
+});
+afterAll(() => box.dispose());
+
+it('keeps sparse files sparse and whole: in the first copy, on the way out, on the way in, and through undo', async () => {
+  const { inside, outside } = gateOf(box);
+  const make = (name: string) => `echo a > ${name}; echo b | dd of=${name} bs=4099 seek=2000 status=none; truncate -s 20M ${name}`;
+  await outside(make('in'));
+  await inside(make('out'));
+  const sums = 'cksum early in out';
+  const expected = await outside(sums);
+  expect(await inside(sums)).toBe(expected);
+  for (const blocks of (await inside('stat -c %b early in')).split('\n')) expect(Number(blocks) * 512).toBeLessThan(MB);
+  expect(statSync(`${box.root}/out`).blocks * 512).toBeLessThan(MB);
+  await inside('rm out');
+  await box.cli(['undo']);
+  expect(await outside(sums)).toBe(expected);
+  expect(statSync(`${box.root}/out`).blocks * 512).toBeLessThan(MB);
+  await inside('rm early in out');
+});
+
+it('keeps the copy when its marker is deleted and the sandbox dies, and sets it aside when the marker is damaged', async () => {
+  const { inside } = gateOf(box);
+  // The guest mends the marker at a barrier, so the sandbox has to end before one.
+  async function killAfter(line: string) {
+    const running = box.start(['run', '--', 'sh', '-c', `${line}; sync; echo ready; exec sleep 600`]);
+    await new Promise((resolve) => running.stdout!.once('data', resolve));
+    process.kill((await box.client.call('status')).supervisor.pid, 'SIGKILL');
+    await running;
+  }
+  // Changes in a private folder start no crossing, and show whether the copy is the same one.
+  await inside('mkdir node_modules');
+  await killAfter('echo kept > node_modules/mine; rm -f ~/.bulkhead-copy');
+  const kept = await box.run('cat node_modules/mine');
+  expect([kept.stdout, String(kept.stderr).includes('set aside')]).toEqual(['kept', false]);
+
+  await killAfter('echo junk > ~/.bulkhead-copy');
+  const { stdout, stderr } = await box.run('cat file');
+  expect(stdout).toBe('intact');
+  const folder = /Work that had not reached the project is in (\S+)/.exec(String(stderr))?.[1];
+  expect((await box.host(`ls ${folder}; cat ${folder}/file`)).stdout).toBe('file\nintact');
+});
