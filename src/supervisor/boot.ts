@@ -4,6 +4,7 @@ import { createRequire } from 'node:module';
 import { dirname } from 'node:path';
 import { Script } from 'node:vm';
 import { BUILD, distFile } from '../base/build';
+import { roomIn } from '../base/disk-room';
 import { readFileIfPresent, writeFileAtomic } from '../base/state-file';
 import { homePath } from '../base/stored';
 
@@ -27,7 +28,8 @@ const script = new Script(`(function (require, module, __filename, __dirname) {$
 if (!cachedData || script.cachedDataRejected) {
   setTimeout(() => {
     try {
-      writeFileAtomic(cacheFile, Buffer.concat([stamp, script.createCachedData()]));
+      const code = Buffer.concat([stamp, script.createCachedData()]);
+      if (code.length < roomIn(home)) writeFileAtomic(cacheFile, code);
     } catch {
       // Without it, the next start is only slower.
     }

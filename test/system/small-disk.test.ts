@@ -1,6 +1,6 @@
 import { execFileSync } from 'node:child_process';
 import { existsSync, mkdirSync, mkdtempSync, rmdirSync, statfsSync, statSync } from 'node:fs';
-import { afterAll, beforeAll, expect, it } from 'vitest';
+import { afterAll, beforeAll, expect, it, vi } from 'vitest';
 import { workspacePaths } from '../../src/base/paths';
 import { statePath } from '../../src/base/stored';
 import { SupervisorClient } from '../../src/control/client';
@@ -31,7 +31,7 @@ async function stop() {
   const paths = workspacePaths(box.root, `${disk}/state`);
   const client = new SupervisorClient(paths, () => ({ env: box.env }));
   if (await client.isRunning()) await client.call('stop', { exit: true });
-  await expect.poll(() => existsSync(statePath(paths, 'supervisorLock')), { timeout: 30_000 }).toBe(false);
+  await vi.waitUntil(() => !existsSync(statePath(paths, 'supervisorLock')), 30_000);
 }
 
 it('lands a sparse file that is larger than the disk', async () => {
@@ -53,7 +53,7 @@ it('refuses a file that cannot cross once, lands the rest, and lands it too when
 });
 
 it("leaves out a file of the host's that does not fit, and runs the command", async () => {
-  await box.host('head -c 100M /dev/zero > huge');
+  await box.host('head -c 100M /dev/zero > ../huge; mv ../huge .');
   const { stdout, stderr } = await box.run('ls huge 2>/dev/null || echo absent');
   expect([stdout, stderr]).toEqual(['absent', expect.stringContaining('huge could not be written in the sandbox')]);
   await box.host('rm huge');

@@ -321,7 +321,7 @@ describe('landing and the undo store', () => {
     expect(onHost('file')).toBe('old');
   });
 
-  test('entries go by age and by size, but none within its first day', async () => {
+  test('entries go by age and by size, but the newest stays whatever its size', async () => {
     await start({ file: 'x'.repeat(1000) });
     await rig.run('echo one > file');
     await rig.run('echo two > file');
