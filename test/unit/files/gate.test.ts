@@ -117,7 +117,7 @@ describe('secrets', () => {
     expect([onHost('.env'), rig.held()]).toEqual(['dummy\n', []]);
     put(rig.host, { '.env': 'real' });
     expect(await rig.run('cat .env')).toBe('dummy');
-    fs.rmSync(`${rig.guest}.marker`);
+    fs.rmSync(rig.guest, { recursive: true });
     await rig.start();
     expect(await rig.run('ls -A')).toBe('.git\nfile');
   });
