@@ -6,6 +6,8 @@ const MB = 1024 ** 2;
 /** Several times what a supervisor and a sandbox write as they start. */
 const RESERVE_BYTES = 2 * MB;
 
+const UNKNOWN = { blocks: 0, bavail: 0, bsize: 0, files: 0, ffree: 0 };
+
 export interface Disk {
   total: number;
   free: number;
@@ -16,9 +18,9 @@ export interface Disk {
 }
 
 export function diskOf(folder: string): Disk {
-  const { blocks, bavail, bsize, files, ffree } = statfsSync(folder);
+  const { blocks, bavail, bsize, files, ffree } = existsSync(folder) ? statfsSync(folder) : UNKNOWN;
   const total = blocks * bsize;
-  // Some shared folders report no figures at all, and btrfs none for files.
+  // A folder that is gone has no figures, nor have some shared ones, and btrfs has none for files.
   return {
     total: total || Infinity,
     free: total ? bavail * bsize : Infinity,

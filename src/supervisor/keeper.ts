@@ -88,11 +88,7 @@ export class SandboxKeeper {
   }
 
   stop(reason: string, fix = 'Run the command again to start a new one.'): Promise<void> {
-    const error = new BulkheadError(
-      `The sandbox was stopped: ${reason}`,
-      fix,
-      'stopped',
-    );
+    const error = new BulkheadError(`The sandbox was stopped: ${reason}`, fix, 'stopped');
     const impatience = setInterval(() => this.present?.abandonStart(error), START_PATIENCE_MS);
     return this.turns.take(() => {
       clearInterval(impatience);

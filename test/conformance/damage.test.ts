@@ -13,7 +13,8 @@ afterAll(() => box.dispose());
 
 it('keeps sparse files sparse and whole: in the first copy, on the way out, on the way in, and through undo', async () => {
   const { inside, outside } = gateOf(box);
-  const make = (name: string) => `echo a > ${name}; echo b | dd of=${name} bs=4099 seek=2000 status=none; truncate -s 20M ${name}`;
+  const make = (name: string) =>
+    `echo a > ${name}; echo b | dd of=${name} bs=4099 seek=2000 status=none; truncate -s 20M ${name}`;
   await outside(make('in'));
   await inside(make('out'));
   const sums = 'cksum early in out';

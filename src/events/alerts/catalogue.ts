@@ -139,7 +139,10 @@ const BY_CODE: Record<string, Entry> = {
     print: true,
   },
   'disk-limit': {
- title: 'Disk nearly full', outcome: 'The sandbox was stopped.', advice: 'Free some space. `bulkhead disk` shows what Bulkhead uses.' },
+    title: 'Disk nearly full',
+    outcome: 'The sandbox was stopped.',
+    advice: 'Free some space. `bulkhead disk` shows what Bulkhead uses.',
+  },
   'watch-limit': {
     title: 'Too many files to watch',
     outcome: 'Commands take longer.',
@@ -151,7 +154,10 @@ const BY_CODE: Record<string, Entry> = {
     advice: '`bulkhead discard` keeps your files and puts them back in the sandbox. `bulkhead apply` deletes them.',
   },
   'copy-set-aside': {
- title: "The sandbox's copy was replaced", outcome: 'Your files are untouched.', advice: 'Copy back any work that you miss from the old one.' },
+    title: "The sandbox's copy was replaced",
+    outcome: 'Your files are untouched.',
+    advice: 'Copy back any work that you miss from the old one.',
+  },
   'held-conflict': { title: 'Changed on both sides', advice: `Your version is in place. ${REVIEW}` },
   'tracked-secret': {
     title: 'A secret is in git',

@@ -35,7 +35,7 @@ export function* runsOf(chunk: Buffer): Generator<Buffer | number> {
 }
 
 export function writeAt(fd: number, data: Buffer, position: number): void {
-  for (let done = 0; done < data.length; ) done += writeSync(fd, data, done, data.length - done, position + done);
+  for (let done = 0; done < data.length;) done += writeSync(fd, data, done, data.length - done, position + done);
 }
 
 /** `copyFile`, but holes stay holes. */

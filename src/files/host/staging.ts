@@ -18,6 +18,8 @@ export function noSpace(): Error {
   return Object.assign(new Error('no space left'), { code: 'ENOSPC' });
 }
 
+const deviceOf = (folder: string): number | undefined => statSync(folder, { throwIfNoEntry: false })?.dev;
+
 /** One file on its way out of the sandbox. A failure is kept until the end, so that the stream can go on. */
 export interface Intake {
   write(chunk: Buffer): void;
@@ -92,7 +94,7 @@ export class Staging {
   /** How much can cross: each file is written here, and once more if the project is on another disk. */
   room(project?: string): number {
     this.freeAtFirst = diskOf(this.folder).free;
-    const far = project !== undefined && statSync(project).dev !== statSync(this.folder).dev;
+    const far = project !== undefined && deviceOf(project) !== deviceOf(this.folder);
     return Math.min(roomIn(this.folder), far ? roomIn(project) : Infinity);
   }
 

@@ -107,7 +107,9 @@ export class UndoEntry implements UndoLog {
       for (const name of [before?.kept, earlier.after?.kept]) removeFile(name && `${this.folder}/${name}`);
       before = earlier.before;
     }
-    this.onKept((before === record.before && before?.kept ? before.size : 0) + (record.after?.kept ? record.after.size : 0));
+    this.onKept(
+      (before === record.before && before?.kept ? before.size : 0) + (record.after?.kept ? record.after.size : 0),
+    );
     const undoneByItself = same(before, record.after);
     this.ledger.set(`file:${record.path}`, undoneByItself ? undefined : { ...record, before });
   }
@@ -164,7 +166,10 @@ export class History {
   }
 
   get(id: string): UndoEntry {
-    return [...this.open.values()].find((entry) => entry.id === id) ?? new UndoEntry(id, `${this.folder}/${id}`, (bytes) => (this.bytesAdded += bytes));
+    return (
+      [...this.open.values()].find((entry) => entry.id === id) ??
+      new UndoEntry(id, `${this.folder}/${id}`, (bytes) => (this.bytesAdded += bytes))
+    );
   }
 
   /** Newest first, and only those that changed something. */

@@ -57,7 +57,12 @@ function sum(sizes: Iterable<number>): number {
   return [...sizes].reduce((total, bytes) => total + bytes, 0);
 }
 
-async function shrink(history: History, sizes: Map<string, number>, { maxBytes, maxIgnoredBytes }: typeof RETENTION, options: PruneOptions): Promise<void> {
+async function shrink(
+  history: History,
+  sizes: Map<string, number>,
+  { maxBytes, maxIgnoredBytes }: typeof RETENTION,
+  options: PruneOptions,
+): Promise<void> {
   let total = sum(sizes.values());
   const entries = [...sizes.keys()].map((id) => history.get(id)).filter(isReadable);
   const middles = await middleVersions(entries);

@@ -108,7 +108,9 @@ async function stepBack(
 ): Promise<Step | 'edited' | undefined> {
   const found = tree.entry(path);
   const present =
-    found && [before, after, later?.version].some((side) => side?.size === found.size) ? await tree.read(path, found) : found;
+    found && [before, after, later?.version].some((side) => side?.size === found.size)
+      ? await tree.read(path, found)
+      : found;
   const content = before?.kept && `${entry.folder}/${before.kept}`;
   const stored = content ? entryAt(content) : undefined;
   if (before?.kind === 'file' && !stored) return 'edited';

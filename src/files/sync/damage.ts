@@ -81,7 +81,7 @@ export async function setAside(copy: CopyState, files: SandboxFiles, why: string
   const reason =
     `The sandbox has a new copy of the project. The old one was set aside, because ${why}. Work that had not reached ` +
     `the project is in ${folder} for 14 days. Nothing there was reviewed, so run no git in it. To get commits back, run in the project: ` +
- `git fetch '${folder}' BRANCH`;
+    `git fetch '${folder}' BRANCH`;
   reporter.record({ kind: 'file', verdict: 'allowed', code: 'copy-set-aside', severity: 'notice', reason });
   reporter.tell(reason);
 }

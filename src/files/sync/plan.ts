@@ -170,7 +170,10 @@ export class Planner {
 
   private conflict(path: string, base: BaseEntry | undefined, host: HostEntry | undefined): Objection {
     if (this.copy.doubted.delete(path))
-      return { code: 'held-conflict', reason: "the sandbox may have been cut off while writing it, and the host's version stays" };
+      return {
+        code: 'held-conflict',
+        reason: "the sandbox may have been cut off while writing it, and the host's version stays",
+      };
     const hidden = host && !base && this.copy.secrecyOf(path);
     const reason = hidden
       ? 'the host has a hidden file of this name, which stays unless you apply this one by name'

@@ -36,7 +36,8 @@ export function assertAllLanded({ folder }: Store): void {
   const copies = gatePath(folder, 'copies');
   const work = (namesIn(copies) ?? []).flatMap((name) => {
     const notes = new Ledger<string>(`${copies}/${name}/notes.jsonl`);
-    if (!notes.get('marker') && !notes.get('filling')) return ["whatever is in a sandbox's copy whose record is damaged"];
+    if (!notes.get('marker') && !notes.get('filling'))
+      return ["whatever is in a sandbox's copy whose record is damaged"];
     return JSON.parse(notes.get(NOTE) ?? '[]') as string[];
   });
   if (work.length === 0) return;

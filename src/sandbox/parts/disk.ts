@@ -46,7 +46,7 @@ export class DiskPart implements Part {
   private lookIn(ms: number): void {
     clearTimeout(this.timer);
     if (!this.started) return;
-    // A folder that is gone, or a guest that is, has a better explanation elsewhere.
+    // A guest that is gone has a better explanation elsewhere.
     this.timer = setTimeout(() => void this.look().catch(() => this.lookIn(LOOK_MS.most)), ms).unref();
   }
 
@@ -74,6 +74,9 @@ export class DiskPart implements Part {
       '`bulkhead disk` shows what Bulkhead uses.';
     void workspace.stopSandbox(cause, fix);
     const reason = `The sandbox was stopped: ${cause}`;
-    workspace.record({ kind: 'limit', verdict: 'blocked', code: 'disk-limit', severity: 'notice', reason }, workspace.commandFor());
+    workspace.record(
+      { kind: 'limit', verdict: 'blocked', code: 'disk-limit', severity: 'notice', reason },
+      workspace.commandFor(),
+    );
   }
 }

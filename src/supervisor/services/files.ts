@@ -165,7 +165,8 @@ export class FileService implements LastingFiles {
       copyBytes += (await (await loadTier(name)).remoteUsage?.(context).catch(() => 0)) ?? 0;
     }
     let undoBytes = 0;
-    for (const name of ['history', 'held', 'setAside'] as const) undoBytes += await bytesIn(gatePath(this.folder, name));
+    for (const name of ['history', 'held', 'setAside'] as const)
+      undoBytes += await bytesIn(gatePath(this.folder, name));
     return { copyBytes, homeBytes: await bytesIn(home), undoBytes };
   }
 
