@@ -5,7 +5,7 @@ import { outcomeOf, titleOf } from '../../events/alerts/account';
 import type { Model, Models } from '../workspace/model';
 import type { Actions, Services } from '../services';
 import { countsOf } from '../status/summary';
-import { labelText, sentence, shortTime, tooltipText } from '../ui/text';
+import { sentence, shortTime, tooltipText } from '../ui/text';
 import { inWorkspace } from '../workspace/workspaces';
 import { notifyOfHolds } from './held-notifications';
 import { undo } from './history';

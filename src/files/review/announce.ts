@@ -36,21 +36,25 @@ export function announceHolds(holds: Hold[], reporter: Reporter): void {
     if (index < LISTED) lines.push(reason);
   }
   if (others.length > LISTED) lines.push(`${plural(others.length - LISTED, 'more change')} held.`);
-  tell(holds, [...lines, `Held changes have not reached the project. ${REVIEW}`].join('\n'), reporter);
+  // Missing files may fail the very next command, which must hear why.
+  const explained = holds.filter((hold) => !isMissingInside(hold));
+  tell(explained, [...lines, `Held changes have not reached the project. ${REVIEW}`].join('\n'), reporter);
 }
 
 /** Says at a command's end why the sandbox differs from the project, unless that was said lately. */
 export function remindOfHolds(holds: Hold[], reporter: Reporter): void {
   if (holds.every((hold) => Date.now() - (toldAt.get(hold) ?? 0) < REMIND_AFTER_MS)) return;
-  const missing = holds.some(({ code, change, git }) => code === 'mass-deletion' || (git?.lost && change === 'deleted'))
-    ? ' Deleted files are missing in the sandbox until then.'
-    : '';
+  const missing = holds.some(isMissingInside) ? ' Deleted files are missing in the sandbox until then.' : '';
   tell(holds, `Still held: ${plural(holds.length, 'change')} (${namesOf(holds)}). ${REVIEW}${missing}`, reporter);
 }
 
 function tell(holds: Hold[], text: string, reporter: Reporter): void {
   reporter.tell(text);
   if (!reporter.unheard) for (const hold of holds) toldAt.set(hold, Date.now());
+}
+
+function isMissingInside({ code, change, git }: Hold): boolean {
+  return code === 'mass-deletion' || (git?.lost === true && change === 'deleted');
 }
 
 function isConfig({ code }: Hold): boolean {

@@ -125,6 +125,14 @@ describe('the reminder of holds', () => {
     expect(reminders()).toBe(2);
   });
 
+  test('tells the one command after a mass deletion why its files are missing', async () => {
+    await rig.run('touch a b c d e f g h i j k l');
+    await rig.run('rm ./*');
+    await rig.run();
+    await rig.run();
+    expect(rig.told.filter((text) => text.includes('missing in the sandbox'))).toHaveLength(1);
+  });
+
   test('tells the next command of what was held while none ran', async () => {
     const unheard = { ...rig.reporter(), unheard: true };
     sh(rig.guest, 'echo 1 > .envrc');
