@@ -34,11 +34,11 @@ __bulkhead_end() {
 }
 PS0='\${__bulkhead_pad:__bulkhead_ran=1:0}$(__bulkhead_start)'
 PROMPT_COMMAND=__bulkhead_end
-PS1='\\[\\e[36m\\]'$BULKHEAD_TIER'\\[\\e[0m\\] \\W \\$ '
+PS1='\\[\\e[36m\\]sandbox:'$BULKHEAD_TIER'\\[\\e[0m\\] \\W \\$ '
 `;
 
 /** A plain `sh` has no hook before a line, so its prompt ends one command and begins the next. */
-const SH_HOOKS = `PS1='$(${GUEST_PATH} mark prompt $? "")$BULKHEAD_TIER \\$ '\n`;
+const SH_HOOKS = `PS1='$(${GUEST_PATH} mark prompt $? "")sandbox:$BULKHEAD_TIER \\$ '\n`;
 
 export function invocationOf({ what }: RunRequest, execId: string): Invocation {
   if ('argv' in what) return { choices: [what.argv], line: what.argv.map(shellQuote).join(' '), files: {}, env: {} };

@@ -6,7 +6,7 @@ import { openTerminal } from '../support/terminal';
 let box;
 let terminal;
 
-const PROMPT = new RegExp(`${TIER} project [$#]\\s*$`);
+const PROMPT = new RegExp(`sandbox:${TIER} project [$#]\\s*$`);
 
 /** Clears the screen, runs a line, and waits for `pattern`. */
 async function type(line: string, pattern: RegExp) {
