@@ -30,7 +30,7 @@ export interface Coverage {
 
 export const STATE_WORDS: Record<Coverage['state'], string> = {
   routed: 'protected',
-  configured: 'set up, no command yet',
+  configured: 'set up, not used',
   uncovered: 'not protected',
 };
 

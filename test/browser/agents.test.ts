@@ -151,7 +151,7 @@ describeInEditor('agents in the editor', (openEditor) => {
     await expectContained(output, 'agent');
     await expect.poll(protection).toMatch(/^protected/);
     await editor
-      .row(await editor.view('bulkhead.coverage', 'Coverage'), /VS Code's agent.*protected, last command/)
+      .row(await editor.view('bulkhead.coverage', 'Coverage'), /VS Code's agent\s*protected/)
       .waitFor();
     await editor.screenshot('agents-coverage');
   });
@@ -248,7 +248,7 @@ describeInEditor('agents in the editor', (openEditor) => {
   test("Cline's terminals go in through the default profile, and one that names a shell is flagged", async () => {
     await editor.confirm('Protect', 'bulkhead.connectAgent', 'cline');
     const coverage = await editor.view('bulkhead.coverage', 'Coverage');
-    await editor.row(coverage, /Cline.*set up, no command yet/).waitFor();
+    await editor.row(coverage, /Cline.*set up, not used/).waitFor();
     const open = (shellPath?: string) =>
       editor.evaluate(
         (api, shellPath) =>
@@ -260,7 +260,7 @@ describeInEditor('agents in the editor', (openEditor) => {
       editor.evaluate(async (api, shim) => api.env.shell === shim, box.launchers.bash()),
     );
     await open();
-    await editor.row(coverage, /Cline.*protected, last/).waitFor();
+    await editor.row(coverage, /Cline\s*protected/).waitFor();
     await expect.poll(() => editor.terminalText()).toMatch(/[$#]\s*$/);
     await editor.typeInTerminal(WHERE);
     await expect.poll(() => editor.terminalText()).toMatch(/^inside/m);

@@ -31,14 +31,14 @@ function routeRow({ route, title, state, connected, reason, lastSeen, warning, n
     id: `${title}:${isBroken}:${warning !== undefined}`,
     route,
     label: title,
-    description: `${STATE_WORDS[state]}${lastSeen ? `, last command ${shortTime(lastSeen)}` : ''}`,
+    description: STATE_WORDS[state],
     tooltip: printable(warning ?? reason),
     iconPath: warning && !isBroken ? warningIcon : icons[state],
     contextValue: route && (connected ? 'connected' : 'connectable'),
     collapsibleState: isBroken || warning ? Expanded : Collapsed,
     children: [
       ...(warning ? [line(warning, warningIcon)] : []),
-      ...[reason, ...notes].map((text) => line(text, icon('info'))),
+      ...[reason, ...(lastSeen ? [`Last command: ${shortTime(lastSeen)}`] : []), ...notes].map((text) => line(text, icon('info'))),
       ...(state === 'uncovered' ? [] : gaps.map((gap) => line(`Stays outside: ${gap}`, icon('circle-slash')))),
     ],
   };

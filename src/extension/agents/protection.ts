@@ -12,7 +12,7 @@ export function protectionOf(coverage: Coverage[]): Protection {
   const warnings = coverage.flatMap(({ warning }) => warning ?? []);
   const details = [
     ...warnings,
-    ...(configured.length > 0 ? [`Set up, with no command yet: ${names(configured)}.`] : []),
+    ...(configured.length > 0 ? [`Set up, but not used yet: ${names(configured)}.`] : []),
     ...(uncovered.length > 0 ? [`Not protected: ${names(uncovered)}.`] : []),
     "Agents' own file and web tools, other extensions, debuggers and most MCP servers stay outside the sandbox.",
   ];
