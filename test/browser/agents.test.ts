@@ -150,9 +150,7 @@ describeInEditor('agents in the editor', (openEditor) => {
       expect(output).toMatch(/exited with code 3/);
     await expectContained(output, 'agent');
     await expect.poll(protection).toMatch(/^protected/);
-    await editor
-      .row(await editor.view('bulkhead.coverage', 'Coverage'), /VS Code's agent\s*protected/)
-      .waitFor();
+    await editor.row(await editor.view('bulkhead.coverage', 'Coverage'), /VS Code's agent\s*protected/).waitFor();
     await editor.screenshot('agents-coverage');
   });
 

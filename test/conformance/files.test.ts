@@ -177,7 +177,7 @@ describe('holds', () => {
     );
     await expect.poll(() => onHost('ready')).toBeDefined();
     box.write({ 'both.txt': 'host', go: '' });
-    expect((await running).stderr).toContain('changed on the host meanwhile');
+    expect((await running).stderr).toContain('changed on your computer meanwhile');
     expect(await box.client.call('files.compare', { path: 'both.txt' })).toEqual({ before: 'host', after: 'guest\n' });
     box.write({ 'both.txt': 'guest\n' });
     await gate.inside('rm both.txt');

@@ -38,7 +38,9 @@ function routeRow({ route, title, state, connected, reason, lastSeen, warning, n
     collapsibleState: isBroken || warning ? Expanded : Collapsed,
     children: [
       ...(warning ? [line(warning, warningIcon)] : []),
-      ...[reason, ...(lastSeen ? [`Last command: ${shortTime(lastSeen)}`] : []), ...notes].map((text) => line(text, icon('info'))),
+      ...[reason, ...(lastSeen ? [`Last command: ${shortTime(lastSeen)}`] : []), ...notes].map((text) =>
+        line(text, icon('info')),
+      ),
       ...(state === 'uncovered' ? [] : gaps.map((gap) => line(`Stays outside: ${gap}`, icon('circle-slash')))),
     ],
   };

@@ -176,8 +176,8 @@ export class Planner {
       };
     const hidden = host && !base && this.copy.secrecyOf(path);
     const reason = hidden
-      ? 'the host has a hidden file of this name, which stays unless you apply this one by name'
-      : `it was ${host ? 'changed' : 'deleted'} on the host meanwhile, and the host's version stays`;
+      ? 'your project has a hidden file of this name, which stays unless you apply this one by name'
+      : `it was ${host ? 'changed' : 'deleted'} on your computer meanwhile, and your version stays`;
     return { code: 'held-conflict', reason };
   }
 }

@@ -60,7 +60,7 @@ describe('a switch of branch outside during a command', () => {
     inside(`echo wip > b; ${line}`);
     await close();
     expect([rig.held(), changedBy('main')]).toEqual([['.git'], 'first A a A b']);
-    expect(told()).toContain('the host switched from main to wip');
+    expect(told()).toContain('you switched from main to wip');
     await rig.start();
     await rig.run('git branch unrelated');
     expect(rig.held()).toEqual(['.git']);
@@ -136,7 +136,7 @@ describe('a tracked file that is kept out', () => {
     await start(FILES, REPO, RULES);
     await rig.run(`rm .git/index; git reset -q; ${line}`);
     expect([rig.held(), outside('git ls-files | wc -l')]).toEqual([['.git'], '4']);
-    expect(told()).toContain('it deletes .env.example, which the host has and keeps out');
+    expect(told()).toContain('it deletes .env.example, which your project has and keeps out');
     await rig.review('discard');
     expect(await rig.run('git status --porcelain | grep D || true')).toBe('');
   });

@@ -81,7 +81,7 @@ async function keptOutConcerns({ copy, git, prefix, changes, committed, guest }:
     for (const { key } of unstaged) if (inHead.has(nameIn(key))) names.add(nameIn(key));
   }
   return [...names].map((name) => ({
-    reason: `it deletes ${below(prefix, name)}, which the host has and keeps out of the sandbox`,
+    reason: `it deletes ${below(prefix, name)}, which your project has and keeps out of the sandbox`,
   }));
 }
 

@@ -34,7 +34,7 @@ export function settingsHold(repo: string, path: string, changes: KeyChange[]): 
     .join(', ');
   const reason = isConfig
     ? `git's configuration can run programs and redirect pushes (${keys})`
-    : 'git runs or obeys it on the host';
+    : 'git runs or obeys it on your computer';
   return {
     path,
     change: changeKind(before, after),
@@ -48,8 +48,8 @@ export function settingsHold(repo: string, path: string, changes: KeyChange[]): 
 export function stuckHold(repo: string, why: string, lost: boolean): GitHold {
   const deleted = why === DELETED;
   const reason = deleted
-    ? 'the host keeps its repository, and discarding this copies it in again'
-    : `git's changes cannot land: ${why}${lost ? ". Discarding this copies the host's in again, and drops the commits that have not landed" : ''}`;
+    ? 'you keep your repository, and discarding this copies it in again'
+    : `git's changes cannot land: ${why}${lost ? '. Discarding this copies yours in again, and drops the commits that have not landed' : ''}`;
   const git = {
     repo,
     digest: shortHash(repo + why),

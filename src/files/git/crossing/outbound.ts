@@ -252,11 +252,11 @@ export class Outbound {
     const reasons: string[] = [];
     if (switched && this.movesBranch)
       reasons.push(
-        `the host switched ${switched} while the command ran, so its commits may be on the wrong branch and carry the other's changes. Discarding this drops the commits and keeps the files, to commit again`,
+        `you switched ${switched} while the command ran, so its commits may be on the wrong branch and carry the other's changes. Discarding this drops the commits and keeps the files, to commit again`,
       );
     const tied = (repo.tiedDeletions = tiedDeletions(repo, changes));
     if (tied.length > 0)
-      reasons.push(`they go with the deletion of ${plural(tied.length, 'file')} that the host still has`);
+      reasons.push(`they go with the deletion of ${plural(tied.length, 'file')} that your computer still has`);
     return [
       ...reasons.map((reason) => ({ reason })),
       ...(await concernsOf({ copy, host, git, prefix, workTrees, changes, hostState, guest, committed })),
