@@ -12,11 +12,14 @@ let network, box;
 
 /** The path says how the answer ends. A reset that comes with the last bytes is read differently from a later one. */
 function answer(socket: Socket, raw: Socket): void {
+  // A reset drops whatever the kernel has held back.
+  raw.setNoDelay();
   socket.on('error', () => {});
   socket.once('data', (request) => {
     const path = /\/(\w+)/.exec(String(request))?.[1];
     const reset = () => raw.resetAndDestroy();
     if (path === 'whole') socket.end(`${HEAD}body`);
+    else if (path === 'closed') socket.end(`${HEAD}body`, reset);
     else if (path === 'sized') socket.write('HTTP/1.1 200 OK\r\nContent-Length: 4\r\n\r\nbody', reset);
     else socket.write(`${HEAD}half`, () => (path === 'late' ? setTimeout(reset, 30) : reset()));
   });
@@ -75,6 +78,9 @@ test('an answer that its origin resets fails inside wherever it fails outside, a
   ];
   const requests = [
     ...ways.flatMap((way) => ['whole', 'sized', 'early', 'late'].map((path) => `${way}/${path}`)),
+    // TLS has said goodbye before this reset.
+    'https://read.test/closed',
+    '--cacert ca.pem.txt https://unread.test/closed',
     ...['whole', 'early', 'late', 'stream'].map((path) => `https://two.test/${path}`),
   ];
   const script = requests
@@ -83,7 +89,7 @@ test('an answer that its origin resets fails inside wherever it fails outside, a
   const outcomes = ({ stdout }) => stdout.split('\n').map((line, at) => `${requests[at]}: ${line}`);
   const outside = outcomes(await box.host(script, { env: { CURL_CA_BUNDLE: network.caFile, no_proxy: '*' } }));
   const inside = outcomes(await box.run(script));
-  const expected = requests.map((request) => `${request}: ${/whole|sized/.test(request) ? 'body' : 'failed'}`);
+  const expected = requests.map((request) => `${request}: ${/whole|sized|closed/.test(request) ? 'body' : 'failed'}`);
   // Where the gateway frames the body itself, curl has another number for the same failure.
   const unnumbered = (lines) => lines.map((line) => line.replace(/failed (?!28)\d+/, 'failed'));
   expect(unnumbered(outside)).toEqual(expected);
