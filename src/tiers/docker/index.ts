@@ -198,7 +198,6 @@ async function launch(tier: TierName, engine: Engine, request: LaunchRequest): P
       explainEnd: () => explainEnd(container, lastWords, request),
       stop: () =>
         whileAnswering(engine, stop(), bound('engineAtStop')).catch((error: unknown) => {
-          if (asBulkheadError(error).code !== BACKEND_SILENT) throw error;
           // Either way the container is left for the next start to remove.
           throw local && killDirectly(container.id, State.Pid) ? error : stillRunning(messageOf(error));
         }),
@@ -287,6 +286,13 @@ async function explainEnd(
 }
 
 async function remove(container: Docker.Container): Promise<void> {
+  const removed = removeOnceFree(container);
+  // runsc takes no signal while it is paused, so Docker would wait for it and then refuse.
+  const resume = setTimeout(() => void container.unpause().catch(() => {}), 500);
+  await removed.finally(() => clearTimeout(resume));
+}
+
+async function removeOnceFree(container: Docker.Container): Promise<void> {
   for (let tries = 1; ; tries++) {
     try {
       return void (await container.remove({ force: true, v: true }).catch(ignoreMissing));

@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { settlesWithin } from '../../base/async';
-import { BulkheadError } from '../../base/errors';
+import { BulkheadError, errnoOf } from '../../base/errors';
 import { bound, inSeconds, SilenceWatch } from '../../base/patience';
 import { BACKEND_SILENT } from '../tier';
 import { silent, type Engine } from './engine';
@@ -32,12 +32,20 @@ export async function shortStep<T>(what: string, step: Promise<T>): Promise<T> {
   );
 }
 
-/** Ends a container on this machine without its engine, where the user may. Says whether it did. */
+/** Ends a container on this machine without its engine, where the user may. Says whether it is over. */
 export function killDirectly(containerId: string, pid: number): boolean {
   try {
     // The id may be another process's by now.
     return pid > 1 && readFileSync(`/proc/${pid}/cgroup`, 'utf8').includes(containerId) && process.kill(pid, 'SIGKILL');
   } catch {
-    return false;
+    return isGone(pid);
+  }
+}
+
+function isGone(pid: number): boolean {
+  try {
+    return !process.kill(pid, 0);
+  } catch (error) {
+    return errnoOf(error) === 'ESRCH';
   }
 }
