@@ -131,7 +131,7 @@ func (s *sender) send(path, source string, e entry) {
 		return
 	}
 	taken := roomTaken(content, e.size)
-	if taken > s.room {
+	if taken > s.room || e.size-taken > max(s.room, freeHoleBytes) {
 		s.describe(path, entry{kind: noRoom})
 		return
 	}

@@ -15,6 +15,8 @@ const (
 	blockBytes = 4096
 	// The holes of a smaller file are not worth a second look at it.
 	sparseFrom = 1 << 20
+	// The host hashes holes too, which takes seconds for each gigabyte. Past this they cross only where data would fit.
+	freeHoleBytes = 1 << 30
 )
 
 var zeros [blockBytes]byte

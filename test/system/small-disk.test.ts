@@ -40,6 +40,13 @@ it('lands a sparse file that is larger than the disk', async () => {
   await box.host('rm x');
 });
 
+it('refuses a huge one once, and runs later commands', async () => {
+  const { exitCode, stderr } = await box.run('truncate -s 4G y');
+  expect([exitCode, stderr]).toEqual([125, expect.stringContaining('too full for y')]);
+  expect(await box.run('true')).toMatchObject({ exitCode: 0, stderr: '' });
+  expect(await box.run('rm y')).toMatchObject({ exitCode: 0, stderr: '' });
+});
+
 it('refuses a file that cannot cross once, lands the rest, and lands it too when there is room', async () => {
   await box.host(`head -c 30M /dev/zero > ${disk}/filler`);
   const refused = await box.run('head -c 30M /dev/zero > big; echo small > small');
@@ -71,6 +78,7 @@ it('starts on a disk that is full to the last byte', async () => {
   await stop();
   await box.host(`cat /dev/zero > ${disk}/filler`);
   expect(free()).toBe(0);
-  expect(await box.run('rm ~/junk; cat file')).toMatchObject({ exitCode: 0, stdout: 'intact' });
+  const { exitCode, stdout, stderr } = await box.run('rm ~/junk; cat file');
+  expect([exitCode, stdout], String(stderr)).toEqual([0, 'intact']);
   expect(free()).toBeGreaterThan(60 * MB);
 });

@@ -27,12 +27,14 @@ export class DiskPart implements Part {
   }
 
   async beforeCommand(): Promise<void> {
+    tendReserve(this.workspace.paths);
     if (!this.started) return;
     if (this.workspace.runningCommands().length === 1) for (const folder of this.limits.keys()) this.setLimit(folder);
     this.lookIn(LOOK_MS.least);
   }
 
   async detach(): Promise<void> {
+    tendReserve(this.workspace.paths);
     this.started = undefined;
     clearTimeout(this.timer);
   }
