@@ -95,8 +95,9 @@ type sender struct {
 	chunk    []byte
 	maxBytes int64
 	// What is left of the host's disk.
-	room int64
-	err  error
+	room         int64
+	guessesHoles bool
+	err          error
 }
 
 func newSender(stream io.Writer, maxBytes int64) *sender {
@@ -137,7 +138,7 @@ func (s *sender) send(path, source string, e entry) {
 	}
 	s.room -= taken
 	s.describe(path, e)
-	if taken < e.size {
+	if taken < e.size || s.guessesHoles && e.size >= sparseFrom {
 		s.copySparse(content, e.size)
 	} else {
 		s.copy(io.LimitReader(content, e.size))

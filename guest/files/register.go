@@ -195,7 +195,7 @@ func (s *service) collect(params protocol.CollectParams, stream *wire.Duplex) er
 	s.unconfirmed = nil
 	s.announced.Store(false)
 	out := newSender(stream, s.maxBytes)
-	out.room = params.Room
+	out.room, out.guessesHoles = params.Room, s.server.Setup.Traits.GuessesHoles
 	s.tree.changes(params.Live, again, func(path string, e entry) {
 		s.unconfirmed = append(s.unconfirmed, path)
 		out.send(path, s.tree.absolute(path), e)
@@ -234,7 +234,7 @@ func (s *service) fetch(params protocol.FetchParams, stream *wire.Duplex) error 
 		return errClosed
 	}
 	out := newSender(stream, s.maxBytes)
-	out.room = params.Room
+	out.room, out.guessesHoles = params.Room, s.server.Setup.Traits.GuessesHoles
 	_ = filepath.WalkDir(s.tree.absolute(params.Folder), func(source string, _ fs.DirEntry, walkErr error) error {
 		path := strings.TrimPrefix(source, s.tree.root+"/")
 		found, _, err := look(unix.AT_FDCWD, source)

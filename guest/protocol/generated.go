@@ -258,8 +258,9 @@ type GuestProcess struct {
 }
 
 type GuestTraits struct {
-	TracesCalls bool `json:"tracesCalls"`
-	FlushesCopy bool `json:"flushesCopy"`
+	TracesCalls  bool `json:"tracesCalls"`
+	FlushesCopy  bool `json:"flushesCopy"`
+	GuessesHoles bool `json:"guessesHoles"`
 }
 
 const (

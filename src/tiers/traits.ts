@@ -37,7 +37,7 @@ export const TRAITS: Record<TierName, TierTraits> = {
     alwaysLocal: true,
     exposesDescriptors: false,
     cgroupCountsProcesses: true,
-    guest: { tracesCalls: false, flushesCopy: false },
+    guest: { tracesCalls: false, flushesCopy: false, guessesHoles: false },
   },
   container: {
     title: 'Container',
@@ -49,7 +49,7 @@ export const TRAITS: Record<TierName, TierTraits> = {
     alwaysLocal: false,
     exposesDescriptors: false,
     cgroupCountsProcesses: true,
-    guest: { tracesCalls: false, flushesCopy: false },
+    guest: { tracesCalls: false, flushesCopy: false, guessesHoles: false },
   },
   gvisor: {
     title: 'gVisor',
@@ -62,7 +62,7 @@ export const TRAITS: Record<TierName, TierTraits> = {
     runtime: 'runsc',
     exposesDescriptors: true,
     cgroupCountsProcesses: false,
-    guest: { tracesCalls: true, flushesCopy: false },
+    guest: { tracesCalls: true, flushesCopy: false, guessesHoles: true },
   },
   microvm: {
     title: 'MicroVM',
@@ -74,7 +74,7 @@ export const TRAITS: Record<TierName, TierTraits> = {
     alwaysLocal: false,
     exposesDescriptors: false,
     cgroupCountsProcesses: false,
-    guest: { tracesCalls: false, flushesCopy: true },
+    guest: { tracesCalls: false, flushesCopy: true, guessesHoles: false },
   },
 };
 

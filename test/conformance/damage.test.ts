@@ -1,5 +1,6 @@
-import { statSync } from 'node:fs';
+import { existsSync, statSync } from 'node:fs';
 import { afterAll, beforeAll, expect, it } from 'vitest';
+import { statePath } from '../../src/base/stored';
 import { createFixture, type Fixture } from '../support/fixture';
 import { gateOf } from '../support/gate';
 
@@ -20,7 +21,11 @@ it('keeps sparse files sparse and whole: in the first copy, on the way out, on t
   const sums = 'cksum early in out';
   const expected = await outside(sums);
   expect(await inside(sums)).toBe(expected);
-  for (const blocks of (await inside('stat -c %b early in')).split('\n')) expect(Number(blocks) * 512).toBeLessThan(MB);
+  // gVisor shows no holes, so look at the copy from outside where it is on this machine.
+  const copy = statePath(box.paths, 'copy');
+  const count = 'stat -c %b early in';
+  const counts = await (existsSync(`${copy}/in`) ? outside(`cd ${copy}; ${count}`) : inside(count));
+  for (const blocks of counts.split('\n')) expect(Number(blocks) * 512).toBeLessThan(MB);
   expect(statSync(`${box.root}/out`).blocks * 512).toBeLessThan(MB);
   await inside('rm out');
   await box.cli(['undo']);

@@ -41,12 +41,14 @@ export function writeAt(fd: number, data: Buffer, position: number): void {
 /** `copyFile`, but holes stay holes. */
 export async function copyWithHoles(source: string, target: string, flags = 0): Promise<void> {
   if (!hasHoles(source)) return copyFile(native(source), native(target), flags | constants.COPYFILE_FICLONE);
-  for (const _step of copySteps(source, target, flags)) if (overdue()) await pause();
+  const steps = copySteps(source, target, flags);
+  while (!steps.next().done) if (overdue()) await pause();
 }
 
 export function copyWithHolesSync(source: string, target: string): void {
   if (!hasHoles(source)) return copyFileSync(native(source), native(target), constants.COPYFILE_FICLONE);
-  for (const _step of copySteps(source, target, 0));
+  const steps = copySteps(source, target, 0);
+  while (!steps.next().done);
 }
 
 function hasHoles(absolute: string): boolean {

@@ -15,6 +15,8 @@ export const guestTraits = z.object({
   tracesCalls: z.boolean(),
   /** The page cache dies with the sandbox, so the copy is flushed whenever the host has heard of a change. */
   flushesCopy: z.boolean(),
+  /** Its kernel does not tell which files have holes, so blocks of zeros are taken for them. */
+  guessesHoles: z.boolean(),
 });
 export type GuestTraits = z.infer<typeof guestTraits>;
 
