@@ -7,6 +7,7 @@ import type { Services } from './services';
 import { labelText, tooltipText } from './ui/text';
 import { allow, allowPreset, chooseAndAllow, choicesIn, deny } from './views/allow';
 import { askedIn, wordQuestion } from './views/blocked';
+import { clicksIn } from './views/list-view';
 import type { Connection } from './workspace/connection';
 import type { Models } from './workspace/model';
 import { inWorkspace } from './workspace/workspaces';
@@ -70,14 +71,18 @@ async function ask(services: Services, connection: Connection, question: Questio
   // The site comes first and the sandbox's own text last, so that this cannot pose as the question.
   const text = [
     wordQuestion(question),
-    `“${button}” opens ${printable(extent, 150)}${narrowest.preset ? '' : ` ${LASTS.session}`}. ${narrowest.adds}`,
+    `“${button}” lets through ${printable(extent, 150)}${narrowest.preset ? '' : `, ${LASTS.session}`}.`,
+    narrowest.adds,
+    narrowest.secrets,
     command && `Command: ${printable(command, 200)}`,
     why && `The agent says: “${printable(why, 200)}”`,
   ];
+  // Prompts are stacked, so the next one drops under the pointer. Its question then stays in the status bar.
+  const once = (answer: () => unknown) => (): unknown => clicksIn(services).admit() && answer();
   services.notify('warning', inWorkspace(connection, text.filter(Boolean).join(' ')), {
-    [button]: () => allow(services, connection, asked, narrowest, 'session'),
-    'More…': () => chooseAndAllow(services, connection, asked),
-    Deny: () => deny(services, connection, asked),
+    [button]: once(() => allow(services, connection, asked, narrowest, 'session')),
+    'More…': once(() => chooseAndAllow(services, connection, asked)),
+    Deny: once(() => deny(services, connection, asked)),
   });
 }
 

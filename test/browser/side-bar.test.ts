@@ -103,7 +103,7 @@ describeInEditor('the side bar and the network prompt', (openEditor) => {
     const row = frame.getByRole('treeitem', { name: /^GET.*\/admin/ });
     await row.hover();
     await row.getByRole('button', { name: 'Allow' }).click();
-    await expect.poll(() => editor.quickPickRow('Everything').innerText()).toMatch(/every method[^]*real SHOP_TOKEN/);
+    await expect.poll(() => editor.quickPickRow('Everything').innerText()).toMatch(/real SHOP_TOKEN[^]*every method/);
     await editor.screenshot('chooser');
     expect(await cutOff(editor.quickInput.locator('.monaco-icon-label-container'))).toEqual([]);
     await editor.page.keyboard.press('Enter');
@@ -113,6 +113,7 @@ describeInEditor('the side bar and the network prompt', (openEditor) => {
     await expect.poll(() => blocked.innerText()).toMatch(/attempts[^/]*POST \/v1\/orders\/7\s+sh -c/);
     await press(blocked, SHOP, 'Allow…', chooser);
     await editor.screenshot('chooser-post');
+    expect(await cutOff(editor.quickInput.locator('.monaco-icon-label-container'))).toEqual([]);
     await editor.quickPickRow('narrowest').click();
     await editor.quickPickRow('Always').waitFor();
     await editor.screenshot('chooser-span');
@@ -162,6 +163,11 @@ describeInEditor('the side bar and the network prompt', (openEditor) => {
     await writer;
     await editor.notification(/Undid “.*while/);
     expect([box.read('notes.txt'), (await box.run('cat notes.txt')).stdout]).toEqual(['mine\n', 'mine']);
+
+    await box.run('(while :; do date +%N > notes.txt; sleep 0.5; done) >/dev/null 2>&1 &');
+    await editor.row(history, 'a process left running').waitFor();
+    expect((await box.cli(['undo'])).stderr).toContain('still running');
+    await box.client.call('stop', {});
     await history.locator('.pane-header').click();
   });
 
@@ -186,7 +192,12 @@ describeInEditor('the side bar and the network prompt', (openEditor) => {
     await editor.dialog.getByRole('button', { name: 'Delete 60 files' }).waitFor();
     await editor.screenshot('delete-files');
     await editor.page.keyboard.press('Escape');
-    await press(changes, '60', 'Keep in My Project', dialog);
+    await editor.dialog.waitFor({ state: 'hidden' });
+    await editor.screenshot('mass-deletion');
+    await until('the dialog', async () => {
+      await editor.row(changes, 'Keep my 60 files…').click({ timeout: 5000 });
+      return editor.dialog.waitFor({ timeout: 3000 }).then(() => true);
+    });
     expect(await editor.dialog.innerText()).not.toMatch(/discard/i);
     await editor.screenshot('keep-files');
     await editor.clickDialog('Keep my 60 files');

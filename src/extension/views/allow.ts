@@ -48,7 +48,9 @@ export async function chooseAndAllow(
   );
   const items: (vscode.QuickPickItem & { choice?: Choice })[] = choices.map((choice, at) => ({
     label: labelText(choice.label, 1000),
-    description: at === 0 && choices.length > 1 ? 'narrowest' : undefined,
+    description: labelText(
+      [at === 0 && choices.length > 1 && 'The narrowest.', choice.secrets].filter(Boolean).join(' '),
+    ),
     detail: labelText(choice.adds, 1000),
     choice,
   }));

@@ -10,7 +10,7 @@ import { labelText, tooltipText } from '../ui/text';
 import { changeIcon } from './change-icon';
 import { wordApply, wordDiscard } from './change-words';
 import { closeHeldDiffs, openHeldDiff, readDiffUri, reviewedIn } from './diff';
-import { createListView, icon, rowCommand, showCommand, type Row } from './list-view';
+import { createListView, icon, noteRow, rowCommand, showCommand, type Row } from './list-view';
 
 /** More files than this with one reason, as in a mass deletion, fold into one row. */
 const GROUP_FROM = 8;
@@ -143,6 +143,7 @@ function contextOf(changes: HeldChange[]): string {
 }
 
 function groupRow(model: Model, reason: string, changes: HeldChange[]): Row<HeldChange[]> {
+  const isDeletion = changes.every(({ change }) => change === 'deleted');
   return {
     model,
     data: changes,
@@ -153,9 +154,26 @@ function groupRow(model: Model, reason: string, changes: HeldChange[]): Row<Held
       tooltip: tooltipText(reason, changes[0]?.command),
       iconPath: icon('files', 'list.warningForeground'),
       contextValue: contextOf(changes),
+      collapsibleState: isDeletion ? vscode.TreeItemCollapsibleState.Expanded : undefined,
     },
-    children: () => changes.map((change) => fileRow(model, change)),
+    children: () => [
+      ...(isDeletion ? answerRows(model, changes) : []),
+      ...changes.map((change) => fileRow(model, change)),
+    ],
   };
+}
+
+/** A row's own buttons are icons that show only under the pointer. After a mass deletion, the way out is in words. */
+function answerRows(model: Model, data: HeldChange[]): Row[] {
+  const answers = [
+    { command: 'bulkhead.keepFiles', title: wordDiscard(data).button, iconName: 'discard' },
+    { command: 'bulkhead.deleteFiles', title: wordApply(data).button, iconName: 'trash' },
+  ];
+  return answers.map(({ command, title, iconName }) => {
+    const row = noteRow(model, command, `${title}…`, iconName);
+    row.item.command = { command, title, arguments: [{ model, data }] };
+    return row;
+  });
 }
 
 function fileRow(model: Model, held: HeldChange): Row<HeldChange[]> {

@@ -59,7 +59,7 @@ export async function undo(services: Services, connection: Connection, id: strin
 async function stopFirst({ client }: Connection): Promise<boolean> {
   const running = (await client.call('status')).commands.map(({ line }) => line);
   const lines = [
-    'It would go on changing your files. Stopping the sandbox ends all that runs in it:',
+    'It would go on changing your files. Stopping the sandbox ends all that runs in it.',
     '',
     ...shortList(running),
   ];

@@ -38,8 +38,8 @@ export function noteRow(model: Model, key: string, text: string, iconName: strin
 
 const clicks = new WeakMap<Services, DoubleClicks>();
 
-/** One for all lists of a window, since a row of the next list can slide under the pointer too. */
-function clicksIn(services: Services): DoubleClicks {
+/** One for a whole window, since a row of the next list can slide under the pointer too. */
+export function clicksIn(services: Services): DoubleClicks {
   if (!clicks.has(services)) clicks.set(services, new DoubleClicks());
   return clicks.get(services)!;
 }

@@ -23,15 +23,18 @@ export interface Choice {
   label: string;
   /** What it opens beyond that which was tried, and what can then go out. */
   adds: string;
+  /** Names the secrets that those requests could carry. */
+  secrets?: string;
   preset?: string;
   reach: Reach;
 }
 
 /** The ways to allow a block, the narrowest first. Every place that offers to allow one takes them from here. */
 export function choicesFor({ host, port, requests, preset }: Wanted, policy?: Pick<Policy, 'secrets'>): Choice[] {
-  const secrets = Object.entries(policy?.secrets ?? {})
+  const names = Object.entries(policy?.secrets ?? {})
     .filter(([, { hosts }]) => hosts.some((pattern) => hostMatches(pattern, host)))
     .map(([name]) => name);
+  const secrets = names.length > 0 ? `Can use your real ${names.join(', ')}.` : undefined;
   const reachesOf = (some: Tried[]): Reach[] => {
     const attempts = some.flatMap(({ method, path, overrides = [] }) =>
       [method, ...overrides].map((each) => ({ method: each?.toUpperCase(), path })),
@@ -47,12 +50,11 @@ export function choicesFor({ host, port, requests, preset }: Wanted, policy?: Pi
     const adds = [
       beyond(reach, siteOf({ host, port }) === host, named),
       writes && (acceptsUploads(host) || preset ? 'Can upload your code.' : 'Can send your files there.'),
-      secrets.length > 0 && `Can use your real ${secrets.join(', ')}.`,
     ];
-    return { label: labelOf(reach), adds: adds.filter(Boolean).join(' '), reach };
+    return { label: labelOf(reach), adds: adds.filter(Boolean).join(' '), secrets, reach };
   });
   if (preset === undefined) return rules;
-  const adds = `Downloads from every site that ${preset} uses, and no uploads. Saved for this workspace.`;
+  const adds = `Downloads from ${preset}'s sites, and no uploads. Saved for this workspace.`;
   return [{ label: `Only ${preset} downloads`, adds, preset, reach: {} }, ...rules];
 }
 
@@ -81,7 +83,10 @@ export function hintsFor(wanted: Wanted, policy: Pick<Policy, 'secrets'>): strin
   const choices = choicesFor(wanted, policy);
   // An install needs no more than its preset, and the whole of a registry takes uploads.
   const shown = wanted.preset ? choices.slice(0, 1) : [...new Set([choices[0]!, choices.at(-1)!])];
-  return shown.flatMap((choice) => [`${choice.label}. ${choice.adds}`, `  ${commandFor(wanted, choice)}`]);
+  return shown.flatMap((choice) => [
+    `${choice.label}. ${choice.adds} ${choice.secrets ?? ''}`.trimEnd(),
+    `  ${commandFor(wanted, choice)}`,
+  ]);
 }
 
 function labelOf(reach: Reach): string {
@@ -90,7 +95,7 @@ function labelOf(reach: Reach): string {
 
 function beyond({ methods, paths }: Reach, isWeb: boolean, tried: Tried[]): string {
   if (!methods) return isWeb ? 'Adds every method and path.' : 'Any traffic on this port, unread.';
-  if (!paths) return tried.length > 0 ? 'Adds every other path.' : 'Any path.';
+  if (!paths) return tried.length > 0 ? 'Adds every other path.' : 'Covers every path.';
   if (paths.some((path) => path.endsWith('/**'))) return 'Adds every path below.';
   return paths.length > 1 ? 'Each method on each of these paths.' : 'No other path.';
 }

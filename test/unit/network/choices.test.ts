@@ -32,7 +32,7 @@ afterAll(() => gateway.close());
 describe('the ways to allow a block', () => {
   test('the request itself comes first, and each wider rule says what it adds', () => {
     const choices = choicesFor({ ...SHOP, requests: [ADMIN] }, policy());
-    expect(choices.map(({ label, adds }) => `${label}: ${adds}`)).toEqual([
+    expect(choices.map(({ label, adds, secrets }) => `${label}: ${adds} ${secrets}`)).toEqual([
       'Only GET, HEAD /admin: No other path. Can use your real SHOP_TOKEN.',
       'Only reading (GET, HEAD): Adds every other path. Can use your real SHOP_TOKEN.',
       'Everything: Adds every method and path. Can send your files there. Can use your real SHOP_TOKEN.',
