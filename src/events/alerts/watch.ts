@@ -54,18 +54,16 @@ export async function startWatch(
 /** What goes unreported, in plain words. */
 export function blindSpots(setting: WatchSetting, { calls, connections, reads }: Coverage): string[] {
   if (setting === 'off') {
-    return [
-      '`alerts.watch` is off: escape calls and bare connections still fail, but they and reads of decoy keys raise no alert.',
-    ];
+    return ['`alerts.watch` is off: attempts to get out still fail, but they and reads of decoy keys raise no alert.'];
   }
   const traced = calls === 'trace';
   return [
-    calls === 'none' && 'This kernel cannot report escape calls or bare connections. They still fail.',
+    calls === 'none' && 'This version of Linux cannot report attempts to get out. They still fail.',
     traced && 'A program under a debugger is not watched on this tier.',
     traced && connections && 'With `alerts.watch` on, a program under a debugger cannot connect to anything.',
     traced &&
       !connections &&
-      'Connections to bare addresses and runtime sockets fail without an alert. Set `alerts.watch` to "on" to see them.',
+      'Connections to bare addresses, and to services such as Docker, fail without an alert. Set `alerts.watch` to "on" to see them.',
     reads === 'inotify' && 'The process that is named for a read of a decoy key may be a guess.',
     reads === 'none' && 'Reads of decoy keys are not watched here.',
   ].filter((note) => note !== false);

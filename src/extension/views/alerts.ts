@@ -10,7 +10,7 @@ import { inWorkspace } from '../workspace/workspaces';
 import { notifyOfHolds } from './held-notifications';
 import { undo } from './history';
 import { Interruptions } from './interruptions';
-import { createListView, icon, noteRow, rowCommand, type Row } from './list-view';
+import { createListView, icon, noteRow, rowCommand, showCommand, type Row } from './list-view';
 
 export function activateAlerts(services: Services, models: Models): void {
   createListView(services, models, { id: 'bulkhead.alerts', topic: 'alerts', rows, badge });
@@ -32,7 +32,7 @@ export function activateAlerts(services: Services, models: Models): void {
   rowCommand(services, 'bulkhead.undoAlert', ({ model, data }: Row<Alert>) =>
     data.commandId ? undoCommand(services, model, data.commandId) : undefined,
   );
-  services.command('bulkhead.explainAlert', (workspaceId: string, key: string) => {
+  showCommand(services, 'bulkhead.explainAlert', (workspaceId: string, key: string) => {
     const model = models.all.find(({ connection }) => connection.paths.id === workspaceId);
     const alert = model?.lists.alerts.find((listed) => listed.key === key);
     return model && alert && explain(services, model, alert);

@@ -43,12 +43,6 @@ export function activateChangesView(services: Services, models: Models): void {
   const settled = async (model: Model, paths: string[]): Promise<void> => {
     for (const path of paths) reviewedIn(model.connection).delete(path);
     await closeHeldDiffs(model.connection, paths);
-    const { client } = model.connection;
-    if ((await client.call('files.held')).length > 0) return;
-    // Every hold has had its answer, so none should keep the status bar red.
-    for (const { key, verdict } of await client.call('alerts.list')) {
-      if (verdict === 'held') await client.call('alerts.dismiss', { key });
-    }
   };
 
   // `named` says that the user picked this one path. "All" may have come to mean something else since they looked.
