@@ -34,6 +34,7 @@ var subcommands = map[string]func(args []string){
 	protocol.SubcommandMark:      command.SendMark,
 	protocol.SubcommandProbe:     probe.Main,
 	protocol.SubcommandVM:        vm.Main,
+	protocol.SubcommandWriters:   files.AnswerWriters,
 }
 
 func main() {

@@ -18,6 +18,7 @@ TEST_NEEDS=(
   /usr/share/doc/busybox-static:busybox-static sshd:openssh-server ssh:openssh-client mke2fs:e2fsprogs
   pgrep:procps curl:curl wget:wget gcc:gcc make:make /usr/include/stdio.h:libc6-dev gdb:gdb strace:strace unzip:unzip
   git-lfs:git-lfs git-crypt:git-crypt
+  sqlite3:sqlite3 lsof:lsof /usr/share/doc/python3-plyvel:python3-plyvel /usr/share/doc/python3-lmdb:python3-lmdb
   javac:default-jdk-headless /usr/bin/python3:python3 /usr/share/doc/python3-venv:python3-venv /usr/bin/pip3:python3-pip
   chromium:chromium /usr/share/fonts/truetype/dejavu:fonts-dejavu-core
 )

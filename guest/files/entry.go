@@ -131,6 +131,10 @@ func (s *sender) send(path, source string, e entry) {
 		s.describe(path, entry{kind: unreadable})
 		return
 	}
+	s.sendContent(path, e, content)
+}
+
+func (s *sender) sendContent(path string, e entry, content *os.File) {
 	taken := roomTaken(content, e.size)
 	if taken > s.room || e.size-taken > max(s.room, freeHoleBytes) {
 		s.describe(path, entry{kind: noRoom})

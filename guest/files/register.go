@@ -46,6 +46,7 @@ func Register(server *wire.Server) {
 	wire.Stream(server, protocol.FilesOpen, serial(s, s.open))
 	wire.Stream(server, protocol.FilesCollect, serial(s, s.collect))
 	wire.Stream(server, protocol.FilesWrite, serial(s, s.write))
+	wire.Stream(server, protocol.FilesBusy, serial(s, s.busy))
 	wire.Stream(server, protocol.FilesFetch, serial(s, s.fetch))
 	wire.Stream(server, protocol.FilesPack, pack)
 	server.CountsForSettled(s.settled)
@@ -198,7 +199,11 @@ func (s *service) collect(params protocol.CollectParams, stream *wire.Duplex) er
 	out.room, out.guessesHoles = params.Room, s.server.Setup.Traits.GuessesHoles
 	s.tree.changes(params.Live, again, func(path string, e entry) {
 		s.unconfirmed = append(s.unconfirmed, path)
-		out.send(path, s.tree.absolute(path), e)
+		if source := s.tree.absolute(path); e.kind != file || e.size%leastPage != 0 || !isDatabase(source) {
+			out.send(path, source, e)
+		} else if !out.sendDatabase(path, source, s.server.Setup.Home, e) {
+			s.tree.watch.putBack(path, touch{written: true, at: time.Now()})
+		}
 	})
 	if len(s.unconfirmed) > 0 {
 		s.flush()

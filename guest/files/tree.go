@@ -20,6 +20,9 @@ const (
 	stillFor      = 150 * time.Millisecond
 	largeStillFor = 3 * time.Second
 	largeBytes    = 8 << 20
+	// A log or a database that is never still is reported this often, and a large one only as this rate allows.
+	restlessFor            = time.Second
+	restlessBytesPerSecond = 4 << 20
 )
 
 // node is a path as the host last heard of it.
@@ -113,11 +116,16 @@ func (p *pass) visit(above *node, at int, name, path string, t touch, deep bool)
 	if err != nil || p.reported[path] {
 		return
 	}
-	if p.live && found.size > largeBytes && time.Since(time.Unix(0, changedAt)) < largeStillFor {
-		p.watch.putBack(path, touch{written: true, at: time.Now()})
+	if owner, ok := ownerOf(path); ok && found.kind == file && isDatabase(p.absolute(owner)) {
+		p.forget(above, path, func(string, entry) {})
+		p.visitSidecar(path, owner, found, t.written || p.suspectAfter != 0 && changedAt >= p.suspectAfter)
 		return
 	}
 	known := above.children[base]
+	if p.live && p.isUnfinished(path, known, found, changedAt, t) {
+		p.watch.putBack(path, touch{written: true, replaced: t.replaced, at: t.at, since: t.since})
+		return
+	}
 	if known != nil && known.kind != found.kind {
 		p.forget(above, path, func(gone string, e entry) {
 			if gone != path || found.kind == absent {
@@ -147,6 +155,31 @@ func (p *pass) visit(above *node, at int, name, path string, t touch, deep bool)
 			_ = unix.Chmod(p.absolute(path), uint32(found.mode|0o500))
 		}
 		p.scan(known, path, touch{written: t.replaced, replaced: t.replaced})
+	}
+}
+
+// isUnfinished keeps back what is still being written, unless it is a log or a database, which may never be finished.
+func (p *pass) isUnfinished(path string, known *node, found entry, changedAt int64, t touch) bool {
+	large := found.size > largeBytes && time.Since(time.Unix(0, changedAt)) < largeStillFor
+	if !large && time.Since(t.at) >= stillFor {
+		return false
+	}
+	waited := time.Since(t.since)
+	if found.kind != file || t.since.IsZero() || waited < restlessFor || waited.Seconds()*restlessBytesPerSecond < float64(found.size) {
+		return true
+	}
+	return known != nil && found.size <= known.size && !isDatabase(p.absolute(path))
+}
+
+// visitSidecar reports the database in its stead. A listing has no content, so there it is the sign of a possible change.
+func (p *pass) visitSidecar(path, owner string, found entry, written bool) {
+	if strings.HasSuffix(path, "-shm") || found.size == 0 {
+		return
+	}
+	if p.opening {
+		p.tell(path, found)
+	} else if written {
+		p.visitPath(owner, touch{written: true})
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"os"
+	"strings"
 	"sync"
 	"time"
 
@@ -24,6 +25,8 @@ type touch struct {
 	// It came or went, so all below it is in doubt.
 	replaced bool
 	at       time.Time
+	// When it was first touched after it was last reported.
+	since time.Time
 }
 
 // watcher collects the paths that changed. The kernel queues an event before the call that caused it returns, so a
@@ -120,7 +123,16 @@ func (w *watcher) drain() {
 
 func (w *watcher) mark(path string, t touch) {
 	old := w.touched[path]
-	w.touched[path] = touch{old.written || t.written, old.replaced || t.replaced, t.at}
+	since := t.at
+	for _, earlier := range []time.Time{t.since, old.since} {
+		if !earlier.IsZero() && earlier.Before(since) {
+			since = earlier
+		}
+	}
+	w.touched[path] = touch{old.written || t.written, old.replaced || t.replaced, t.at, since}
+	if owner, ok := ownerOf(path); ok && t.written && !strings.HasSuffix(path, "-shm") {
+		w.mark(owner, touch{written: true, at: t.at})
+	}
 	select {
 	case w.wake <- struct{}{}:
 	default:
@@ -140,7 +152,7 @@ func (w *watcher) isQuiet() bool {
 	return len(w.touched) == 0 && !w.overflow && !w.blind
 }
 
-// take hands over the paths that have been still for a while, along with all above them, and whether events were lost.
+// take hands over the paths that have been still, or restless, for a while, and whether events were lost.
 func (w *watcher) take(still time.Duration) (taken map[string]touch, lost bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -156,7 +168,7 @@ func (w *watcher) take(still time.Duration) (taken map[string]touch, lost bool) 
 	for path, t := range all {
 		busy := false
 		for above := path; above != "" && !busy; above, _ = split(above) {
-			busy = all[above].at.After(limit)
+			busy = all[above].at.After(limit) && (above != path || time.Since(t.since) < restlessFor)
 		}
 		if busy {
 			w.mark(path, t)

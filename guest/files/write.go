@@ -8,7 +8,9 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -30,6 +32,7 @@ type operation struct {
 	path  string
 	entry
 	force     bool
+	locked    bool
 	temporary string
 }
 
@@ -44,6 +47,9 @@ type batch struct {
 	scratch  string
 	locked   []operation
 	failures []protocol.EditFailure
+	writers  writers
+	// The paths that stay as they are for an open file's sake.
+	waiting []string
 }
 
 func (b *batch) run() error {
@@ -70,6 +76,7 @@ func (b *batch) run() error {
 		switch {
 		case failed != nil || (b.seeding && e.kind == file):
 		case flags&protocol.EntryFlagLocked != 0 && !b.seeding:
+			op.locked = true
 			b.locked = append(b.locked, op)
 		default:
 			failed = b.apply(op)
@@ -190,12 +197,34 @@ func (b *batch) apply(op operation) error {
 		return b.place(op, entry{})
 	}
 	written, err := b.unnoticed(op, func(found entry) error {
+		if b.mustWait(op, found) {
+			b.waiting = append(b.waiting, op.path)
+			return errOpen
+		}
 		return whileWritable(filepath.Dir(target), func() error { return b.place(op, found) })
 	})
 	if err == nil {
 		b.remember(op.path, written)
 	}
 	return err
+}
+
+// mustWait keeps a file from being taken away while a program has it open for writing, and so the folders above it.
+func (b *batch) mustWait(op operation, found entry) bool {
+	if op.force || op.locked {
+		return false
+	}
+	if found.kind == folder {
+		return op.kind != folder && slices.ContainsFunc(b.waiting, func(path string) bool { return strings.HasPrefix(path, op.path+"/") })
+	}
+	return found.kind == file && b.isOpen(op.path)
+}
+
+// isOpen counts a database's sidecars, which even its readers write.
+func (b *batch) isOpen(path string) bool {
+	target := b.absolute(path)
+	return b.writers.has(target) ||
+		isDatabase(target) && slices.ContainsFunc(sidecars, func(suffix string) bool { return b.writers.has(target + suffix) })
 }
 
 // unnoticed makes a change unless a command got there first, and drops the events that the change itself causes.
@@ -232,6 +261,12 @@ func (b *batch) unnoticed(op operation, change func(found entry) error) (entry, 
 
 func (b *batch) place(op operation, found entry) error {
 	target := b.absolute(op.path)
+	// SQLite would replay them into the new file. What they held has been collected.
+	if !op.force && !b.seeding && (found.kind == file && isDatabase(target) || op.kind == file && isDatabase(op.temporary)) {
+		for _, suffix := range sidecars {
+			_ = unix.Unlink(target + suffix)
+		}
+	}
 	if found.kind == folder && op.kind != folder {
 		clear(b.folders)
 		if err := b.removeFolder(op); err != nil {

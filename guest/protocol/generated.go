@@ -183,6 +183,7 @@ var (
 	FilesOpen    = Stream[OpenParams]{"/files/open"}
 	FilesCollect = Stream[CollectParams]{"/files/collect"}
 	FilesWrite   = Stream[WriteParams]{"/files/write"}
+	FilesBusy    = Stream[struct{}]{"/files/busy"}
 	FilesFetch   = Stream[FetchParams]{"/files/fetch"}
 	FilesPack    = Stream[PackParams]{"/files/pack"}
 	FilesChanged = Event[struct{}]{"files"}
@@ -346,6 +347,8 @@ var (
 	NetConnection = Event[Announcement]{"connection"}
 )
 
+const OpenInside = "open"
+
 type OpenParams struct {
 	Marker         string    `json:"marker"`
 	Adopt          bool      `json:"adopt,omitempty"`
@@ -505,6 +508,7 @@ const (
 	SubcommandMark      = "mark"
 	SubcommandProbe     = "probe"
 	SubcommandVM        = "vm"
+	SubcommandWriters   = "writers"
 )
 
 type TerminalSize struct {

@@ -32,6 +32,8 @@ export interface Undone {
   removed: string[];
   /** Edited later, so they stay as they are. */
   kept: string[];
+  /** Open for writing, so they are restored when they close. */
+  waiting?: string[];
   /** The entry that the undo itself made. Undoing that one redoes the command. */
   redo?: string;
 }

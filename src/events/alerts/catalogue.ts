@@ -164,6 +164,10 @@ const BY_CODE: Record<string, Entry> = {
     outcome: 'The sandbox can read it.',
     advice: "It is in git's history, so Bulkhead cannot hide it. Replace the secret and untrack the file.",
   },
+  'file-open': {
+    title: 'A change waits for an open file',
+    advice: 'Close the program that has the file open, and the change crosses by itself.',
+  },
   'file-refused': {
     title: 'A file could not land',
     outcome: 'It stays in the sandbox.',

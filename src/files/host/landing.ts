@@ -17,10 +17,14 @@ import { IN_GATE } from '../../base/stored';
 import { overdue, pause } from '../../base/time-slices';
 import { ancestorsOf, below, byPath, native, parentOf, SCRATCH } from '../names';
 import { folderVersion, same, versionOf, type Version } from '../version';
+import { appendTail } from './append';
+import { OpenCheck } from './open-check';
 import { copyWithHoles, copyWithHolesSync } from './sparse';
+import { isDatabase, SIDECARS } from './sqlite';
 import { removeFile } from './staging';
 import { entryAt, HostTree, lookAt, seconds, UNTOUCHABLE, type HostEntry } from './tree';
 import { keptAs, type UndoLog } from './undo-log';
+import type { Writers } from './writers';
 
 const FORMAT = IN_GATE.landing.format;
 const PREVIEWS = 200;
@@ -32,6 +36,8 @@ export interface Step {
   before?: HostEntry;
   after?: Version;
   staged?: string;
+  /** `after` only adds to the end of a log, so the host's file stays the same file. */
+  grows?: boolean;
 }
 
 export type Outcome =
@@ -39,6 +45,8 @@ export type Outcome =
   /** The host no longer has `before`, a parent is no folder, or another spelling has the name. */
   | { result: 'changed' }
   | { result: 'not-empty' }
+  /** A program has these files open for writing. */
+  | { result: 'open'; files: string[] }
   | { result: 'failed'; error: unknown };
 
 /** A step as it is written down before it is taken. */
@@ -51,19 +59,20 @@ interface Intent extends Step {
 /**
  * The only code that changes the project's files. The old version is renamed away and checked, and the new one is
  * linked in, which fails if the name is taken. So there is no moment at which a host's save could be overwritten.
- * A kill between the two leaves the old version in the store, and `recover` puts it back.
+ * A file that is open for writing stays. A kill between the two leaves the old version in the store, and `recover` puts it back.
  */
 export class Landing {
   constructor(
     private readonly root: string,
     private readonly logs: { get(id: string): UndoLog },
     private readonly journal: string,
+    private readonly writers: Writers,
   ) {}
 
   async land(steps: Step[], entry: UndoLog): Promise<Map<string, Outcome>> {
     this.recover();
     const tree = new HostTree(this.root);
-    const removals = steps.filter((step) => !step.after).sort(byPath);
+    const removals = [...steps.filter((step) => !step.after), ...sidecarsOf(steps, tree)].sort(byPath);
     const others = steps.filter((step) => step.after).sort(byPath);
     const [prefix, far] = [entry.newName(), new Map<string, boolean>()];
     const intents = [...removals.reverse(), ...others].map((step, index): Intent => {
@@ -75,9 +84,11 @@ export class Landing {
 
     const outcomes = new Map<string, Outcome>();
     let full: Outcome | undefined;
-    for (const intent of intents) {
+    const check = new OpenCheck(intents, tree, this.writers);
+    for (const [index, intent] of intents.entries()) {
+      const files = await check.blocking(index);
       try {
-        outcomes.set(intent.path, full ?? (await this.take(intent, entry, tree)));
+        outcomes.set(intent.path, files ? { result: 'open', files } : (full ?? (await this.take(intent, entry, tree))));
       } catch (error) {
         outcomes.set(intent.path, { result: 'failed', error });
         if (isDiskFull(errnoOf(error))) full = { result: 'failed', error };
@@ -147,14 +158,15 @@ export class Landing {
     }
 
     let outcome: Outcome | undefined;
+    const grown = intent.grows && (await this.grow(intent, kept, tree));
     if (before?.kind === 'folder') {
       tree.forget();
       if (!succeeds(() => rmdirSync(target), 'ENOTEMPTY')) outcome = { result: 'not-empty' };
-    } else if (before) {
+    } else if (before && !grown) {
       if (!succeeds(() => renameSync(target, native(parked)), 'ENOENT')) outcome = { result: 'changed' };
       else if (!isStill(before, lookAt(parked), false)) outcome = { result: 'changed' };
     }
-    if (!outcome && after && !create(tree.absolute(path), after, source)) outcome = { result: 'changed' };
+    if (!outcome && !grown && after && !create(tree.absolute(path), after, source)) outcome = { result: 'changed' };
     tree.forget(path);
     if (outcome) {
       removeFile(preview && `${entry.folder}/${preview}`);
@@ -170,6 +182,15 @@ export class Landing {
     const now = entryAt(tree.absolute(path));
     const untouched = now && after && now.size === after.size && Math.abs(now.mtime - after.mtime) <= 1;
     return { result: 'landed', entry: after && { ...after, stamp: untouched ? now.stamp : '' } };
+  }
+
+  private async grow({ path, before, after, staged, far }: Intent, kept: string, tree: HostTree): Promise<boolean> {
+    // A half-made copy must never be taken for the old version.
+    if (!far) await copyWithHoles(tree.absolute(path), `${staged}-old`);
+    const grown = appendTail(tree.absolute(path), before!, after!, staged!);
+    if (!far && grown) renameSync(`${staged}-old`, kept);
+    else removeFile(`${staged}-old`);
+    return grown;
   }
 
   /** Leaves a path whole, wherever its step stopped. `abandoned` says that the step is known not to have finished. */
@@ -220,6 +241,19 @@ export class Landing {
     entry.record({ path: parent, after: folderVersion(0o755) });
     return true;
   }
+}
+
+/** What a killed program left beside a database goes to the store with it: SQLite would replay it into the new file. */
+function sidecarsOf(steps: Step[], tree: HostTree): Step[] {
+  const paths = new Set(steps.map(({ path }) => path));
+  return steps.flatMap(({ path, before, after, staged }) => {
+    const leaves = before?.kind === 'file' && isDatabase(tree.absolute(path), before);
+    const arrives = after?.kind === 'file' && isDatabase(staged!, { ...after, stamp: '' });
+    if (!(leaves || arrives) || !isStill(before, tree.look(path), true)) return [];
+    return SIDECARS.map((suffix) => ({ path: path + suffix, before: tree.entry(path + suffix) })).filter(
+      (step) => step.before?.kind === 'file' && !paths.has(step.path),
+    );
+  });
 }
 
 /** False when the name is taken. */

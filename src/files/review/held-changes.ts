@@ -1,6 +1,7 @@
 import { BulkheadError } from '../../base/errors';
 import { printable } from '../../base/text';
 import { HostTree } from '../host/tree';
+import { unitOf } from '../host/units';
 import { ancestorsOf, isAtOrBelow } from '../names';
 import type { Comparison } from '../types';
 import { digestOf, type Hold } from './holds';
@@ -34,6 +35,11 @@ export function compareHeld(store: Store, path: string, digest?: string): Compar
 export function selectHeld(store: Store, paths: string[] | undefined): { shown: Hold[]; all: Hold[] } {
   const holds = [...store.holds.all.values()];
   const named = new Set(paths);
+  // The files of one database are answered together.
+  const tree = new HostTree(store.root);
+  const unit = (path: string): string => unitOf(path, (other) => store.holds.all.has(other) || !!tree.entry(other));
+  const units = new Set([...named].filter((path) => store.holds.all.has(path)).map(unit));
+  for (const { path } of units.size > 0 ? holds : []) if (units.has(unit(path))) named.add(path);
   // A repository's hooks and configuration are reviewed apart from its commits.
   const isChosen = ({ path, git }: Hold): boolean =>
     !paths ||

@@ -1,9 +1,12 @@
 import { BulkheadError } from '../../base/errors';
 import { plural, printable } from '../../base/text';
 import type { Step } from '../host/landing';
+import { byOpenFiles } from '../host/open-check';
+import { isDatabase, logsOf } from '../host/sqlite';
 import { removeFile } from '../host/staging';
 import { entryAt, hashFile, HostTree, isRead } from '../host/tree';
 import type { FileRecord } from '../host/undo-log';
+import { unitOf } from '../host/units';
 import { objectionTo } from '../rules/objection';
 import type { Comparison, Reporter, Undone } from '../types';
 import { same } from '../version';
@@ -29,21 +32,32 @@ export function findEntry(store: Store, id?: string): UndoEntry {
   throw new BulkheadError(cause, 'Run `bulkhead history` to see what can be undone.', 'nothing-to-undo');
 }
 
-/** Puts back what a command replaced, wherever the host still has what the command left. That is a new entry. */
-export async function undo(store: Store, repos: RepoUndo, id: string | undefined, reporter: Reporter): Promise<Undone> {
+/**
+ * Puts back what a command replaced, wherever the host still has what the command left. That is a new entry.
+ * `only` names the files that an earlier undo had to wait for.
+ */
+export async function undo(store: Store, repos: RepoUndo, id: string | undefined, reporter: Reporter, only?: Set<string>): Promise<Undone> {
   store.landing.recover();
   const entry = findEntry(store, id);
   const { command, commandId, undoes } = entry.heading!;
   store.history.close({ id: commandId, line: command });
   const tree = new HostTree(store.root);
   const [restored, kept] = [new Set<string>(), new Set<string>()];
-  const steps: Step[] = [];
+  let steps: Step[] = [];
   for (const record of entry.files()) {
-    if (record.dropped) continue;
+    if (record.dropped || only?.has(record.path) === false) continue;
     const step = await stepBack(store, entry, record, tree);
     if (step === 'edited') kept.add(record.path);
     else if (step) steps.push(step);
   }
+  // Part of a database is of no use.
+  const unit = (path: string): string => unitOf(path, (other) => !!(entry.file(other) ?? tree.entry(other)));
+  const editedUnits = new Set([...kept].map(unit));
+  for (const { path, staged } of steps.filter(({ path }) => editedUnits.has(unit(path)))) {
+    kept.add(path);
+    removeFile(staged);
+  }
+  steps = steps.filter(({ path }) => !kept.has(path));
 
   const [dropped, ...alsoDropped] = entry.files().filter((record) => record.dropped);
   if (dropped) {
@@ -58,6 +72,7 @@ export async function undo(store: Store, repos: RepoUndo, id: string | undefined
   own.describe({ undoes: entry.id });
   const outcomes = await store.landing.land(steps, own);
   for (const { staged } of steps) removeFile(staged);
+  const waiting = new Map<string, string[]>();
   for (const [path, outcome] of outcomes) {
     if (outcome.result === 'failed') {
       store.listener.entryChanged(own);
@@ -66,9 +81,17 @@ export async function undo(store: Store, repos: RepoUndo, id: string | undefined
         `Put that right, and run \`bulkhead undo ${entry.id}\` for the rest.`,
       );
     }
-    (outcome.result === 'landed' ? restored : kept).add(path);
+    if (outcome.result === 'open') waiting.set(path, outcome.files);
+    else (outcome.result === 'landed' ? restored : kept).add(path);
   }
-  for (const repo of new Set(entry.git().map((record) => record.repo))) {
+  for (const [files, paths] of byOpenFiles(waiting)) {
+    store.postponed.push({ files, paths, undoes: entry.id });
+    reporter.tell(
+      `${printable(files[0]!, 200)} is open for writing, so its undo waits. It happens by itself when the file closes, ` +
+        `unless the file changes first. If Bulkhead has stopped by then, run \`bulkhead undo ${entry.id}\`.`,
+    );
+  }
+  for (const repo of only ? [] : new Set(entry.git().map((record) => record.repo))) {
     const undone = await repos.revert(
       store,
       repo,
@@ -97,7 +120,8 @@ export async function undo(store: Store, repos: RepoUndo, id: string | undefined
     reason: `You undid ${plural(result.restored.length, 'change')} by: ${command}`,
   });
   const removed = result.restored.filter((path) => entry.file(path) && !entry.file(path)?.before);
-  return { id: entry.id, command, ...result, removed, redo: own.isEmpty ? undefined : own.id };
+  const waits = waiting.size > 0 ? shown.filter((path) => waiting.has(path)) : undefined;
+  return { id: entry.id, command, ...result, removed, waiting: waits, redo: own.isEmpty ? undefined : own.id };
 }
 
 async function stepBack(
@@ -121,6 +145,9 @@ async function stepBack(
       : before;
   if (same(present, wanted)) return undefined;
   if (!same(present, after) && !(later && same(present, later.version))) return 'edited';
+  // Later commits may be in a database's log alone.
+  if (found && isDatabase(tree.absolute(path), found) && logsOf(tree.absolute(path)).length > 0)
+    if (!entry.file(`${path}-wal`)?.after && !entry.file(`${path}-journal`)?.after) return 'edited';
   return { path, before: present, after: wanted, staged: content ? store.staging.copyOf(content) : undefined };
 }
 

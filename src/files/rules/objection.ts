@@ -17,6 +17,8 @@ export function objectionTo(outcome: Exclude<Outcome, { result: 'landed' }>): Ob
         code: 'file-refused',
         reason: `your computer could not write it (${errnoOf(outcome.error) ?? messageOf(outcome.error)})`,
       };
+    case 'open':
+      return { code: 'file-refused', reason: 'a program outside the sandbox has it open for writing' };
     case 'not-empty':
       return { code: 'held-conflict', reason: 'it would replace a folder that still has files on your computer' };
     case 'changed':

@@ -2,16 +2,19 @@ import { BulkheadError } from '../../base/errors';
 import { plural, printable } from '../../base/text';
 import { MAX_PATHS } from '../../events/journal/event';
 import type { Step } from '../host/landing';
+import { byOpenFiles } from '../host/open-check';
+import { isDatabase } from '../host/sqlite';
 import { removeFile } from '../host/staging';
 import { HostTree, walk, type HostEntry } from '../host/tree';
 import { announceHolds } from '../review/announce';
 import { selectHeld } from '../review/held-changes';
-import type { Hold } from '../review/holds';
+import { digestOf, type Hold } from '../review/holds';
 import type { Store } from '../review/store';
 import { objectionTo } from '../rules/objection';
 import type { Reporter } from '../types';
 import { same } from '../version';
 import type { CopyState } from './copy-state';
+import { Snapshots } from './snapshots';
 import type { SandboxFiles } from './transport/sandbox-files';
 
 export interface ReviewContext {
@@ -35,10 +38,16 @@ export async function applyHolds(
   const all = await sparingSecrets(context, chosen, named);
 
   for (const hold of all) if (hold.git?.lost && hold.change === 'deleted') await applyLoss(context, hold);
+  const waiting = new Map<string, string[]>();
   const refusals = await landFiles(
     context,
     all.filter(({ git }) => !git),
+    waiting,
   );
+  for (const [files, held] of byOpenFiles(waiting)) {
+    const digests = Object.fromEntries(held.map((path) => [path, digestOf(store.holds.all.get(path)!)]));
+    store.postponed.push({ files, versions: digests, replaces: await contentsOnHost(store, held) });
+  }
   const approved = new Set(all.flatMap(({ git }) => git?.digest ?? []));
   // A commit that was held for a file's sake may land now that the file has.
   for (const { storage, marker, git } of [...store.holds.all.values()]) {
@@ -66,7 +75,27 @@ export async function applyHolds(
       'Put that right and apply again, or discard it.',
     );
   }
+  for (const [file] of waiting.values()) {
+    throw new BulkheadError(
+      `${printable(file!, 200)} is open for writing outside the sandbox, so its change stays held for now.${applied.length > 0 ? ' The rest was applied.' : ''}`,
+      'It is applied by itself when the file closes. If the file changes or Bulkhead stops before that, apply it again.',
+      'file-open',
+    );
+  }
   return applied.map(({ path }) => path);
+}
+
+/** An id of each path's content, which closing a database does not change. */
+export async function contentsOnHost(store: Store, paths: string[]): Promise<Record<string, string | undefined>> {
+  const [tree, snapshots] = [new HostTree(store.root), new Snapshots(store.staging)];
+  const ids = new Map<string, string | undefined>();
+  for (const path of paths) {
+    const found = tree.entry(path);
+    const whole = found && isDatabase(tree.absolute(path), found) ? await snapshots.of(tree.absolute(path), found) : undefined;
+    snapshots.dispose();
+    ids.set(path, (whole?.entry ?? (found && (await tree.read(path, found))))?.id);
+  }
+  return Object.fromEntries(ids);
 }
 
 /** Drops held changes. The sandbox gets the host's version at its next barrier. Returns their paths. */
@@ -121,7 +150,7 @@ async function applyLoss(context: ReviewContext, hold: Hold): Promise<void> {
   await discardAll(context, [hold]);
 }
 
-async function landFiles({ store, reporter, copyFor }: ReviewContext, holds: Hold[]): Promise<string[]> {
+async function landFiles({ store, reporter, copyFor }: ReviewContext, holds: Hold[], waiting: Map<string, string[]>): Promise<string[]> {
   if (holds.length === 0) return [];
   const tree = new HostTree(store.root);
   const steps = holds.map(({ path, version }): Step => {
@@ -144,7 +173,8 @@ async function landFiles({ store, reporter, copyFor }: ReviewContext, holds: Hol
     const stays = outcome.result === 'not-empty' && !after;
     removeFile(staged);
     if (outcome.result !== 'landed' && !stays) {
-      refusals.push(`${printable(path)}: ${objectionTo(outcome).reason}`);
+      if (outcome.result === 'open') waiting.set(path, outcome.files);
+      else refusals.push(`${printable(path)}: ${objectionTo(outcome).reason}`);
       continue;
     }
     if (edited.has(path))

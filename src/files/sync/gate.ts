@@ -1,6 +1,9 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import { BulkheadError, errnoOf, isDiskFull } from '../../base/errors';
 import { plural, printable } from '../../base/text';
+import { isDatabase, ownerOf } from '../host/sqlite';
+import { entryAt, type HostEntry } from '../host/tree';
+import { storeOf } from '../host/units';
 import { diskFull, noRoom } from '../limits';
 import { ancestorsOf, isAtOrBelow } from '../names';
 import { announceHolds, remindOfHolds } from '../review/announce';
@@ -10,12 +13,15 @@ import { looksSame, type Version } from '../version';
 import type { CopyState } from './copy-state';
 import { distrust, doubtFiles, noteStart, setAside } from './damage';
 import { MASS_DELETION } from './deletions';
+import { FolderStores } from './folder-stores';
 import type { HostScanner } from './host-scanner';
 import type { HostSide } from './host-side';
 import { describeFailures, pushAll, HiddenFiles, type Push } from './inward';
+import { OpenFiles } from './open-files';
 import { sendOut } from './outward';
 import { Planner, type Phase } from './plan';
 import type { OnAdopted } from './repositories';
+import { Snapshots } from './snapshots';
 import type { SyncState } from './sync-state';
 import type { Described } from './transport/entries';
 import { CHANGED_INSIDE, type SandboxFiles, type Reported, type Writer } from './transport/sandbox-files';
@@ -39,6 +45,7 @@ export class Gate {
   private readonly state: SyncState;
   private readonly scanner: HostScanner;
   private readonly hidden: HiddenFiles;
+  private readonly openFiles: OpenFiles;
   /** Unfetched paths that cannot cross, and that the user has been told of. */
   private readonly stranded = new Set<string>();
   /** Those of them that did not fit on a disk, and for which no command has failed yet. */
@@ -54,6 +61,12 @@ export class Gate {
     this.state = this.copy.state;
     this.sandboxFiles = options.sandboxFiles;
     this.hidden = new HiddenFiles(this.copy);
+    this.openFiles = new OpenFiles(this.copy, this.sandboxFiles);
+  }
+
+  /** Some change waits for a file to close, which no watcher reports. */
+  get waitsForOpenFile(): boolean {
+    return this.openFiles.size > 0;
   }
 
   /** Makes the copy, or catches up with what either side did while no sandbox ran. */
@@ -140,12 +153,15 @@ export class Gate {
     copy.renew();
     await sandboxFiles.empty(copy.scope.skipRules());
     copy.repos.watchWith(this.options.host.watcher);
-    const found: Required<Omit<Push, 'force'>>[] = [];
+    const found: Required<Pick<Push, 'path' | 'entry'>>[] = [];
     await this.scanner.scanAll((path, entry) => found.push({ path, entry }));
     const pushes: Push[] = [];
     for (const push of found) {
       const staysOut = copy.secrecyOf(push.path) && (await this.hidden.hides(push.path, push.entry, reporter));
-      if (!staysOut && !copy.repos.owns(push.path)) pushes.push(push);
+      if (staysOut || copy.repos.owns(push.path)) continue;
+      // A database goes in with the first round, which keeps it whole.
+      if (this.isPartOfDatabase(push.path, push.entry)) this.state.changedOnHost(push.path);
+      else pushes.push(push);
     }
     const write = this.options.quickSeed?.() ?? sandboxFiles.seed.bind(sandboxFiles);
     const { failures } = await pushAll(copy, pushes, write, reporter, true);
@@ -161,6 +177,17 @@ export class Gate {
     copy.notes.set('rules', JSON.stringify(copy.scope.rules.hide));
     noteStart(copy);
     await sandboxFiles.adopt(copy.marker, copy.scope.skipRules());
+    if (this.state.hostChanged.size > 0) await this.round('opening', reporter);
+  }
+
+  private isPartOfDatabase(path: string, entry: HostEntry): boolean {
+    const [{ root }, owner] = [this.copy.store, ownerOf(path)];
+    if (entry.kind !== 'file') return false;
+    return (
+      isDatabase(`${root}/${path}`, entry) ||
+      (owner !== undefined && isDatabase(`${root}/${owner}`)) ||
+      storeOf(path, (anchor) => entryAt(`${root}/${anchor}`) !== undefined) !== undefined
+    );
   }
 
   private async resume(listing: Described[], reporter: Reporter): Promise<void> {
@@ -298,17 +325,21 @@ export class Gate {
     const crossesGit = copy.repos.needAttention(phase === 'closing');
     if (state.hostChanged.size === 0 && (phase === 'opening' || state.pending.size === 0) && !crossesGit) return false;
     this.interrupted = true;
+    const { openFiles } = this;
+    const open = { openFiles, stores: new FolderStores(copy, sandboxFiles, openFiles), snapshots: new Snapshots(copy.store.staging) };
     try {
+      if (openFiles.size > 0) await openFiles.recheck();
       if (crossesGit) this.hidden.reconsider();
-      const { pushes, outgoing, unwritable } = await new Planner(copy, this.hidden, phase, reporter).run();
+      const { pushes, outgoing, unwritable } = await new Planner(copy, this.hidden, phase, reporter, open).run();
       for (const path of unwritable) this.strand(path, 'the host cannot write a file there', reporter);
-      const { raced, failures } = await pushAll(copy, pushes, write, reporter);
+      const { raced, failures, open: refused } = await pushAll(copy, pushes, write, reporter);
+      for (const path of refused) openFiles.add(path, { way: 'in', side: 'sandbox', files: [path] });
       if (failures.length > 0 && phase === 'opening') reporter.tell(describeFailures(failures));
       if (outgoing.length > 0) await copy.repos.updateGuards();
       if (phase === 'closing') await copy.repos.prepare(sandboxFiles, reporter, held);
       const closing = phase === 'closing';
       const deleting = this.deleting && closing;
-      const landed = await sendOut({ copy, author: reporter.author, closing, deleting, held }, outgoing);
+      const landed = await sendOut({ copy, author: reporter.author, openFiles, closing, deleting, held }, outgoing);
       if (landed.length > 0) this.options.landed?.(landed, reporter);
       if (phase === 'closing') await copy.repos.sendOut(sandboxFiles, reporter, held);
       if (phase === 'live') await copy.repos.keepUp(write, this.lags);
@@ -319,6 +350,8 @@ export class Gate {
     } catch (error) {
       throw isDiskFull(errnoOf(error)) ? diskFull() : error;
     } finally {
+      open.snapshots.dispose();
+      openFiles.report(reporter, phase !== 'live');
       announceHolds(this.visible(held), reporter);
     }
   }

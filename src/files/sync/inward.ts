@@ -4,7 +4,7 @@ import { byPath } from '../names';
 import type { Reporter } from '../types';
 import { versionOf } from '../version';
 import type { CopyState } from './copy-state';
-import { CHANGED_INSIDE, UNREADABLE_OUTSIDE, type Edit, type Writer } from './transport/sandbox-files';
+import { CHANGED_INSIDE, OPEN_INSIDE, UNREADABLE_OUTSIDE, type Edit, type Writer } from './transport/sandbox-files';
 
 const PROGRESS_FROM = 2000;
 
@@ -12,12 +12,16 @@ const PROGRESS_FROM = 2000;
 export interface Push {
   path: string;
   entry?: HostEntry;
+  /** Where its bytes are, if not at its path. */
+  content?: string;
   force?: boolean;
 }
 
 export interface PushResult {
   /** Some path changed inside meanwhile, so there is something to collect. */
   raced: boolean;
+  /** These are open for writing inside. */
+  open: string[];
   failures: { path: string; failure: string }[];
 }
 
@@ -59,7 +63,7 @@ export async function pushAll(
   reporter: Reporter,
   sorted = false,
 ): Promise<PushResult> {
-  const outcome: PushResult = { raced: false, failures: [] };
+  const outcome: PushResult = { raced: false, open: [], failures: [] };
   if (pushes.length === 0) return outcome;
   const ordered = sorted
     ? pushes
@@ -70,10 +74,10 @@ export async function pushAll(
           .reverse(),
         ...pushes.filter(({ entry }) => entry).sort(byPath),
       ];
-  const edits = ordered.map(({ path, entry, force }): Edit => ({
+  const edits = ordered.map(({ path, entry, content, force }): Edit => ({
     path,
     version: entry,
-    content: `${copy.store.root}/${path}`,
+    content: content ?? `${copy.store.root}/${path}`,
     force,
   }));
   let reportedAt = Date.now();
@@ -96,6 +100,8 @@ export async function pushAll(
       // A folder that still has the sandbox's files in it is the sandbox's folder now.
       if (copy.base.get(path)?.kind === 'folder' && entry?.kind !== 'folder') copy.state.parted(path);
       copy.state.changedOnHost(path);
+    } else if (failure === OPEN_INSIDE) {
+      outcome.open.push(path);
     } else if (failure !== UNREADABLE_OUTSIDE) {
       outcome.failures.push({ path, failure });
       copy.state.changedOnHost(path);

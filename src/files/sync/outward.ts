@@ -13,12 +13,14 @@ import type { Author } from '../types';
 import { changeKind } from '../version';
 import type { CopyState } from './copy-state';
 import { areTooMany, lossesIn } from './deletions';
+import type { OpenFiles } from './open-files';
 import type { Outgoing } from './plan';
 
 export interface OutwardContext {
   copy: CopyState;
   author: Author;
-  /** The command has ended, so nothing may stay pending. */
+  openFiles: OpenFiles;
+  /** The command has ended, so nothing stays pending but what waits for an open file. */
   closing: boolean;
   /** More of a deletion that is already held may be arriving. */
   deleting: boolean;
@@ -33,16 +35,16 @@ const isFolderOnly = ({ before, after }: Step): boolean =>
 export async function sendOut(context: OutwardContext, outgoing: Outgoing[]): Promise<string[]> {
   if (outgoing.length === 0) return [];
   const { copy, author } = context;
+  await context.openFiles.explain(outgoing);
   await judge(context, outgoing);
   const hold = (change: Outgoing, objection: Objection): void => {
     const { path, before, after, staged } = change;
     const folder = isFolderOnly(change) || undefined;
-    context.held.push(
-      copy.hold(
-        { ...objection, path, change: changeKind(before, after), command: author.line, version: after, folder },
-        staged,
-      ),
+    const made = copy.hold(
+      { ...objection, path, change: changeKind(before, after), command: author.line, version: after, folder },
+      staged,
     );
+    if (!change.quiet) context.held.push(made);
     copy.state.reportUsed(path);
   };
   for (const change of outgoing) if (change.objection) hold(change, change.objection);
@@ -50,6 +52,7 @@ export async function sendOut(context: OutwardContext, outgoing: Outgoing[]): Pr
 
   const steps = outgoing.filter(({ objection }) => !objection);
   if (steps.length === 0) return [];
+  await context.openFiles.markGrowing(steps, context.closing);
   const entry = copy.store.history.entryFor(author);
   const outcomes = await copy.store.landing.land(steps, entry);
   const landed: string[] = [];
@@ -60,6 +63,8 @@ export async function sendOut(context: OutwardContext, outgoing: Outgoing[]): Pr
       copy.landed(step, outcome.entry);
       copy.state.reportUsed(step.path);
       landed.push(step.path);
+    } else if (outcome.result === 'open') {
+      context.openFiles.add(step.path, { way: 'out', side: 'host', files: outcome.files, due: true });
     } else if (outcome.result === 'not-empty' && !step.after) {
       copy.state.folderStayed(step);
       copy.release(step.path);

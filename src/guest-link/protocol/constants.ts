@@ -32,4 +32,5 @@ export const SUBCOMMAND = {
   mark: 'mark',
   probe: 'probe',
   vm: 'vm',
+  writers: 'writers',
 } as const;

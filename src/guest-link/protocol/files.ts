@@ -19,6 +19,8 @@ export const ENTRY_AT = { kind: 0, flags: 1, mode: 2, size: 4, mtime: 12, pathLe
 
 /** The failure of an edit to a path whose change the host has not collected. */
 export const CHANGED_INSIDE = 'changed';
+/** The failure of an edit to a file that a program has open for writing. */
+export const OPEN_INSIDE = 'open';
 
 /** What the guest need not watch. The host judges every path again, so these only save work. */
 export const skipRules = z.object({
@@ -86,6 +88,7 @@ export const FILES = {
   open: { path: '/files/open', params: openParams },
   collect: { path: '/files/collect', params: collectParams },
   write: { path: '/files/write', params: writeParams },
+  busy: { path: '/files/busy', params: empty },
   fetch: { path: '/files/fetch', params: fetchParams },
   pack: { path: '/files/pack', params: packParams },
   changed: { type: 'files', data: empty },

@@ -22,6 +22,8 @@ import { Repos } from '../../files/git/repos';
 const FLOW_DELAY_MS = 40;
 /** Where only a scan finds the host's edits, it takes at most a tenth of the time. */
 const SCAN_PAUSE = { leastMs: 500, factor: 10 };
+/** How often a change that waits for an open file is tried again: less often where a round is slow. */
+const OPEN_FILE_PAUSE = { leastMs: 500, mostMs: 5000 };
 const SYSTEM_PATH = '/usr/local/bin:/usr/bin:/bin';
 
 export const BACKGROUND: Author = { id: 'background', line: '(a process left running in the sandbox)' };
@@ -52,6 +54,7 @@ export class Flow {
   private readonly landed: LandedFiles;
   private readonly told = new Set<string>();
   private timer?: NodeJS.Timeout;
+  private retry?: NodeJS.Timeout;
   private guestStirred = false;
   private state: 'starting' | 'running' | 'ended' = 'starting';
 
@@ -90,6 +93,7 @@ export class Flow {
     this.state = 'running';
     this.tellNotes(reporter);
     if (this.guestStirred || this.watcher.blind) this.stir();
+    this.retryWhileOpen();
   }
 
   before(command: Command): Promise<void> {
@@ -116,6 +120,7 @@ export class Flow {
     this.state = 'ended';
     this.stopListening();
     clearTimeout(this.timer);
+    clearTimeout(this.retry);
     await this.turns.take(async () => {
       try {
         if (wasRunning && this.sandbox.guest.alive) await this.gate.detach(reporterFor(this.workspace, BACKGROUND));
@@ -154,6 +159,14 @@ export class Flow {
     this.timer = setTimeout(() => void this.flow(), delayMs).unref();
   }
 
+  /** Call after whatever may have left a change waiting. */
+  retryWhileOpen(tookMs = 0): void {
+    const { leastMs, mostMs } = OPEN_FILE_PAUSE;
+    clearTimeout(this.retry);
+    if (this.gate.waitsForOpenFile)
+      this.retry = setTimeout(() => this.stir(0), Math.min(Math.max(leastMs, tookMs * SCAN_PAUSE.factor), mostMs)).unref();
+  }
+
   private async flow(): Promise<void> {
     let tookMs = 0;
     try {
@@ -176,7 +189,11 @@ export class Flow {
 
   /** The copy lasts, so what a dead sandbox could not hand over is found at the next start. */
   private whileAlive(task: () => Promise<void>): Promise<void> {
-    return this.turns.take(() => (this.state === 'running' && this.sandbox.guest.alive ? task() : undefined));
+    return this.turns.take(async () => {
+      if (this.state !== 'running' || !this.sandbox.guest.alive) return;
+      const began = performance.now();
+      await task().finally(() => this.retryWhileOpen(performance.now() - began));
+    });
   }
 
   private reporterOf(command: Command): Reporter {

@@ -14,9 +14,12 @@ import { Store } from '../../files/review/store';
 import { compareInHistory, findEntry, undo } from '../../files/review/undo';
 import { assertAllLanded, assertFewHolds } from '../../files/sync/unlanded';
 import { applyHolds, discardHolds, type ReviewContext } from '../../files/sync/apply-discard';
+import { anyPostponedIsDue, finishPostponed } from '../../files/sync/postponed';
 import { gitUndo } from '../../files/git/undo';
 import { Repos } from '../../files/git/repos';
 import { bytesIn } from '../../files/host/usage';
+import { LeaseWriters, LsofWriters } from '../../files/host/writers';
+import { guestProgram } from '../../tiers/guest-program';
 import { loadTier } from '../../tiers';
 import { localFolders } from '../../tiers/local/layout';
 import type { FileMethods, HeldChange, HistoryEntry } from '../../control/api/files';
@@ -29,6 +32,7 @@ import type { ServiceHost } from './host';
 
 const LISTED = 200;
 const COUNT_WAIT_MS = 5000;
+const POSTPONED_PAUSE_MS = 1000;
 const PRUNE_EVERY_MS = 60 * 60_000;
 const PRUNE_EVERY_BYTES = 16 * 1024 ** 2;
 
@@ -36,8 +40,10 @@ const PRUNE_EVERY_BYTES = 16 * 1024 ** 2;
 export class FileService implements LastingFiles {
   readonly turns = new Turns();
   private readonly folder: string;
+  private readonly writers = process.platform === 'linux' ? new LeaseWriters(() => guestProgram(process.arch)) : new LsofWriters();
   private opened?: Store;
   private prunedAt = 0;
+  private postponedTimer?: NodeJS.Timeout;
 
   readonly methods: Handlers<FileMethods> = {
     'files.held': () => this.held(),
@@ -65,7 +71,7 @@ export class FileService implements LastingFiles {
       this.turns.take(async () => {
         await this.assertEnded(findEntry(this.store, id));
         return undo(this.store, gitUndo, id, reporterFor(this.workspace, { line: '' }, requester));
-      }),
+      }).finally(() => this.watchPostponed()),
     'files.copyOut': ({ folder }, requester) => this.copyOut(folder, requester),
     'files.usage': (_none: undefined, requester: Requester) => this.usage(requester),
     'files.reset': ({ history, mayLose }, requester) => this.reset(requester, history, mayLose),
@@ -91,7 +97,7 @@ export class FileService implements LastingFiles {
     return (this.opened ??= new Store(workspace.paths.root, this.folder, {
       holdsChanged: () => workspace.broadcast('held', this.held()),
       entryChanged: (entry) => entry.isEmpty || workspace.broadcast('history', summarise(entry)),
-    }));
+    }, this.writers));
   }
 
   private get part(): FilesPart | undefined {
@@ -118,7 +124,7 @@ export class FileService implements LastingFiles {
 
   private review(
     line: string,
-    requester: Requester,
+    requester: Requester | undefined,
     act: (context: ReviewContext) => Promise<string[]>,
   ): Promise<{ paths: string[] }> {
     return this.turns.take(async () => {
@@ -140,9 +146,26 @@ export class FileService implements LastingFiles {
         return { paths: await act({ store, reporter, copyFor }) };
       } finally {
         store.history.close(reporter.author);
+        this.watchPostponed();
         await gate?.restore(reporter);
+        flow?.retryWhileOpen();
       }
     });
+  }
+
+  /** No watcher reports that a file has closed. */
+  private watchPostponed(): void {
+    clearTimeout(this.postponedTimer);
+    if (!this.opened?.postponed.length) return;
+    const look = async (): Promise<void> => {
+      if (await anyPostponedIsDue(this.store))
+        await this.review('bulkhead apply', undefined, (context) => finishPostponed(context, gitUndo));
+    };
+    this.postponedTimer = setTimeout(() => {
+      void look()
+        .catch((error: unknown) => this.workspace.log(`A change that waited for an open file: ${messageOf(error)}`))
+        .finally(() => this.watchPostponed());
+    }, POSTPONED_PAUSE_MS).unref();
   }
 
   private async copyOut(folder: string, requester: Requester): Promise<{ files: number }> {

@@ -4,10 +4,12 @@ import { createRequire } from 'node:module';
 import { ancestorsOf, isAtOrBelow, parentOf } from '../../../src/files/names';
 import {
   CHANGED_INSIDE,
+  OPEN_INSIDE,
   type Edit,
   type SandboxFiles,
   type Reported,
 } from '../../../src/files/sync/transport/sandbox-files';
+import { copyWhole, isDatabase, logsOf, ownerOf, SIDECARS } from '../../../src/files/host/sqlite';
 import type { Staging } from '../../../src/files/host/staging';
 import { folderVersion, linkVersion, same, type Version } from '../../../src/files/version';
 
@@ -18,6 +20,30 @@ const sha256 = (bytes: Buffer) => createHash('sha256').update(bytes).digest('hex
 /** The mode of a file that this guest says it cannot read. */
 export const UNREADABLE = 0o604;
 const SKIPPED = /(^|\/)(node_modules|\.git\/objects)$/;
+
+/** The other processes whose open files count. The real check needs the guest's program, and has conformance tests. */
+export const WRITING_PIDS = new Set<number>();
+
+function openForWriting(): Set<string> {
+  const open = new Set<string>();
+  for (const folder of [process.pid, ...WRITING_PIDS].map((pid) => `/proc/${pid}/fd`)) {
+    for (const fd of fs.existsSync(folder) ? fs.readdirSync(folder) : []) {
+      try {
+        if (fs.lstatSync(`${folder}/${fd}`).mode & 0o200) open.add(fs.readlinkSync(`${folder}/${fd}`));
+      } catch {
+        // It has closed since.
+      }
+    }
+  }
+  return open;
+}
+
+export const hostWriters = {
+  async among(paths: string[]) {
+    const open = paths.length > 0 ? openForWriting() : new Set();
+    return new Set(paths.filter((path) => open.has(path)));
+  },
+};
 
 export function snapshot(root: string, skip = SKIPPED, prefix = '', into = new Map<string, Version>()) {
   for (const name of fs.readdirSync(`${root}/${prefix}`).sort()) {
@@ -48,8 +74,8 @@ export class FolderFiles implements SandboxFiles {
     fs.mkdirSync(this.root, { recursive: true });
     const found = fs.existsSync(`${this.root}.marker`) ? fs.readFileSync(`${this.root}.marker`, 'utf8') : marker;
     if (marker === '' || found !== marker) return undefined;
-    this.known = snapshot(this.root);
-    return [...this.known].map(([path, version]) => ({ path, version }));
+    this.known = this.look();
+    return [...snapshot(this.root)].map(([path, version]) => ({ path, version }));
   }
 
   salvage() {
@@ -63,13 +89,13 @@ export class FolderFiles implements SandboxFiles {
 
   async adopt(marker: string) {
     fs.writeFileSync(`${this.root}.marker`, marker);
-    this.known = snapshot(this.root);
+    this.known = this.look();
   }
 
   async collect(_live: boolean, again: Iterable<string>) {
-    const [before, now, forced] = [this.known, snapshot(this.root), new Set(again)];
+    const [before, now, forced] = [this.known, this.look(), new Set([...again].map((path) => this.unitOf(path)))];
     this.known = now;
-    return [...new Set([...before.keys(), ...now.keys(), ...forced])]
+    const reports = [...new Set([...before.keys(), ...now.keys(), ...forced])]
       .filter(
         (path) =>
           forced.has(path) ||
@@ -78,6 +104,21 @@ export class FolderFiles implements SandboxFiles {
       )
       .filter((path) => !SKIPPED.test(path) || !fs.existsSync(`${this.root}/${path}`))
       .map((path) => this.report(path, now.get(path)));
+    for (const report of reports) {
+      if (!report.staged || !isDatabase(`${this.root}/${report.path}`)) continue;
+      await copyWhole(`${this.root}/${report.path}`, report.staged);
+      const bytes = fs.readFileSync(report.staged);
+      report.version = { ...report.version!, id: sha256(bytes), size: bytes.length };
+    }
+    return reports;
+  }
+
+  async busy(paths: string[]) {
+    const [now, open] = [this.look(), openForWriting()];
+    return {
+      open: new Set(paths.filter((path) => open.has(`${this.root}/${path}`))),
+      uncollected: new Set(paths.filter((path) => !same(now.get(path), this.known.get(path)))),
+    };
   }
 
   seed(edits: Edit[]) {
@@ -85,14 +126,19 @@ export class FolderFiles implements SandboxFiles {
   }
 
   async write(edits: Edit[]) {
-    const now = snapshot(this.root);
+    const now = this.look();
+    const open = [...openForWriting()];
+    const waits = ({ path, force, version }: Edit) =>
+      !force &&
+      !(version?.kind === 'folder' && now.get(path)?.kind === 'folder') &&
+      open.some((file) => isAtOrBelow(`${this.root}/${path}`, file));
     const changed = ({ path, force, version }: Edit) =>
       !force &&
       !same(now.get(path), this.known.get(path)) &&
       !(version?.kind === 'folder' && now.get(path)?.kind === 'folder');
     const refused = edits.some((edit) => edit.locked && changed(edit));
     return edits.map((edit) =>
-      changed(edit) || (edit.locked && refused) ? { failure: CHANGED_INSIDE } : this.edit(edit, now),
+      changed(edit) || (edit.locked && refused) ? { failure: CHANGED_INSIDE } : waits(edit) ? { failure: OPEN_INSIDE } : this.edit(edit, now),
     );
   }
 
@@ -116,6 +162,23 @@ export class FolderFiles implements SandboxFiles {
     return file;
   }
 
+  private unitOf(path: string) {
+    const owner = ownerOf(path);
+    return owner !== undefined && isDatabase(`${this.root}/${owner}`) ? owner : path;
+  }
+
+  /** A change to a database's sidecar is one to the database. */
+  private look() {
+    const now = snapshot(this.root);
+    for (const [path, { id }] of now) {
+      const unit = this.unitOf(path);
+      if (unit === path) continue;
+      now.delete(path);
+      if (!path.endsWith('-shm') && logsOf(`${this.root}/${unit}`).length > 0) now.get(unit)!.id += id;
+    }
+    return now;
+  }
+
   private report(path: string, version?: Version): Reported {
     // Root reads anything, so a mode stands in for what an ordinary user could not.
     if (version?.kind === 'file' && version.mode === UNREADABLE) return { path, obstacle: 'unreadable' };
@@ -134,6 +197,7 @@ export class FolderFiles implements SandboxFiles {
       this.known.delete(path);
       return { failure: CHANGED_INSIDE };
     }
+    if (isDatabase(target)) for (const suffix of SIDECARS) fs.rmSync(target + suffix, { force: true });
     if (!staysFolder) {
       fs.rmSync(target, { recursive: true, force: true });
       for (const map of [now, this.known])

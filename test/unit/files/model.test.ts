@@ -1,9 +1,12 @@
+import { execFileSync } from 'node:child_process';
+import { execa } from 'execa';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { BulkheadError } from '../../../src/base/errors';
 import { decide } from '../../../src/files/sync/decide';
 import { ancestorsOf, isAtOrBelow } from '../../../src/files/names';
-import { fs, snapshot } from './folder-files';
+import { converse } from '../../support/conversation';
+import { fs, snapshot, WRITING_PIDS } from './folder-files';
 import { put, Rig } from './rig';
 import { linkVersion, same } from '../../../src/files/version';
 
@@ -132,6 +135,140 @@ test(
         }
       }),
       { seed: 20, numRuns: RUNS },
+    );
+  },
+);
+
+type Side = 'host' | 'guest';
+const SIDES: Side[] = ['host', 'guest'];
+const use = fc.record({
+  side: fc.constantFrom(...SIDES),
+  act: fc.constantFrom('insert', 'insert', 'read', 'begin', 'checkpoint', 'quit', 'quit', 'kill', 'log', 'close log'),
+});
+const openTurn = fc.constantFrom('open', 'close', 'close', 'close', 'flow', 'flow', 'restart', 'undo', 'apply', 'discard');
+const openScript = fc.array(fc.oneof(use, openTurn), { minLength: 12, maxLength: 30 });
+
+/** One side's programs: real SQLite with `dev.db` open, and a server with `app.log` open. */
+class Programs {
+  readonly inserted: string[] = [];
+  readonly logged: string[] = [];
+  log?: number;
+  app?: ReturnType<typeof converse> & { kill(): Promise<unknown> };
+  private unfinished = false;
+
+  constructor(readonly root: string) {}
+
+  async perform(act: string, text: string) {
+    if (act === 'log') {
+      fs.writeSync((this.log ??= fs.openSync(`${this.root}/app.log`, 'a')), `${text}\n`);
+      this.logged.push(text);
+    } else if (act === 'close log') {
+      if (this.log !== undefined) fs.closeSync(this.log);
+      this.log = undefined;
+    } else if (act === 'quit' || act === 'kill') {
+      await (act === 'quit' ? this.app?.end() : this.app?.kill());
+      [this.app, this.unfinished] = [undefined, false];
+    } else {
+      const sql = {
+        insert: `insert into t values ('${text}', zeroblob(3000));`,
+        // More than the cache holds, so that it reaches the disk.
+        begin: `begin; update t set x = 'unfinished'; insert into t select 'unfinished', zeroblob(3000) from generate_series(1, 30);`,
+        checkpoint: 'pragma wal_checkpoint(restart);',
+      }[act];
+      await (this.app ??= this.start()).say(`${this.unfinished ? 'rollback;' : ''} ${sql ?? 'select count(*) from t;'}`);
+      this.unfinished = act === 'begin';
+      if (act === 'insert') this.inserted.push(text);
+    }
+  }
+
+  private start() {
+    const child = execa('sqlite3', ['-bail', '-cmd', 'pragma cache_size=5', 'dev.db'], { cwd: this.root, reject: false });
+    WRITING_PIDS.add(child.pid!);
+    void child.then(() => WRITING_PIDS.delete(child.pid!));
+    return { ...converse(child, '.print'), kill: () => (child.kill('SIGKILL'), child) };
+  }
+}
+
+/** What SQLite itself finds in a copy of a database and its sidecars. */
+function rowsIn(database: string, spare: string, known: Map<string, string[]>): string[] {
+  const parts = ['', '-wal', '-journal'].filter((suffix) => fs.existsSync(database + suffix));
+  const key = parts.map((suffix) => suffix + fs.readFileSync(database + suffix, 'latin1')).join();
+  if (!known.has(key)) {
+    const copy = `${fs.mkdtempSync(`${spare}/rows-`)}/db`;
+    for (const suffix of parts) fs.writeFileSync(copy + suffix, fs.readFileSync(database + suffix));
+    const output = execFileSync('sqlite3', [copy, 'pragma integrity_check; select x from t'], { encoding: 'utf8' });
+    const [verdict, ...rows] = output.trim().split('\n');
+    expect(verdict).toBe('ok');
+    known.set(key, rows);
+  }
+  return known.get(key)!;
+}
+
+test.for(['wal', 'delete'])(
+  'with open writers and SQLite in %s mode, no file is taken from its program, and no row is lost',
+  { timeout: 120_000 + RUNS * 500 },
+  async (mode) => {
+    await fc.assert(
+      fc.asyncProperty(openScript, fc.boolean(), async (steps, reviews) => {
+        const rig = new Rig();
+        const sides = { host: new Programs(rig.host), guest: new Programs(rig.guest) };
+        const known = new Map<string, string[]>();
+        const rows = (side: Side) => rowsIn(`${rig[side]}/dev.db`, rig.folder, known);
+        const lines = (side: Side) => fs.readFileSync(`${rig[side]}/app.log`, 'utf8').split('\n');
+        const taken = () =>
+          SIDES.map((side) => [
+            sides[side].app && [fs.statSync(`${rig[side]}/dev.db`).ino, rows(side)],
+            sides[side].log !== undefined && [fs.statSync(`${rig[side]}/app.log`).ino, lines(side)],
+          ]);
+        const ending = SIDES.flatMap((side) => ['quit', 'close log'].map((act) => ({ side, act })));
+        try {
+          put(rig.host, { 'app.log': '' });
+          const create = `pragma journal_mode=${mode}; create table t(x, pad); insert into t values ('first', 0)`;
+          execFileSync('sqlite3', [`${rig.host}/dev.db`, create]);
+          await rig.start();
+          const committed = new Set(['first']);
+
+          for (const [at, step] of [...steps, ...ending, 'close', 'open', 'close'].entries()) {
+            if (typeof step !== 'string') {
+              await sides[step.side].perform(step.act, `${step.side} ${at}`);
+              if (step.act === 'insert') committed.add(rows(step.side).join());
+              continue;
+            }
+            const before = taken();
+            try {
+              if (step === 'open') await rig.gate.open(rig.reporter());
+              if (step === 'close') await rig.gate.close(rig.reporter(), false);
+              if (step === 'flow') await rig.gate.flow(rig.reporter(), true);
+              if (step === 'restart') await rig.start();
+              if (reviews && step === 'undo') await rig.undo();
+              if (reviews && (step === 'apply' || step === 'discard')) await rig.review(step);
+            } catch (error) {
+              if (!(error instanceof BulkheadError) || !/nothing left to undo|open for writing/.test(error.message))
+                throw error;
+            }
+            expect(taken(), `the open files after ${step}`).toEqual(before);
+            for (const side of SIDES) expect(committed, `the ${side}'s rows after ${step}`).toContain(rows(side).join());
+          }
+
+          for (const [path, read, written] of [
+            ['dev.db', rows, 'inserted'],
+            ['app.log', lines, 'logged'],
+          ] as const) {
+            if (!rig.held().includes(path)) expect(read('host')).toEqual(read('guest'));
+            for (const side of reviews ? [] : SIDES)
+              expect(read(side)).toEqual(expect.arrayContaining(sides[side][written]));
+          }
+          const held = rig.store.holds.all.get('dev.db');
+          if (held) expect(rowsIn(rig.store.holds.contentOf(held.version!), rig.folder, known)).toEqual(rows('guest'));
+          else if (!reviews) expect(rows('host')).toHaveLength(1 + sides.host.inserted.length + sides.guest.inserted.length);
+          expect(rig.held().filter((path) => path !== 'dev.db' && path !== 'app.log')).toEqual([]);
+          if (sides.host.inserted.length === 0 && !reviews) expect(held).toBeUndefined();
+        } finally {
+          for (const side of SIDES) for (const act of ['kill', 'close log']) await sides[side].perform(act, '');
+          rig.dispose();
+        }
+      }),
+      { seed: 21, numRuns: Math.ceil(RUNS / 10), endOnFailure: true },
     );
   },
 );

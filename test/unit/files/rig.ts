@@ -13,7 +13,7 @@ import type { Reporter } from '../../../src/files/types';
 import { undo } from '../../../src/files/review/undo';
 import type { NewEvent } from '../../../src/events/journal/event';
 import type { Policy } from '../../../src/policy/types';
-import { FolderFiles, fs } from './folder-files';
+import { FolderFiles, fs, hostWriters } from './folder-files';
 import { applyHolds, discardHolds } from '../../../src/files/sync/apply-discard';
 import { gitUndo } from '../../../src/files/git/undo';
 import { Repos } from '../../../src/files/git/repos';
@@ -73,7 +73,7 @@ export class Rig {
     const { rules, sandboxFiles, limits = COPY_LIMITS } = this.options;
     this.watcher?.close();
     this.watcher = new HostWatcher(this.host, `${this.state}/cookies`);
-    this.store = new Store(this.host, this.state, { holdsChanged() {}, entryChanged() {} });
+    this.store = new Store(this.host, this.state, { holdsChanged() {}, entryChanged() {} }, hostWriters);
     const scope = new Scope(this.host, { mode: 'gated', hide: [], hold: [], private: [], read: [], ...rules }, true);
     const host = new HostSide(new CopyState(this.store, 'test', scope, Repos), this.watcher, limits);
     if (duringLaunch) await host.catchUp().then(duringLaunch);

@@ -9,6 +9,7 @@ import {
   FILE_FRAME,
   FILES,
   filesSummary,
+  OPEN_INSIDE,
   type FilesSummary,
   type OpenParams,
   type StreamRoute,
@@ -100,6 +101,15 @@ export class GuestFiles implements SandboxFiles {
     );
     const results = (await this.send(params, [...fitting], onProgress)).values();
     return edits.map((edit) => (fitting.has(edit) ? results.next().value! : { failure: 'no space left on device' }));
+  }
+
+  async busy(paths: string[]): ReturnType<SandboxFiles['busy']> {
+    const request = Buffer.concat(paths.map((path) => encodeEntry(path, undefined)));
+    const { failures = [] } = await this.receive(FILES.busy, {}, [request], false);
+    const [open, uncollected] = [new Set<string>(), new Set<string>()];
+    for (const { index, error } of failures)
+      if (index < paths.length) (error === OPEN_INSIDE ? open : uncollected).add(paths[index]!);
+    return { open, uncollected };
   }
 
   async pack(gitFolder: string, revisions: string[]): Promise<string | undefined> {

@@ -19,7 +19,7 @@ export interface Edit {
   locked?: boolean;
 }
 
-export { CHANGED_INSIDE } from '../../../guest-link/protocol';
+export { CHANGED_INSIDE, OPEN_INSIDE } from '../../../guest-link/protocol';
 export const UNREADABLE_OUTSIDE = 'the host could not read it';
 
 /** For a file that was read on its way in, `sent` has the hash and size of what went. */
@@ -45,8 +45,10 @@ export interface SandboxFiles {
   adopt(marker: string, skip: SkipRules): Promise<void>;
   /** What changed since the last call, and `again` whether it changed or not. `live` leaves out what is being written. */
   collect(live: boolean, again: Iterable<string>): Promise<Reported[]>;
-  /** An edit is refused where the sandbox has a change that has not been collected. */
+  /** An edit is refused where the sandbox has a change that has not been collected, or has the file open for writing. */
   write: Writer;
+  /** Which of the paths are open for writing, and which others have a change that has not been collected. */
+  busy(paths: string[]): Promise<{ open: Set<string>; uncollected: Set<string> }>;
   fetch(folder: string): Promise<Reported[]>;
   /** A staged git pack of the revisions, or undefined when git failed inside. */
   pack(gitFolder: string, revisions: string[]): Promise<string | undefined>;
