@@ -14,7 +14,10 @@ const WAL = 'pragma journal_mode=wal; create table t(x);';
 const onHost = (path: string) => (existsSync(join(box.root, path)) ? box.read(path) : undefined);
 
 const shell = (side: 'inside' | 'outside') =>
-  converse(side === 'inside' ? box.start(['run', '--', 'sh'], { stdin: 'pipe' }) : execa('sh', { cwd: box.root }), 'echo');
+  converse(
+    side === 'inside' ? box.start(['run', '--', 'sh'], { stdin: 'pipe' }) : execa('sh', { cwd: box.root }),
+    'echo',
+  );
 const app = (side: 'inside' | 'outside', database: string) =>
   converse(
     side === 'inside'
@@ -99,27 +102,35 @@ test.for([
     'lmdb',
     "db = lmdb.open('lmdb-db'); size = lambda: db.stat()['entries']\ndef put(k, v):\n with db.begin(write=True) as t: t.put(k, v)",
   ],
-] as const)('a real store that is a folder (%s) waits while it is open, and crosses whole', async ([module, open], { skip }) => {
-  if ((await gate.run(`/usr/bin/python3 -c 'import ${module}'`)).exitCode !== 0) skip();
-  const script = `import sys, ${module}\n${open}\nfor line in sys.stdin:\n word = line.split()[-1]\n if line.startswith('put'): put(word.encode(), b'x')\n else: print(size() if word == 'size' else word, flush=True)`;
-  const python = ['/usr/bin/python3', '-c', script] as const;
-  const start = (side: 'inside' | 'outside') =>
-    converse(side === 'inside' ? box.start(['run', '--', ...python], { stdin: 'pipe' }) : execa(python[0], python.slice(1), { cwd: box.root }), 'echo');
-  const first = start('inside');
-  await first.say('put one');
-  expect((await gate.run(':')).stderr).toContain(`${module}-db is open for writing in the sandbox`);
-  await first.say('put two');
-  await first.end();
-  const second = start('outside');
-  expect(await second.say('put three\nsize')).toBe('3');
-  expect((await gate.run(':')).stderr).toContain(`${module}-db is open for writing outside`);
-  await second.say('put four');
-  await second.end();
-  const third = start('inside');
-  expect(await third.say('size')).toBe('4');
-  await third.end();
-  expect(await gate.held()).toEqual([]);
-});
+] as const)(
+  'a real store that is a folder (%s) waits while it is open, and crosses whole',
+  async ([module, open], { skip }) => {
+    if ((await gate.run(`/usr/bin/python3 -c 'import ${module}'`)).exitCode !== 0) skip();
+    const script = `import sys, ${module}\n${open}\nfor line in sys.stdin:\n word = line.split()[-1]\n if line.startswith('put'): put(word.encode(), b'x')\n else: print(size() if word == 'size' else word, flush=True)`;
+    const python = ['/usr/bin/python3', '-c', script] as const;
+    const start = (side: 'inside' | 'outside') =>
+      converse(
+        side === 'inside'
+          ? box.start(['run', '--', ...python], { stdin: 'pipe' })
+          : execa(python[0], python.slice(1), { cwd: box.root }),
+        'echo',
+      );
+    const first = start('inside');
+    await first.say('put one');
+    expect((await gate.run(':')).stderr).toContain(`${module}-db is open for writing in the sandbox`);
+    await first.say('put two');
+    await first.end();
+    const second = start('outside');
+    expect(await second.say('put three\nsize')).toBe('3');
+    expect((await gate.run(':')).stderr).toContain(`${module}-db is open for writing outside`);
+    await second.say('put four');
+    await second.end();
+    const third = start('inside');
+    expect(await third.say('size')).toBe('4');
+    await third.end();
+    expect(await gate.held()).toEqual([]);
+  },
+);
 
 describe('a file that is open for writing', () => {
   test("outside loses none of its server's lines to a command's", BOTH_USERS, async () => {

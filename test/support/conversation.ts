@@ -3,7 +3,10 @@ import type { Readable, Writable } from 'node:stream';
 
 const DONE = 'done-with-that';
 
-type Program = { stdin: Writable | null; stdout: Readable | null } & PromiseLike<{ exitCode?: number; stderr?: unknown }>;
+type Program = { stdin: Writable | null; stdout: Readable | null } & PromiseLike<{
+  exitCode?: number;
+  stderr?: unknown;
+}>;
 
 /** Drives a program that stays running and reads lines. `print` is its command for printing a word. */
 export function converse(program: Program, print: string) {

@@ -49,7 +49,11 @@ export function addFileCommands(program: Command): void {
     for (const path of result.kept) print(`kept     ${printable(path)} (it was changed again later)`);
     for (const path of result.waiting ?? []) print(`waiting  ${printable(path)} (it is open for writing)`);
     const extent =
-      result.kept.length === 0 && !result.waiting ? 'Undid' : result.restored.length === 0 ? 'Undid none of' : 'Undid part of';
+      result.kept.length === 0 && !result.waiting
+        ? 'Undid'
+        : result.restored.length === 0
+          ? 'Undid none of'
+          : 'Undid part of';
     const redo = result.redo ? ` To redo it: bulkhead undo ${result.redo}` : '';
     feedback.tell(`${extent} \`${printable(result.command, 100)}\`.${redo}`);
   });

@@ -1,4 +1,13 @@
-import { closeSync, constants, fstatSync, ftruncateSync, futimesSync, openSync, readSync, writeFileSync } from 'node:fs';
+import {
+  closeSync,
+  constants,
+  fstatSync,
+  ftruncateSync,
+  futimesSync,
+  openSync,
+  readSync,
+  writeFileSync,
+} from 'node:fs';
 import { native } from '../names';
 import type { Version } from '../version';
 import { seconds } from './tree';
@@ -23,7 +32,10 @@ export function appendTail(absolute: string, before: Version, after: Version, st
   }
   let fd: number;
   try {
-    fd = openSync(native(absolute), constants.O_WRONLY | constants.O_APPEND | constants.O_NOFOLLOW | constants.O_NONBLOCK);
+    fd = openSync(
+      native(absolute),
+      constants.O_WRONLY | constants.O_APPEND | constants.O_NOFOLLOW | constants.O_NONBLOCK,
+    );
   } catch {
     return false;
   }

@@ -1,6 +1,6 @@
 import { below, nameOf, parentOf } from '../names';
 import { isDatabase, ownerOf, SIDECARS } from './sqlite';
-import { namesIn, type HostTree } from './tree';
+import { entryAt, namesIn, type HostEntry, type HostTree } from './tree';
 
 /** A database that is several files of one folder. Unlike SQLite's, they cannot be copied whole while they are open. */
 export interface FolderStore {
@@ -13,7 +13,10 @@ export interface FolderStore {
 
 const FOLDER_STORES: FolderStore[] = [
   // LevelDB and RocksDB.
-  { anchor: 'CURRENT', members: /^(CURRENT|LOCK|IDENTITY|LOG(\.old.*)?|(MANIFEST|OPTIONS)-\d+|\d{6,}\.(log|ldb|sst|blob))$/ },
+  {
+    anchor: 'CURRENT',
+    members: /^(CURRENT|LOCK|IDENTITY|LOG(\.old.*)?|(MANIFEST|OPTIONS)-\d+|\d{6,}\.(log|ldb|sst|blob))$/,
+  },
   // LMDB.
   { anchor: 'data.mdb', members: /^(data|lock)\.mdb$/, disposable: 'lock.mdb' },
 ];
@@ -32,12 +35,24 @@ export function unitOf(path: string, exists: (path: string) => boolean): string 
   return owner !== undefined && exists(owner) ? owner : path;
 }
 
+export function isPartOfDatabase(root: string, path: string, entry: HostEntry): boolean {
+  if (entry.kind !== 'file') return false;
+  const owner = ownerOf(path);
+  return (
+    isDatabase(`${root}/${path}`, entry) ||
+    (owner !== undefined && isDatabase(`${root}/${owner}`)) ||
+    storeOf(path, (anchor) => entryAt(`${root}/${anchor}`) !== undefined) !== undefined
+  );
+}
+
 /** The host's files in a unit. */
 export function membersOf(tree: HostTree, unit: string): string[] {
   const [store, folder] = [storeOf(unit, () => true), parentOf(unit)];
   if (!tree.isFolder(folder)) return [];
   const paths = store
-    ? (namesIn(tree.absolute(folder)) ?? []).filter((name) => store.members.test(name)).map((name) => below(folder, name))
+    ? (namesIn(tree.absolute(folder)) ?? [])
+        .filter((name) => store.members.test(name))
+        .map((name) => below(folder, name))
     : [unit, ...(isDatabase(tree.absolute(unit)) ? SIDECARS.map((suffix) => unit + suffix) : [])];
   return paths.filter((path) => tree.entry(path)?.kind === 'file');
 }

@@ -90,7 +90,13 @@ export class LsofWriters implements Writers {
   }
 
   private list(): Promise<string> {
-    const options = { cwd: '/', env: {}, timeout: ANSWER_MS, killSignal: 'SIGKILL' as const, maxBuffer: 256 * 1024 ** 2 };
+    const options = {
+      cwd: '/',
+      env: {},
+      timeout: ANSWER_MS,
+      killSignal: 'SIGKILL' as const,
+      maxBuffer: 256 * 1024 ** 2,
+    };
     return new Promise((resolve, reject) => {
       execFile(this.program, ['-nPlw', '-F', 'faDi', '-u', String(process.getuid?.())], options, (error, output) =>
         // It ends with 1 when some process could not be read.

@@ -36,7 +36,13 @@ export function findEntry(store: Store, id?: string): UndoEntry {
  * Puts back what a command replaced, wherever the host still has what the command left. That is a new entry.
  * `only` names the files that an earlier undo had to wait for.
  */
-export async function undo(store: Store, repos: RepoUndo, id: string | undefined, reporter: Reporter, only?: Set<string>): Promise<Undone> {
+export async function undo(
+  store: Store,
+  repos: RepoUndo,
+  id: string | undefined,
+  reporter: Reporter,
+  only?: Set<string>,
+): Promise<Undone> {
   store.landing.recover();
   const entry = findEntry(store, id);
   const { command, commandId, undoes } = entry.heading!;

@@ -91,7 +91,8 @@ export async function contentsOnHost(store: Store, paths: string[]): Promise<Rec
   const ids = new Map<string, string | undefined>();
   for (const path of paths) {
     const found = tree.entry(path);
-    const whole = found && isDatabase(tree.absolute(path), found) ? await snapshots.of(tree.absolute(path), found) : undefined;
+    const whole =
+      found && isDatabase(tree.absolute(path), found) ? await snapshots.of(tree.absolute(path), found) : undefined;
     snapshots.dispose();
     ids.set(path, (whole?.entry ?? (found && (await tree.read(path, found))))?.id);
   }
@@ -150,7 +151,11 @@ async function applyLoss(context: ReviewContext, hold: Hold): Promise<void> {
   await discardAll(context, [hold]);
 }
 
-async function landFiles({ store, reporter, copyFor }: ReviewContext, holds: Hold[], waiting: Map<string, string[]>): Promise<string[]> {
+async function landFiles(
+  { store, reporter, copyFor }: ReviewContext,
+  holds: Hold[],
+  waiting: Map<string, string[]>,
+): Promise<string[]> {
   if (holds.length === 0) return [];
   const tree = new HostTree(store.root);
   const steps = holds.map(({ path, version }): Step => {

@@ -4,6 +4,7 @@ import { BulkheadError, errnoOf, isDiskFull } from '../../base/errors';
 import { gatePath } from '../../base/stored';
 import { printable } from '../../base/text';
 import { overdue, pause } from '../../base/time-slices';
+import { ownerOf } from '../host/sqlite';
 import { removeFile } from '../host/staging';
 import { seconds } from '../host/tree';
 import { byPath, native, parentOf } from '../names';
@@ -38,8 +39,10 @@ export function distrust(copy: CopyState, listing: Described[] | undefined): str
   if (!listing) return "Bulkhead's record of it is missing or does not match its marker";
   const [afterBoot, cutOff] = [rebooted(copy), wasCutOff(copy)];
   if (cutOff && afterBoot) return POWER_CUT;
+  // A database's base includes what is in its log, and so may be longer than its file.
+  const logged = new Set(listing.filter(({ path }) => path.endsWith('-wal')).map(({ path }) => ownerOf(path)));
   const torn = listing.some(({ path, version }) => {
-    if (version?.kind !== 'file') return false;
+    if (version?.kind !== 'file' || logged.has(path)) return false;
     const known = copy.holdAt(path)?.version ?? copy.base.get(path);
     if (known?.kind === 'file' && version.size < known.size && Math.abs(version.mtime - known.mtime) <= 1) return true;
     return version.size === 0 && (cutOff || afterBoot) && NEVER_EMPTY.test(path);

@@ -34,7 +34,9 @@ export class FolderStores {
       const folder = parentOf(path);
       const onHost = membersOf(this.tree, below(folder, kind.anchor));
       const held = this.copy.holds().map((hold) => hold.path);
-      const members = [...new Set([...onHost, ...base.childrenOf(folder), ...state.pending.keys(), ...held, ...changed])];
+      const members = [
+        ...new Set([...onHost, ...base.childrenOf(folder), ...state.pending.keys(), ...held, ...changed]),
+      ];
       const own = members.filter((other) => parentOf(other) === folder && kind.members.test(nameOf(other)));
       const data = own.filter((other) => nameOf(other) !== kind.disposable);
       for (const other of own) this.dropEmptyReport(other, !data.includes(other));

@@ -1,9 +1,7 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import { BulkheadError, errnoOf, isDiskFull } from '../../base/errors';
 import { plural, printable } from '../../base/text';
-import { isDatabase, ownerOf } from '../host/sqlite';
-import { entryAt, type HostEntry } from '../host/tree';
-import { storeOf } from '../host/units';
+import { isPartOfDatabase } from '../host/units';
 import { diskFull, noRoom } from '../limits';
 import { ancestorsOf, isAtOrBelow } from '../names';
 import { announceHolds, remindOfHolds } from '../review/announce';
@@ -160,7 +158,7 @@ export class Gate {
       const staysOut = copy.secrecyOf(push.path) && (await this.hidden.hides(push.path, push.entry, reporter));
       if (staysOut || copy.repos.owns(push.path)) continue;
       // A database goes in with the first round, which keeps it whole.
-      if (this.isPartOfDatabase(push.path, push.entry)) this.state.changedOnHost(push.path);
+      if (isPartOfDatabase(copy.store.root, push.path, push.entry)) this.state.changedOnHost(push.path);
       else pushes.push(push);
     }
     const write = this.options.quickSeed?.() ?? sandboxFiles.seed.bind(sandboxFiles);
@@ -178,16 +176,6 @@ export class Gate {
     noteStart(copy);
     await sandboxFiles.adopt(copy.marker, copy.scope.skipRules());
     if (this.state.hostChanged.size > 0) await this.round('opening', reporter);
-  }
-
-  private isPartOfDatabase(path: string, entry: HostEntry): boolean {
-    const [{ root }, owner] = [this.copy.store, ownerOf(path)];
-    if (entry.kind !== 'file') return false;
-    return (
-      isDatabase(`${root}/${path}`, entry) ||
-      (owner !== undefined && isDatabase(`${root}/${owner}`)) ||
-      storeOf(path, (anchor) => entryAt(`${root}/${anchor}`) !== undefined) !== undefined
-    );
   }
 
   private async resume(listing: Described[], reporter: Reporter): Promise<void> {
@@ -326,7 +314,11 @@ export class Gate {
     if (state.hostChanged.size === 0 && (phase === 'opening' || state.pending.size === 0) && !crossesGit) return false;
     this.interrupted = true;
     const { openFiles } = this;
-    const open = { openFiles, stores: new FolderStores(copy, sandboxFiles, openFiles), snapshots: new Snapshots(copy.store.staging) };
+    const open = {
+      openFiles,
+      stores: new FolderStores(copy, sandboxFiles, openFiles),
+      snapshots: new Snapshots(copy.store.staging),
+    };
     try {
       if (openFiles.size > 0) await openFiles.recheck();
       if (crossesGit) this.hidden.reconsider();

@@ -94,9 +94,17 @@ export class OpenFiles {
       else this.waits.delete(path);
     }
     const earlier = this.reported;
-    this.reported = new Map([...names.keys()].map((name) => [name, atBarrier ? 'told' : (earlier.get(name) ?? 'recorded')]));
+    this.reported = new Map(
+      [...names.keys()].map((name) => [name, atBarrier ? 'told' : (earlier.get(name) ?? 'recorded')]),
+    );
     for (const [path, side] of [...names].filter(([name]) => !earlier.has(name)).slice(0, RECORDED))
-      reporter.record({ kind: 'file', verdict: 'allowed', code: 'file-open', path, reason: describeWait([path], side) });
+      reporter.record({
+        kind: 'file',
+        verdict: 'allowed',
+        code: 'file-open',
+        path,
+        reason: describeWait([path], side),
+      });
     for (const side of atBarrier ? (['host', 'sandbox'] as const) : []) {
       const untold = [...names.keys()].filter((name) => names.get(name) === side && earlier.get(name) !== 'told');
       if (untold.length > 0) reporter.tell(describeWait(untold, side));
@@ -104,7 +112,9 @@ export class OpenFiles {
   }
 
   /** A conflict over a file that programs keep writing comes back at each write: it is announced once, with its cure. */
-  async explain(changes: { path: string; objection?: { code: string; reason: string }; quiet?: boolean }[]): Promise<void> {
+  async explain(
+    changes: { path: string; objection?: { code: string; reason: string }; quiet?: boolean }[],
+  ): Promise<void> {
     const conflicts = changes.filter(({ objection }) => objection?.code === 'held-conflict');
     if (conflicts.length === 0) return;
     const [paths, tree] = [conflicts.map(({ path }) => path), new HostTree(this.copy.store.root)];

@@ -104,7 +104,8 @@ export class Planner {
     if (this.open.openFiles.isOverdue(path)) return true;
     if (!this.storeMoves.has(path)) return false;
     return [...this.storeMoves.keys()].some(
-      (other) => parentOf(other) === parentOf(path) && (this.state.pending.get(other) ?? this.copy.holdAt(other))?.version,
+      (other) =>
+        parentOf(other) === parentOf(path) && (this.state.pending.get(other) ?? this.copy.holdAt(other))?.version,
     );
   }
 
@@ -201,7 +202,9 @@ export class Planner {
     if (!host || !guest) return this.state.parted(path);
     const hostUntouched = host.stamp === base?.stamp || Math.abs(host.mtime - (base?.mtime ?? 0)) <= 1;
     const stamp =
-      reported && !whole && hostUntouched && Math.abs(host.mtime - guest.mtime) > 1 ? this.retime(path, host, guest) : host.stamp;
+      reported && !whole && hostUntouched && Math.abs(host.mtime - guest.mtime) > 1
+        ? this.retime(path, host, guest)
+        : host.stamp;
     this.state.agreed(path, { ...versionOf(guest), id: host.id, stamp, own, gone: reported ? undefined : base?.gone });
   }
 
@@ -240,7 +243,10 @@ export class Planner {
       };
     const hidden = host && !base && this.copy.secrecyOf(path);
     if (this.storeMoves.has(path))
-      return { code: 'held-conflict', reason: "its database was changed on the host meanwhile, and the host's version stays" };
+      return {
+        code: 'held-conflict',
+        reason: "its database was changed on the host meanwhile, and the host's version stays",
+      };
     const reason = hidden
       ? 'your project has a hidden file of this name, which stays unless you apply this one by name'
       : `it was ${host ? 'changed' : 'deleted'} on your computer meanwhile, and your version stays`;

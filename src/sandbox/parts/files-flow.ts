@@ -164,7 +164,10 @@ export class Flow {
     const { leastMs, mostMs } = OPEN_FILE_PAUSE;
     clearTimeout(this.retry);
     if (this.gate.waitsForOpenFile)
-      this.retry = setTimeout(() => this.stir(0), Math.min(Math.max(leastMs, tookMs * SCAN_PAUSE.factor), mostMs)).unref();
+      this.retry = setTimeout(
+        () => this.stir(0),
+        Math.min(Math.max(leastMs, tookMs * SCAN_PAUSE.factor), mostMs),
+      ).unref();
   }
 
   private async flow(): Promise<void> {

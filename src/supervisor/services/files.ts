@@ -40,7 +40,8 @@ const PRUNE_EVERY_BYTES = 16 * 1024 ** 2;
 export class FileService implements LastingFiles {
   readonly turns = new Turns();
   private readonly folder: string;
-  private readonly writers = process.platform === 'linux' ? new LeaseWriters(() => guestProgram(process.arch)) : new LsofWriters();
+  private readonly writers =
+    process.platform === 'linux' ? new LeaseWriters(() => guestProgram(process.arch)) : new LsofWriters();
   private opened?: Store;
   private prunedAt = 0;
   private postponedTimer?: NodeJS.Timeout;
@@ -68,10 +69,12 @@ export class FileService implements LastingFiles {
       return entries;
     },
     'files.undo': ({ id }, requester) =>
-      this.turns.take(async () => {
-        await this.assertEnded(findEntry(this.store, id));
-        return undo(this.store, gitUndo, id, reporterFor(this.workspace, { line: '' }, requester));
-      }).finally(() => this.watchPostponed()),
+      this.turns
+        .take(async () => {
+          await this.assertEnded(findEntry(this.store, id));
+          return undo(this.store, gitUndo, id, reporterFor(this.workspace, { line: '' }, requester));
+        })
+        .finally(() => this.watchPostponed()),
     'files.copyOut': ({ folder }, requester) => this.copyOut(folder, requester),
     'files.usage': (_none: undefined, requester: Requester) => this.usage(requester),
     'files.reset': ({ history, mayLose }, requester) => this.reset(requester, history, mayLose),
@@ -94,10 +97,15 @@ export class FileService implements LastingFiles {
 
   get store(): Store {
     const { workspace } = this;
-    return (this.opened ??= new Store(workspace.paths.root, this.folder, {
-      holdsChanged: () => workspace.broadcast('held', this.held()),
-      entryChanged: (entry) => entry.isEmpty || workspace.broadcast('history', summarise(entry)),
-    }, this.writers));
+    return (this.opened ??= new Store(
+      workspace.paths.root,
+      this.folder,
+      {
+        holdsChanged: () => workspace.broadcast('held', this.held()),
+        entryChanged: (entry) => entry.isEmpty || workspace.broadcast('history', summarise(entry)),
+      },
+      this.writers,
+    ));
   }
 
   private get part(): FilesPart | undefined {

@@ -138,7 +138,11 @@ export class FolderFiles implements SandboxFiles {
       !(version?.kind === 'folder' && now.get(path)?.kind === 'folder');
     const refused = edits.some((edit) => edit.locked && changed(edit));
     return edits.map((edit) =>
-      changed(edit) || (edit.locked && refused) ? { failure: CHANGED_INSIDE } : waits(edit) ? { failure: OPEN_INSIDE } : this.edit(edit, now),
+      changed(edit) || (edit.locked && refused)
+        ? { failure: CHANGED_INSIDE }
+        : waits(edit)
+          ? { failure: OPEN_INSIDE }
+          : this.edit(edit, now),
     );
   }
 

@@ -145,7 +145,18 @@ const use = fc.record({
   side: fc.constantFrom(...SIDES),
   act: fc.constantFrom('insert', 'insert', 'read', 'begin', 'checkpoint', 'quit', 'quit', 'kill', 'log', 'close log'),
 });
-const openTurn = fc.constantFrom('open', 'close', 'close', 'close', 'flow', 'flow', 'restart', 'undo', 'apply', 'discard');
+const openTurn = fc.constantFrom(
+  'open',
+  'close',
+  'close',
+  'close',
+  'flow',
+  'flow',
+  'restart',
+  'undo',
+  'apply',
+  'discard',
+);
 const openScript = fc.array(fc.oneof(use, openTurn), { minLength: 12, maxLength: 30 });
 
 /** One side's programs: real SQLite with `dev.db` open, and a server with `app.log` open. */
@@ -175,14 +186,19 @@ class Programs {
         begin: `begin; update t set x = 'unfinished'; insert into t select 'unfinished', zeroblob(3000) from generate_series(1, 30);`,
         checkpoint: 'pragma wal_checkpoint(restart);',
       }[act];
-      await (this.app ??= this.start()).say(`${this.unfinished ? 'rollback;' : ''} ${sql ?? 'select count(*) from t;'}`);
+      await (this.app ??= this.start()).say(
+        `${this.unfinished ? 'rollback;' : ''} ${sql ?? 'select count(*) from t;'}`,
+      );
       this.unfinished = act === 'begin';
       if (act === 'insert') this.inserted.push(text);
     }
   }
 
   private start() {
-    const child = execa('sqlite3', ['-bail', '-cmd', 'pragma cache_size=5', 'dev.db'], { cwd: this.root, reject: false });
+    const child = execa('sqlite3', ['-bail', '-cmd', 'pragma cache_size=5', 'dev.db'], {
+      cwd: this.root,
+      reject: false,
+    });
     WRITING_PIDS.add(child.pid!);
     void child.then(() => WRITING_PIDS.delete(child.pid!));
     return { ...converse(child, '.print'), kill: () => (child.kill('SIGKILL'), child) };
@@ -247,7 +263,8 @@ test.for(['wal', 'delete'])(
                 throw error;
             }
             expect(taken(), `the open files after ${step}`).toEqual(before);
-            for (const side of SIDES) expect(committed, `the ${side}'s rows after ${step}`).toContain(rows(side).join());
+            for (const side of SIDES)
+              expect(committed, `the ${side}'s rows after ${step}`).toContain(rows(side).join());
           }
 
           for (const [path, read, written] of [
@@ -260,7 +277,8 @@ test.for(['wal', 'delete'])(
           }
           const held = rig.store.holds.all.get('dev.db');
           if (held) expect(rowsIn(rig.store.holds.contentOf(held.version!), rig.folder, known)).toEqual(rows('guest'));
-          else if (!reviews) expect(rows('host')).toHaveLength(1 + sides.host.inserted.length + sides.guest.inserted.length);
+          else if (!reviews)
+            expect(rows('host')).toHaveLength(1 + sides.host.inserted.length + sides.guest.inserted.length);
           expect(rig.held().filter((path) => path !== 'dev.db' && path !== 'app.log')).toEqual([]);
           if (sides.host.inserted.length === 0 && !reviews) expect(held).toBeUndefined();
         } finally {

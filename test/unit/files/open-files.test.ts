@@ -89,19 +89,22 @@ describe('a store that is a folder of files', () => {
     expect(read(rig.host, 'db/CURRENT')).toBe('3\n');
   });
 
-  test.for(['apply', 'discard'] as const)('is never mixed when both sides change it, and %s takes it whole', async (verb) => {
-    await start(STORE);
-    sh(rig.host, 'echo more >> db/000002.log; echo table > db/000007.ldb');
-    sh(rig.guest, 'echo table > db/000008.ldb; echo two >> db/MANIFEST-000001');
-    const [host, guest] = [ids(rig.host), ids(rig.guest)];
-    await rig.gate.close(rig.reporter(), false);
-    await rig.run();
-    expect([ids(rig.host), ids(rig.guest)]).toEqual([host, guest]);
-    expect(rig.told[0]).toContain('files.share');
-    await rig.review(verb, ['db/000008.ldb']);
-    const chosen = verb === 'apply' ? guest : host;
-    expect([ids(rig.host), ids(rig.guest), rig.held()]).toEqual([chosen, chosen, []]);
-  });
+  test.for(['apply', 'discard'] as const)(
+    'is never mixed when both sides change it, and %s takes it whole',
+    async (verb) => {
+      await start(STORE);
+      sh(rig.host, 'echo more >> db/000002.log; echo table > db/000007.ldb');
+      sh(rig.guest, 'echo table > db/000008.ldb; echo two >> db/MANIFEST-000001');
+      const [host, guest] = [ids(rig.host), ids(rig.guest)];
+      await rig.gate.close(rig.reporter(), false);
+      await rig.run();
+      expect([ids(rig.host), ids(rig.guest)]).toEqual([host, guest]);
+      expect(rig.told[0]).toContain('files.share');
+      await rig.review(verb, ['db/000008.ldb']);
+      const chosen = verb === 'apply' ? guest : host;
+      expect([ids(rig.host), ids(rig.guest), rig.held()]).toEqual([chosen, chosen, []]);
+    },
+  );
 
   test('is not undone in part', async () => {
     await start(STORE);
