@@ -92,6 +92,8 @@ export class CoverageMonitor {
     if (JSON.stringify(coverage) === JSON.stringify(this.checked)) return;
     this.checked = coverage;
     void vscode.commands.executeCommand('setContext', 'bulkhead.protecting', this.isConnected('vscode'));
+    const anyAgent = coverage.some(({ route, connected }) => route && connected);
+    void vscode.commands.executeCommand('setContext', 'bulkhead.anyAgent', anyAgent);
     this.changed.fire();
   }
 

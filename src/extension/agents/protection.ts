@@ -49,7 +49,7 @@ function actionsFor(coverage: Coverage[]): Protection['actions'] {
       command: 'bulkhead.connectAgent',
     },
     ...(others
-      ? [{ title: 'Stop Protecting an Agent', icon: 'debug-disconnect', command: 'bulkhead.disconnectAgent' }]
+      ? [{ title: 'Stop Protecting Another Agent', icon: 'debug-disconnect', command: 'bulkhead.disconnectAgent' }]
       : []),
   ];
 }
