@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { afterAll, afterEach, beforeAll, expect, test } from 'vitest';
 import { describeInEditor } from '../support/editor-suite';
 import { createFixture } from '../support/fixture';
-import { openPage, seriousFindings } from '../support/pages';
+import { openPage, seriousFindings, shownPage } from '../support/pages';
 
 const FOUR = 'mkdir .vscode; echo {} | tee .vscode/launch.json .vscode/mcp.json .envrc > .npmrc';
 /** As `docker ps` begins, at a path where nothing listens. */
@@ -83,7 +83,8 @@ describeInEditor('alerts and Activity', (openEditor) => {
     await editor.dialog.getByText('No key needs replacing.').waitFor();
     await editor.screenshot('alerts-details');
     await editor.page.keyboard.press('Enter');
-    await editor.dialog.waitFor({ state: 'detached' });
+    await shownPage(editor, 'activity');
+    expect((await box.client.call('status')).state).toBe('running');
     expect(box.read('taken.txt')).toContain('PRIVATE KEY');
   });
 

@@ -82,9 +82,13 @@ async function explain(services: Services, model: Model, alert: Alert): Promise<
     advice(alert).replaceAll('`', ''),
   ];
   const detail = paragraphs.flatMap((text) => (text ? printable(text, 600) : [])).join('\n\n');
-  const actions: Actions = { Close: () => {}, ...remedies(services, model, alert) };
-  // Close comes first, so that Enter changes nothing.
-  const buttons = Object.keys(actions).map((title, index) => ({ title, isCloseAffordance: index === 0 }));
+  // Enter presses the first button, so that one changes nothing.
+  const actions: Actions = {
+    'Show Activity': () => vscode.commands.executeCommand('bulkhead.openActivity', model.connection),
+    ...remedies(services, model, alert),
+    Close: () => {},
+  };
+  const buttons = Object.keys(actions).map((title) => ({ title, isCloseAffordance: title === 'Close' }));
   const picked = await vscode.window.showWarningMessage(titleOf(alert), { modal: true, detail }, ...buttons);
   if (picked) await actions[picked.title]?.();
 }
