@@ -323,7 +323,7 @@ export class Gate {
       if (openFiles.size > 0) await openFiles.recheck();
       if (crossesGit) this.hidden.reconsider();
       const { pushes, outgoing, unwritable } = await new Planner(copy, this.hidden, phase, reporter, open).run();
-      for (const path of unwritable) this.strand(path, 'the host cannot write a file there', reporter);
+      for (const path of unwritable) this.strand(path, 'your computer cannot write a file there', reporter);
       const { raced, failures, open: refused } = await pushAll(copy, pushes, write, reporter);
       for (const path of refused) openFiles.add(path, { way: 'in', side: 'sandbox', files: [path] });
       if (failures.length > 0 && phase === 'opening') reporter.tell(describeFailures(failures));

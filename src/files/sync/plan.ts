@@ -239,13 +239,13 @@ export class Planner {
     if (this.copy.doubted.delete(path))
       return {
         code: 'held-conflict',
-        reason: "the sandbox may have been cut off while writing it, and the host's version stays",
+        reason: 'the sandbox may have been cut off while writing it, and your version stays',
       };
     const hidden = host && !base && this.copy.secrecyOf(path);
     if (this.storeMoves.has(path))
       return {
         code: 'held-conflict',
-        reason: "its database was changed on the host meanwhile, and the host's version stays",
+        reason: 'its database was changed on your computer meanwhile, and your version stays',
       };
     const reason = hidden
       ? 'your project has a hidden file of this name, which stays unless you apply this one by name'

@@ -20,7 +20,7 @@ export interface Edit {
 }
 
 export { CHANGED_INSIDE, OPEN_INSIDE } from '../../../guest-link/protocol';
-export const UNREADABLE_OUTSIDE = 'the host could not read it';
+export const UNREADABLE_OUTSIDE = 'your computer could not read it';
 
 /** For a file that was read on its way in, `sent` has the hash and size of what went. */
 export interface EditResult {
