@@ -1,5 +1,5 @@
 import * as vscode from 'vscode';
-import { shortHash } from '../base/paths';
+import { PROJECT_POLICY, shortHash } from '../base/paths';
 import { plural } from '../base/text';
 import type { Models } from './workspace/model';
 import type { Services } from './services';
@@ -15,6 +15,8 @@ export function activatePolicyOffer(services: Services, models: Models): void {
     const key = `offeredReview.v1.${connection.paths.id}`;
     const digest = shortHash(JSON.stringify(pending));
     if (!riskiest || workspaceState.get(key) === digest) return;
+    // A save from the policy editor writes the file a moment before it approves the user's change.
+    if (vscode.workspace.textDocuments.some(({ isDirty, fileName }) => isDirty && fileName.endsWith(PROJECT_POLICY))) return;
     void workspaceState.update(key, digest);
     const text =
       `This project’s policy asks for ${plural(pending.length, 'new right')}${pending.length > 1 ? '. The riskiest' : ''}: ` +

@@ -9,6 +9,7 @@ import { SupervisorClient } from '../control/client';
 import { probeTier } from '../tiers';
 import { GUEST_PATH, SUBCOMMAND } from '../guest-link/protocol/constants';
 import { endSupervisor, removeAbandoned } from './clean-up';
+import { lastResults } from './last-results';
 import type { Step, Walls } from './probe';
 import { readResults, runProbes, type ProbeResult } from './run-probes';
 import { createWorld, type World } from './world';
@@ -118,6 +119,14 @@ async function verifyTier(tier: TierName, own: Policy, options: VerifyOptions): 
   }
 }
 
+function remember(home: string, { tier, results, unavailable }: TierVerdict): void {
+  // A control that works is no wall that held.
+  const passed = results.filter(({ outcome, control }) => outcome === 'held' && !control).length;
+  const failed = results.filter(({ outcome }) => outcome === 'failed').length;
+  const file = lastResults(home);
+  file.write({ ...file.read(), [tier]: { time: new Date().toISOString(), passed, failed, untested: unavailable?.cause } });
+}
+
 /** Tries the walls of each tier with harmless probes, in a throwaway workspace. */
 export async function verify(options: VerifyOptions): Promise<VerifyReport> {
   const { paths, choice, signal } = options;
@@ -137,7 +146,9 @@ export async function verify(options: VerifyOptions): Promise<VerifyReport> {
       throw new BulkheadError('The self-test was cancelled.', 'Run it again for a result.', 'aborted');
     tiers.push(verdict);
     // A tier that nobody asked for and that is not set up is no failure. One that should work and does not, is.
-    if (probe?.available !== false) ok &&= verdict.ok;
+    if (probe?.available === false) continue;
+    ok &&= verdict.ok;
+    remember(paths.home, verdict);
   }
   const notes =
     policy.files.mode === 'direct'

@@ -111,10 +111,10 @@ describeInEditor('the pages', (openEditor) => {
 
     await frame.getByLabel("A stranger's repository").check();
     await see(frame, 'MicroVM would be better, and is not set up.');
-    await press(frame, 'Apply Recommendation');
-    await see(frame, 'The recommendation is in force');
+    await press(frame, /^Apply \d+ Changes/);
+    await see(frame, 'The changes are in force');
     expect(inForce()).toMatchObject({ tier: 'gvisor', files: { hold: ['**'] } });
-    await press(frame, 'Set Up a Host: MicroVM');
+    await press(frame, 'Set Up MicroVM: MicroVM');
     await editor.quickInput.waitFor();
   });
 
@@ -128,8 +128,8 @@ describeInEditor('the pages', (openEditor) => {
     );
     const frame = await shownPage(editor, 'policy');
     const row = (name) => frame.getByRole('grid', { name: 'Allowed sites' }).getByRole('row', { name });
-    await row(/^mine\.test User/).waitFor();
-    await row(/^a\.test Needs approval Project/).waitFor();
+    await row(/^mine\.test All my projects/).waitFor();
+    await row(/^a\.test Needs approval Shared/).waitFor();
 
     await enter(frame, 'New allowed site', 'https://b.test/docs');
     await see(frame, 'Write "b.test" for the whole site');
@@ -138,7 +138,7 @@ describeInEditor('the pages', (openEditor) => {
     await enter(frame, 'New allowed site', 'HTTPS://B.Test/');
     await row(/^b\.test Not saved/).waitFor();
     expect(await policyDocument()).toEqual({ text: expect.stringMatching(/Kept.*"b\.test"/s), dirty: true });
-    await editor.page.keyboard.press('Control+z');
+    await frame.getByRole('grid', { name: 'Allowed sites' }).press('Control+z');
     await expect.poll(policyDocument).toEqual({ text: before, dirty: false });
     await row(/^b\.test/).waitFor({ state: 'detached' });
 
@@ -149,8 +149,8 @@ describeInEditor('the pages', (openEditor) => {
     await enter(frame, 'Memory', '2g');
     await frame.getByRole('group', { name: 'Package managers' }).getByRole('checkbox', { name: 'pip' }).press('Space');
     await frame.getByRole('textbox', { name: 'New secret' }).fill('MY_TOKEN');
-    const hosts = frame.getByRole('textbox', { name: 'Hosts', exact: true });
-    await hosts.fill('api.test');
+    const hosts = frame.getByRole('textbox', { name: 'Sites', exact: true });
+    await hosts.fill('mine.test');
     // The user moves on before the edit is answered, and keeps the focus.
     await hosts.evaluate((input) => {
       input.dispatchEvent(new KeyboardEvent('keydown', { key: 'Enter', bubbles: true, composed: true }));
@@ -164,7 +164,7 @@ describeInEditor('the pages', (openEditor) => {
     expect(JSON.parse(box.read(POLICY).replace('// Kept.', ''))).toEqual({
       network: { allow: [], unlisted: 'block', presets: ['pip'] },
       limits: { memory: '2g' },
-      secrets: { MY_TOKEN: { from: 'env:MY_TOKEN', hosts: ['api.test'] } },
+      secrets: { MY_TOKEN: { from: 'env:MY_TOKEN', hosts: ['mine.test'] } },
     });
 
     await expect.poll(policyDocument).toMatchObject({ dirty: false });
@@ -217,8 +217,6 @@ describeInEditor('the pages', (openEditor) => {
   test('a blocked request becomes a suggested rule, which counts only as it was approved', async () => {
     await box.run('curl -s -d x http://late.test/v1/report');
     const frame = await openPage(editor, 'policy');
-    // VS Code still holds the last test's text for a moment.
-    await expect.poll(policyDocument).toEqual({ text: box.read(POLICY), dirty: false });
     await enter(frame, 'URL or file to test', 'POST http://late.test/v1/report');
     await see(frame, 'late.test is not on the allow list');
     const suggestion = frame.locator('.suggestions > li', { hasText: 'late.test' });
@@ -226,11 +224,14 @@ describeInEditor('the pages', (openEditor) => {
     if ((await suggestion.locator('details').getAttribute('open')) === null) await click(suggestion.locator('summary'));
     await see(suggestion, 'A command tried to send data');
     await click(suggestion.getByRole('button', { name: /^Add/ }).first());
-    await see(frame, 'Until this policy is saved and approved, the answer is: blocked.');
+    await see(frame, 'Until this policy is saved, the answer is: blocked.');
     await frame.getByRole('combobox', { name: 'What to test' }).selectOption('path');
     await enter(frame, 'URL or file to test', '.vscode/tasks.json');
     await see(frame, 'wait for your review');
     await press(frame, 'Save');
+    await expect.poll(() => inForce().network.allow).toHaveLength(1);
+    // As for someone who gets this file with the project.
+    rmSync(join(box.paths.state, 'approved.json'));
     await press(frame, 'Review');
 
     const review = await shownPage(editor, 'review');
@@ -264,7 +265,7 @@ describeInEditor('the pages', (openEditor) => {
     await frame.getByText('I accept that this allows more').click();
     await press(frame, 'Add to Policy');
     await (await shownPage(editor, 'policy')).getByRole('row', { name: /^imported\.test Not saved/ }).waitFor();
-    expect(box.read(POLICY)).not.toContain('imported.test');
+    expect(existsSync(join(box.root, POLICY))).toBe(false);
   });
 
   test('the timeline is live, shows hostile text as text, and allows, reviews and undoes in place', async () => {
@@ -323,12 +324,12 @@ describeInEditor('the pages', (openEditor) => {
 
   test('a page that cannot load says why, and can try again', async () => {
     box.write({ [POLICY]: '{ "version": 99 }' });
-    const frame = await openPage(editor, 'review');
+    const frame = await openPage(editor, 'tiers');
     await see(frame, 'Version 99 is newer');
     expect(await seriousFindings(frame)).toEqual([]);
-    await editor.screenshot('review-failed');
+    await editor.screenshot('page-failed');
     box.write({ [POLICY]: '{}' });
     await press(frame, 'Try Again');
-    await see(frame, 'Nothing waits for approval');
+    await see(frame, 'Help me choose');
   });
 });

@@ -15,12 +15,13 @@ import { Panel } from './panel';
 import { changeDocument, currentDocument, openLayer } from './policy/documents';
 import { authorOfLayer, changePolicy } from './policy/edits';
 import { outlineOf } from './policy/entries';
+import { changeInPerson } from './policy/own-edits';
 import { importRequests, type ImportContract, type ImportSource } from './protocol/import';
 
 export function serveImport(services: Services, view: vscode.WebviewPanel, connection: Connection): void {
   const { paths } = connection;
   /** What is applied is what was shown, whatever the file holds by then. */
-  const shown = new Map<string, Imported>();
+  const shown = new Map<string, Imported & { fromProject: boolean }>();
   const read = (path: string): ImportSource => {
     const source = { id: randomUUID(), file: shortName(paths, path) };
     try {
@@ -28,8 +29,8 @@ export function serveImport(services: Services, view: vscode.WebviewPanel, conne
       if (text === undefined) throw noSuchFile(path);
       const imported = importPolicy(text, path, { root: paths.root, home: userHome() });
       const { document, ...report } = imported;
-      shown.set(source.id, imported);
       const fromProject = authorOf(paths, path) === 'project';
+      shown.set(source.id, { ...imported, fromProject });
       return { ...source, ...report, fromProject, outline: outlineOf(policySchema.parse(document)) };
     } catch (error) {
       return { ...source, failure: failureOf(error) };
@@ -54,9 +55,11 @@ export function serveImport(services: Services, view: vscode.WebviewPanel, conne
       }
       try {
         const document = await currentDocument(await openLayer(paths, layer));
-        await changeDocument(document, (text) =>
-          changePolicy(text, authorOfLayer(layer), (clean) => addDocument(clean, imported.document)),
-        );
+        const change = (text: string): string =>
+          changePolicy(text, authorOfLayer(layer), (clean) => addDocument(clean, imported.document));
+        // A file that came with the project is the project's word, and waits for approval like its policy.
+        if (imported.fromProject) await changeDocument(document, change);
+        else await changeInPerson(services, document, { layer, paths, connection }, change);
       } catch (error) {
         view.reveal();
         throw error;

@@ -1,7 +1,8 @@
 import * as vscode from 'vscode';
 import type { Connection } from '../workspace/connection';
 import type { Services } from '../services';
-import { TITLES, type PanelName } from './names';
+import { NEW_FILE_SCHEME, TITLES, type PanelName } from './names';
+import { registerNewPolicies } from './policy/new-file';
 
 type Serve = (services: Services, view: vscode.WebviewPanel, connection: Connection) => void;
 
@@ -68,11 +69,12 @@ function registerPolicyEditor(services: Services): void {
   };
   const diagnostics = vscode.languages.createDiagnosticCollection('Bulkhead');
   const check = async (document: vscode.TextDocument): Promise<void> => {
-    if (document.uri.scheme !== 'file' || !document.fileName.endsWith('/policy.jsonc')) return;
+    if (!['file', NEW_FILE_SCHEME].includes(document.uri.scheme) || !document.fileName.endsWith('/policy.jsonc')) return;
     diagnostics.set(document.uri, (await import('./policy/documents')).diagnose(services, document));
   };
   services.own(
     diagnostics,
+    registerNewPolicies(async (uri) => (await import('./policy/documents')).checkedPlaceOf(services, uri)),
     vscode.window.registerCustomEditorProvider('bulkhead.policy', provider, { webviewOptions: KEEP_ALIVE }),
     vscode.workspace.onDidOpenTextDocument(check),
     vscode.workspace.onDidChangeTextDocument(({ document }) => check(document)),

@@ -11,7 +11,7 @@ const COMMAND_IN_FIX = /(?<=`)(?:sudo|docker) [^`\n]+(?=`)|(?<=: )(?:sudo|echo|p
 export function remedyOf({ tier, probe }: TierReport): Remedy | undefined {
   if (probe.available) return undefined;
   // This tier's text may quote a remote machine, so none of it is offered as a command.
-  if (TRAITS[tier].needsHost) return { kind: 'host', title: 'Set Up a Host' };
+  if (TRAITS[tier].needsHost) return { kind: 'host', title: 'Set Up MicroVM' };
   const line = COMMAND_IN_FIX.exec(probe.fix)?.[0];
   return line ? { kind: 'line', line, title: 'Open Fix in Terminal' } : { kind: 'guide', title: 'Open Set-Up Guide' };
 }

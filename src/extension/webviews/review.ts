@@ -1,29 +1,35 @@
-import type * as vscode from 'vscode';
-import { BulkheadError } from '../../base/errors';
+import * as vscode from 'vscode';
 import { approvePolicy, reviewPolicy } from '../../policy/approval/approval';
 import type { Connection } from '../workspace/connection';
 import { PolicyWatch } from '../policy-watch';
 import type { Services } from '../services';
+import { failureOf } from './channel';
 import { Panel } from './panel';
 import { openLayer } from './policy/documents';
-import { reviewRequests, type ReviewContract } from './protocol/review';
+import { brokenLayer } from './policy/layers';
+import { reviewRequests, type ReviewContract, type ReviewView } from './protocol/review';
+
+const UNTRUSTED = {
+  kind: 'untrusted',
+  message: "This workspace is not trusted, so the project's policy is ignored.",
+  fix: 'If you trust its authors, trust the workspace. What its policy asks for then appears here.',
+} as const;
+
+function viewOf({ name, paths, choice }: Connection): ReviewView {
+  const empty = { workspace: name, pending: [], digest: '' };
+  try {
+    const review = reviewPolicy(paths, choice);
+    return review ? { ...empty, pending: review.pending, digest: review.digest } : { ...empty, obstacle: UNTRUSTED };
+  } catch (error) {
+    return { ...empty, obstacle: { ...failureOf(error), kind: 'broken' } };
+  }
+}
 
 export function serveReview(services: Services, view: vscode.WebviewPanel, connection: Connection): void {
   const panel = new Panel<ReviewContract>(services, view);
   const { paths } = connection;
-  let isAsking = false;
-  const refresh = (): void => {
-    const review = reviewPolicy(paths, connection.choice);
-    if (!review) {
-      const fix = 'Run "Manage Workspace Trust" first, if you trust its authors.';
-      throw new BulkheadError("This workspace is not trusted, so the project's policy is ignored.", fix);
-    }
-    isAsking = review.pending.length > 0;
-    panel.update('view', { workspace: connection.name, pending: review.pending, digest: review.digest });
-  };
-  // A list that is being read is never swapped for another: a click meant for the old one would approve the new.
-  const refreshSoon = panel.coalesced(() => (!isAsking || !view.visible) && refresh());
-  panel.own(new PolicyWatch(connection, refreshSoon));
+  const refresh = (): void => panel.update('view', viewOf(connection));
+  panel.own(new PolicyWatch(connection, panel.coalesced(refresh)));
   panel.show('review', connection, reviewRequests, {
     load: refresh,
     approve({ digest }) {
@@ -33,7 +39,8 @@ export function serveReview(services: Services, view: vscode.WebviewPanel, conne
         refresh();
       }
     },
-    edit: async () => void (await openLayer(paths, 'project')),
+    edit: async () => void (await openLayer(paths, brokenLayer(paths, connection.choice) ?? 'project')),
+    trust: async () => void (await vscode.commands.executeCommand('workbench.trust.manage')),
     close: () => void view.dispose(),
   });
 }

@@ -1,38 +1,50 @@
+import { unwatchFile, watchFile } from 'node:fs';
 import { release } from 'node:os';
 import * as vscode from 'vscode';
 import { BulkheadError } from '../../base/errors';
 import { printable } from '../../base/text';
 import { advise, CODE_SOURCES, CONCERNS, type Advice } from '../../policy/editing/advisor';
 import { editLayer } from '../../policy/editing/edit';
-import { addDocument } from '../../policy/editing/edit-text';
-import { policySchema } from '../../policy/schema';
-import type { TierName } from '../../policy/types';
+import { layerFile } from '../../policy/layers/sources';
+import { readTextFile } from '../../policy/text/text-file';
+import type { LayerName, TierName } from '../../policy/types';
+import { lastResults } from '../../verify/last-results';
 import { presetsFor } from '../../network/presets/detect';
 import type { CoreMethods, TierReport } from '../../control/api/core';
 import type { Connection } from '../workspace/connection';
 import { editorEnvironment } from '../environment';
 import { PolicyWatch } from '../policy-watch';
 import type { Services } from '../services';
+import { cliInTerminal } from '../terminal/launch';
+import { planAdvice } from './advice-plan';
 import { measureTier } from './measure';
 import { Panel } from './panel';
-import { outlineOf } from './policy/entries';
+import { openLayer } from './policy/documents';
+import { readLayers } from './policy/layers';
 import { tierRequests, type Answers, type TiersContract } from './protocol/tiers';
 import { remedyOf } from './remedy';
 
+const POLL_MS = 1000;
+
 export function serveTiers(services: Services, view: vscode.WebviewPanel, connection: Connection): void {
   const panel = new Panel<TiersContract>(services, view);
+  const { paths } = connection;
+  const verified = lastResults(paths.home);
+  let chosenIn: LayerName | undefined;
   let probes: ReturnType<CoreMethods['tiers']> = { reports: [] };
 
   const chosenTier = async (): Promise<TierName | undefined> => (await connection.loadPolicy()).policy.tier;
   const send = async (): Promise<void> => {
-    const chosen = await chosenTier();
+    const { policy, origins } = await connection.loadPolicy();
     if (probes.reports.length === 0) return;
+    const results = verified.read();
+    chosenIn = policy.tier && origins.find(({ key }) => key === 'tier')?.layer;
     panel.update('view', {
       workspace: connection.name,
       hostKernel: release(),
-      current: chosen ?? probes.automatic,
-      automatic: chosen === undefined,
-      reports: probes.reports.map((report) => ({ ...report, remedy: remedyOf(report)?.title })),
+      current: policy.tier ?? probes.automatic,
+      chosenIn,
+      reports: probes.reports.map((report) => ({ ...report, remedy: remedyOf(report)?.title, verified: results?.[report.tier] })),
       questions: { code: CODE_SOURCES, concerns: CONCERNS },
     });
   };
@@ -40,7 +52,7 @@ export function serveTiers(services: Services, view: vscode.WebviewPanel, connec
     probes = await connection.client.call('tiers');
     await send();
   };
-  const use = async (tier: TierName): Promise<void> => {
+  const use = async (tier: TierName | 'auto'): Promise<void> => {
     await vscode.commands.executeCommand('bulkhead.selectTier', connection, tier);
     await send();
   };
@@ -54,11 +66,16 @@ export function serveTiers(services: Services, view: vscode.WebviewPanel, connec
       presets: presetsFor(connection.paths.root),
     });
   };
+  const planFor = ({ document }: Advice, text = readTextFile(layerFile(paths, 'workspace')) ?? ''): ReturnType<typeof planAdvice> =>
+    planAdvice(document, readLayers(paths, connection.choice, ['user', 'project']).layers, text);
 
+  const sendSoon = panel.coalesced(send);
+  watchFile(verified.path, { interval: POLL_MS, persistent: false }, sendSoon);
   const probeSoon = panel.coalesced(probe);
   let wasVisible = view.visible;
   panel.own(
-    new PolicyWatch(connection, panel.coalesced(send)),
+    new PolicyWatch(connection, sendSoon),
+    new vscode.Disposable(() => unwatchFile(verified.path, sendSoon)),
     // A fix is made elsewhere, so the cards are checked again when the user comes back.
     view.onDidChangeViewState(() => {
       if (view.visible && !wasVisible) probeSoon();
@@ -69,6 +86,8 @@ export function serveTiers(services: Services, view: vscode.WebviewPanel, connec
   panel.show('tiers', connection, tierRequests, {
     load: probe,
     use: ({ tier }) => use(tier),
+    verify: ({ tier }) => cliInTerminal(connection, 'Verify Sandbox', ['verify', '--tier', tier]),
+    openPolicy: async () => void (await openLayer(paths, chosenIn === 'user' ? 'user' : 'project')),
     fix: ({ tier }) =>
       fix(
         services,
@@ -80,15 +99,22 @@ export function serveTiers(services: Services, view: vscode.WebviewPanel, connec
       await probe();
     },
     advise(answers) {
-      const { document, ...advice } = adviceFor(answers);
-      return { ...advice, outline: outlineOf(policySchema.parse({ ...document, tier: undefined })) };
+      const advice = adviceFor(answers);
+      const { changes, kept, digest } = planFor(advice);
+      return { tier: advice.tier, better: advice.better, reasons: advice.reasons, changes, kept, digest };
     },
-    async follow(answers) {
-      const { tier, document } = adviceFor(answers);
+    async follow({ answers, digest }) {
+      const advice = adviceFor(answers);
+      const { tier } = advice;
+      if (planFor(advice).digest !== digest) {
+        await send();
+        throw new BulkheadError('The policy changed meanwhile, so nothing was applied.', 'Read the new list of changes.');
+      }
       if (tier) await use(tier);
       // The user may have declined to stop the commands that were running.
       if (tier === undefined || (await chosenTier()) !== tier) return false;
-      editLayer(connection.paths, 'workspace', (text) => addDocument(text, document));
+      editLayer(paths, 'workspace', (text) => planFor(advice, text).text);
+      await send();
       return true;
     },
   });

@@ -10,9 +10,9 @@ export const CODE_SOURCES = [
 
 export const CONCERNS = [
   { id: 'accidents', label: 'Deleted files and runaway commands' },
-  { id: 'leaks', label: 'Keys or code leaving my machine' },
+  { id: 'leaks', label: 'Keys or code leaving my computer' },
   { id: 'packages', label: 'Malicious install scripts' },
-  { id: 'kernel', label: 'Exploits against the kernel' },
+  { id: 'kernel', label: 'Code that attacks the sandbox itself' },
 ] as const;
 
 export type CodeSource = (typeof CODE_SOURCES)[number]['id'];
@@ -37,28 +37,37 @@ export interface Advice {
 }
 
 const NEEDS: Record<CodeSource | Concern, [least: TierName, reason: string]> = {
-  own: ['process', 'Your own code needs protection from mistakes, and the lightest boundary gives that.'],
+  own: ['process', 'Your own code needs protection from mistakes, and the lightest tier gives that.'],
   dependencies: ['container', "Install scripts are strangers' code, so they get limits on memory and processes too."],
-  agent: ['gvisor', 'Anyone who writes a page or an issue can steer the agent, so keep it away from your kernel.'],
-  stranger: ['microvm', 'The whole repository may be hostile, so give it a kernel of its own.'],
+  agent: ['gvisor', 'Anyone who writes a page or an issue can steer the agent, so it needs a wall that is hard to break.'],
+  stranger: ['microvm', 'The whole repository may be hostile, so it should get a virtual machine of its own.'],
   accidents: [
     'process',
     'On every tier, commands work on a copy, mass deletions wait for you, and undo brings files back.',
   ],
-  leaks: ['process', 'On every tier, keys stay outside and nothing connects but to the hosts that you allow.'],
+  leaks: ['process', 'On every tier, keys stay outside and nothing connects but to the sites that you allow.'],
   packages: [
     'container',
     'Installed packages stay inside the sandbox, and a hook that one plants waits for your review.',
   ],
-  kernel: ['gvisor', 'Processes and containers share your kernel. gVisor and a microVM put another in front of it.'],
+  kernel: ['gvisor', 'One flaw in Linux can let code out of Process or Container. gVisor and MicroVM add a second wall.'],
 };
 
 const ADDS: Record<TierName, string> = {
   process: 'It needs only bubblewrap.',
   container: 'It adds enforced limits on memory, processors and processes.',
-  gvisor: "It answers commands' system calls itself, so most kernel bugs are out of reach.",
-  microvm: 'It has a kernel of its own behind hardware virtualisation, and can be on another machine.',
+  gvisor: 'It is safer, since it keeps most flaws in Linux out of reach.',
+  microvm: 'It is the safest: a virtual machine, which can also be on another computer.',
 };
+
+/** Each restriction that some answer adds, by its key. */
+export const HARDENINGS = {
+  'network.unlisted': 'block',
+  'files.hold': '**',
+  'alerts.stopOnSerious': true,
+  'limits.memory': '4g',
+  'limits.processes': 2048,
+} as const;
 
 function policyFor(
   { code, concerns, presets = [] }: Situation,
@@ -67,19 +76,19 @@ function policyFor(
 ): PolicyDocument {
   const document: PolicyDocument = { version: 1, ...(tier && { tier }), network: { presets: [...presets] } };
   if (presets.length > 0)
-    reasons.push(`The presets (${presets.join(', ')}) allow downloads, but no publish and no push.`);
+    reasons.push(`Your package managers (${presets.join(', ')}) can download, but not publish or push.`);
   if (code === 'stranger') {
-    document.network = { ...document.network, unlisted: 'block' };
-    document.files = { hold: ['**'] };
-    reasons.push('Other hosts are blocked without asking, and every changed file waits for your review.');
+    document.network = { ...document.network, unlisted: HARDENINGS['network.unlisted'] };
+    document.files = { hold: [HARDENINGS['files.hold']] };
+    reasons.push('Other sites are blocked without asking, and every changed file waits for your review.');
   }
   if (code === 'stranger' || (code !== 'own' && concerns.includes('leaks'))) {
-    document.alerts = { stopOnSerious: true };
+    document.alerts = { stopOnSerious: HARDENINGS['alerts.stopOnSerious'] };
     reasons.push('The sandbox stops at the first serious alert, such as a search for keys.');
   }
   if (tier !== 'process' && (code !== 'own' || concerns.includes('accidents'))) {
-    document.limits = { memory: '4g', processes: 2048 };
-    reasons.push('Limits of 4 GB and 2,048 processes keep a runaway command from freezing the machine.');
+    document.limits = { memory: HARDENINGS['limits.memory'], processes: HARDENINGS['limits.processes'] };
+    reasons.push('Limits on memory and processes keep a runaway command from freezing your computer.');
   }
   return document;
 }
@@ -94,11 +103,7 @@ export function advise(situation: Situation): Advice {
   const tier = enough ?? working.at(-1);
 
   const reasons = needs.map(([, reason]) => reason);
-  if (tier && tier !== ideal) {
-    reasons.push(
-      `The ${ideal} tier is not set up, and ${tier} is the ${enough ? 'next' : 'strongest'} that works here.`,
-    );
-  }
+  if (enough && enough !== ideal) reasons.push('A lighter tier would do, but is not set up here.');
   const document = policyFor(situation, tier, reasons);
   return { tier, ...(!enough && { better: { tier: ideal, reason: ADDS[ideal] } }), reasons, document };
 }

@@ -22,10 +22,15 @@ export function editLayer(paths: WorkspacePaths, layer: EditableLayer, change: (
   const after = change(before);
   if (after === before) return;
   parsePolicy(after, file, author);
+  writeLayer(paths, layer, after);
+}
+
+export function writeLayer(paths: WorkspacePaths, layer: EditableLayer, content: string | Uint8Array): void {
+  const file = layerFile(paths, layer);
   if (layer === 'workspace') recordProject(paths);
   // Writing to the real path keeps a link into a dotfiles repository.
-  if (existsSync(file)) writeFileAtomic(realpathSync(file), after, statSync(file).mode & 0o777);
-  else writeFileAtomic(file, after, author === 'project' ? 0o644 : 0o600);
+  if (existsSync(file)) writeFileAtomic(realpathSync(file), content, statSync(file).mode & 0o777);
+  else writeFileAtomic(file, content, layer === 'project' ? 0o644 : 0o600);
 }
 
 /** Port 80 or 443 is saved as the bare host, which covers both. */

@@ -11,7 +11,7 @@ import { createFixture, writeFiles } from '../../support/fixture';
 
 const layer = (name, document) => ({ name, layer: policySchema.parse(document) });
 const read = (text) => parsePolicy(text, 'policy', 'user').document;
-const edit = (text, change, author = 'project') => applyEdit(text, 1, author, change);
+const edit = (text, change, author = 'project') => applyEdit(text, author, change);
 const allow = (item, more = {}) => ({ action: 'add', key: 'network.allow', item, ...more });
 
 describe('edits', () => {
@@ -26,7 +26,7 @@ describe('edits', () => {
 
   test('removing a rule keeps the comments of its neighbours', () => {
     const before = '{"network": {"allow": [\n  "a.test", // first\n  "b.test",\n  // third\n  "c.test"\n]}}';
-    const after = edit(before, { action: 'remove', key: 'network.allow', place: { index: 1, revision: 1 } });
+    const after = edit(before, { action: 'remove', key: 'network.allow', place: { index: 1, content: 'b.test' } });
     expect(read(after).network.allow).toEqual(['a.test', 'c.test']);
     expect(after).toMatch(/first.*third/s);
   });
@@ -46,7 +46,7 @@ describe('edits', () => {
 
   test.each([
     [allow('https://example.com/docs'), /^Write "example.com" for the whole site/],
-    [allow('203.0.113.9'), /^Rules name sites/],
+    [allow('203.0.113.9'), /^Rules name sites.*to “Ports on your computer”/],
     [{ action: 'add', key: 'ports.host', item: 'http' }, /^A port is a whole number/],
     [{ action: 'set', key: 'limits.memory', value: 'lots' }, /^Write a size/],
     [{ action: 'put', key: 'env.set', name: 'two words', value: '1' }, /^A variable name is/],
@@ -67,11 +67,15 @@ describe('edits', () => {
     expect(() => edit(text, allow('a.test'))).toThrow(message);
   });
 
-  test('a place in a list counts only in the revision that was shown', () => {
-    const text = '{"network":{"allow":["a.test","b.test"]}}';
-    const replace = (revision) => edit(text, allow('c.test', { replacing: { index: 0, revision } }));
-    expect(read(replace(1)).network.allow).toEqual(['c.test', 'b.test']);
-    expect(() => replace(0)).toThrow('changed in the meantime');
+  test('an item is found wherever other edits have moved it, and no other is touched once it has gone', () => {
+    const text = '{"network":{"allow":["a.test","B.test"]}}';
+    const sites = (change) => read(edit(text, change)).network.allow;
+    const replace = (content) => sites(allow('c.test', { replacing: { index: 0, content } }));
+    expect(replace('a.test')).toEqual(['c.test', 'B.test']);
+    expect(replace('b.test')).toEqual(['a.test', 'c.test']);
+    expect(replace('gone.test')).toEqual(['a.test', 'B.test', 'c.test']);
+    const place = { index: 0, content: 'gone.test' };
+    expect(sites({ action: 'remove', key: 'network.allow', place })).toEqual(['a.test', 'B.test']);
   });
 
   test('a variable can be changed or renamed, but does not silently replace another', () => {
@@ -137,12 +141,13 @@ test.each([
   ['/project/notes/plan.md', 'Hidden'],
   ['src/../.VSCode/tasks.json', 'Held'],
   ['node_modules/x/index.js', 'Private'],
+  ['node_modules/x/sample.pem', 'Private'],
   ['~/data/a.csv', 'Read-only'],
   ['../home/data-other', 'Not shared'],
   ['~/.ssh/id_ed25519', 'Not shared'],
 ])('the path %s is %s', (path, title) => {
   const policy = policyOf([layer('user', { files: { hide: ['notes'], read: ['/home/data'] } })]);
-  expect(explainPath(policy, path, '/project', '/home').title).toBe(title);
+  expect(explainPath(policy, path, { root: '/project', state: '/none' }, '/home').title).toBe(title);
 });
 
 test.each(['user', 'project', 'workspace'])('a broken %s layer is the one that is offered for fixing', async (name) => {

@@ -2,8 +2,8 @@ import type { LayerName } from '../../../src/policy/types';
 
 export const LAYER_TITLES: Record<LayerName, string> = {
   default: 'Default',
-  user: 'User',
-  project: 'Project',
-  workspace: 'Workspace',
+  user: 'All my projects',
+  project: 'Shared with the project',
+  workspace: 'Only me, here',
   flag: 'Command line',
 };

@@ -54,7 +54,7 @@ export function iconButton(name: string, label: string, action: () => unknown, f
     title=${label}
     aria-label=${label}
     tabindex=${focusable ? 0 : -1}
-    @click=${action}
+    @click=${(event: MouseEvent) => isRepeatedClick(event) || action()}
   >
     ${icon(name)}
   </button>`;

@@ -3,6 +3,7 @@ import { customElement, state } from 'lit/decorators.js';
 import { printable } from '../../../src/base/text';
 import type { ImportContract, ImportSource } from '../../../src/extension/webviews/protocol/import';
 import type { FileLayer } from '../../../src/extension/webviews/protocol/policy';
+import { byReason } from '../../../src/policy/import/remarks';
 import { count } from '../common/format';
 import { Host } from '../common/host';
 import { renderOutline } from '../common/outline';
@@ -20,9 +21,11 @@ const TOOLS: Record<Readable['source'], string> = {
 
 const TARGETS: [FileLayer, string][] = [
   ['project', "The project's policy"],
-  ['workspace', 'My choices for this workspace'],
-  ['user', 'My policy for every project'],
+  ['workspace', 'My policy for this folder'],
+  ['user', 'My policy for all projects'],
 ];
+
+const MOST_UNFOLDED = 4;
 
 const INTRODUCTION =
   "Bulkhead reads the sandbox settings of sandbox-runtime, Claude Code, Codex and VS Code's own agent.";
@@ -113,7 +116,7 @@ export class ImportPage extends Page {
         <div class="actions">
           ${button('Add to Policy', apply, { disabled: widened.length > 0 && !acceptWidening })}
           ${select('Add to', TARGETS, layer, (layer) => (this.layer = layer))}
-          <span class="muted">It becomes an edit that you can undo.</span>
+          <span class="muted">Nothing applies until you save it.</span>
         </div>
       </div>
     </footer>`;
@@ -135,18 +138,28 @@ export class ImportPage extends Page {
   }
 }
 
+function renderSettings(settings: string[]): TemplateResult {
+  const lines = settings.map((setting) => html`<p class="mono muted">${printable(setting)}</p>`);
+  if (settings.length <= MOST_UNFOLDED) return html`${lines}`;
+  return html`${lines.slice(0, MOST_UNFOLDED - 1)}
+    <details>
+      <summary>${count(settings.length - MOST_UNFOLDED + 1)} more</summary>
+      ${lines.slice(MOST_UNFOLDED - 1)}
+    </details>`;
+}
+
 function renderNotes(title: string, notes: Readable['skipped'], iconName: string, tone: Tone): unknown {
   if (notes.length === 0) return nothing;
   return html`<section class="stack" aria-label=${title}>
     <h2>${title} <span class="muted total">${count(notes.length)}</span></h2>
     <ul class="points">
-      ${notes.map(
-        ({ setting, reason }) =>
+      ${byReason(notes).map(
+        ({ reason, settings }) =>
           html`<li class="point">
             ${icon(iconName, tone)}
-            <div>
-              <p class="mono">${printable(setting)}</p>
-              <p class="muted">${printable(reason)}</p>
+            <div class="grow">
+              <p>${printable(reason)}</p>
+              ${renderSettings(settings)}
             </div>
           </li>`,
       )}

@@ -12,8 +12,8 @@ export interface Draft {
   paths: string;
   unopened: boolean;
   private: boolean;
-  /** The item that is being changed, and the revision that it was read from. */
-  editing?: { entry: Entry; revision: number };
+  /** The item that is being changed. */
+  editing?: Entry;
 }
 
 export const EMPTY_DRAFT: Draft = {
@@ -26,7 +26,7 @@ export const EMPTY_DRAFT: Draft = {
   private: false,
 };
 
-export function draftOf(entry: Entry, revision: number): Draft {
+export function draftOf(entry: Entry): Draft {
   const { name, value, hosts, rule } = entry;
   return {
     main: name ?? value,
@@ -36,13 +36,23 @@ export function draftOf(entry: Entry, revision: number): Draft {
     paths: rule?.paths?.join(' ') ?? '',
     unopened: rule?.inspect === false,
     private: rule?.private === true,
-    editing: { entry, revision },
+    editing: entry,
   };
+}
+
+/** Whether dropping the draft would lose something that the user typed or ticked. */
+export function isTouched(draft: Draft): boolean {
+  const start = draft.editing ? draftOf(draft.editing) : EMPTY_DRAFT;
+  return (Object.keys(start) as (keyof Draft)[]).some((part) => draft[part] !== start[part]);
+}
+
+export function hasOptions(draft: Draft): boolean {
+  return Boolean(draft.methods || draft.paths || draft.unopened || draft.private);
 }
 
 export function editOf({ key, shape, form }: ListField, draft: Draft): Edit {
   const main = draft.main.trim();
-  const { entry, revision = 0 } = draft.editing ?? {};
+  const entry = draft.editing;
   if (shape === 'named') {
     const secret = { from: draft.value.trim() || `env:${main}`, hosts: splitWords(draft.hosts) };
     return { action: 'put', key, name: main, value: form === 'secret' ? secret : draft.value, replacing: entry?.name };
@@ -52,7 +62,7 @@ export function editOf({ key, shape, form }: ListField, draft: Draft): Edit {
     action: 'add',
     key,
     item,
-    replacing: entry?.index === undefined ? undefined : { index: entry.index, revision },
+    replacing: entry?.place,
   };
 }
 
@@ -76,8 +86,8 @@ export function remarkOf({ name, value, rule, hosts, concealed }: Entry): string
     return [
       methods?.join(', '),
       paths?.join(' '),
-      inspect === false && 'TLS not opened',
-      rule.private && 'private address',
+      inspect === false && 'not inspected',
+      rule.private && 'private network',
     ]
       .filter(Boolean)
       .join(' · ');

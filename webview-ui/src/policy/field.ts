@@ -15,7 +15,7 @@ const INACTIVE: Record<NonNullable<Entry['inactive']>, string> = {
 };
 
 export function layerTag({ layer }: Entry): TemplateResult {
-  return tag(LAYER_TITLES[layer], 'plain', `From the ${LAYER_TITLES[layer].toLowerCase()} layer`);
+  return tag(LAYER_TITLES[layer], 'plain', 'The policy that this comes from');
 }
 
 export function inactiveTag({ inactive }: Entry): unknown {
@@ -36,7 +36,22 @@ export abstract class PolicyField<F extends Field> extends View {
   @property({ attribute: false }) field!: F;
   @property({ attribute: false }) view!: PolicyView;
   @property({ attribute: false }) host!: Host<PolicyContract>;
+  @property({ attribute: false }) doubts: PolicyContract['updates']['doubts'] = [];
   @state() protected refusal?: Failure;
+
+  /** Whether something is typed here that the document does not have yet. */
+  get hasTyping(): boolean {
+    return false;
+  }
+
+  /** Puts that into the document, and gives whether it was taken. */
+  commit(): Promise<boolean> {
+    return Promise.resolve(true);
+  }
+
+  protected override updated(): void {
+    this.dispatchEvent(new Event('field-updated', { bubbles: true }));
+  }
 
   protected abstract renderControl(): unknown;
 
@@ -72,6 +87,7 @@ export abstract class PolicyField<F extends Field> extends View {
       </div>
       <p class="muted">${prose(help)}</p>
       ${this.renderControl()}
+      ${this.doubts.filter((doubt) => doubt.key === key).map((doubt) => message('warning', doubt.message))}
       <div role="alert">${this.refusal ? message('error', this.refusal.message, this.refusal.fix) : nothing}</div>
     </div>`;
   }

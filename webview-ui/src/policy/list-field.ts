@@ -4,8 +4,9 @@ import { live } from 'lit/directives/live.js';
 import { printable } from '../../../src/base/text';
 import type { Entry, ListField } from '../../../src/extension/webviews/protocol/policy';
 import { count } from '../common/format';
+import { LAYER_TITLES } from '../common/names';
 import { button, checkbox, iconButton, searchBox, valueOf } from '../common/parts';
-import { draftOf, editOf, EMPTY_DRAFT, remarkOf, type Draft } from './drafts';
+import { draftOf, editOf, EMPTY_DRAFT, hasOptions, isTouched, remarkOf, type Draft } from './drafts';
 import { inactiveTag, layerTag, PolicyField } from './field';
 
 const SEARCH_FROM = 10;
@@ -20,12 +21,25 @@ export class ItemListField extends PolicyField<ListField> {
   @state() private detailed = false;
   /** A place rather than an entry, since every edit brings new entries. */
   @state() private selected = -1;
+  /** What was being typed when the user turned to editing a row. It comes back afterwards. */
+  private readonly setAside: Draft[] = [];
+  private submitting: Promise<boolean> = Promise.resolve(true);
+
+  override get hasTyping(): boolean {
+    return isTouched(this.draft) || this.setAside.length > 0;
+  }
+
+  override async commit(): Promise<boolean> {
+    await this.submitting;
+    while (this.hasTyping) if (!(await this.submit())) return false;
+    return true;
+  }
 
   protected renderControl(): TemplateResult {
     const { entries, search } = this;
     const words = search.toLowerCase().split(/\s+/).filter(Boolean);
     const shown = entries.filter((entry) => {
-      const text = words.length ? `${entry.name ?? entry.value} ${remarkOf(entry)} ${entry.layer}`.toLowerCase() : '';
+      const text = words.length ? `${entry.name ?? entry.value} ${remarkOf(entry)} ${LAYER_TITLES[entry.layer]}`.toLowerCase() : '';
       return words.every((word) => text.includes(word));
     });
     const searchable = entries.length > SEARCH_FROM || search !== '';
@@ -89,7 +103,7 @@ export class ItemListField extends PolicyField<ListField> {
           form === 'secret'
             ? [
                 this.input('value', 'Source', `env:${main.trim() || example}`),
-                this.input('hosts', 'Hosts', 'api.example.com'),
+                this.input('hosts', 'Sites', 'api.example.com'),
               ]
             : nothing
         }
@@ -120,8 +134,8 @@ export class ItemListField extends PolicyField<ListField> {
       ${
         this.field.key === 'network.allow'
           ? html`<div class="options">
-              ${checkbox('Leave TLS unopened, for a client that pins certificates', this.draft.unopened, (unopened) => this.change({ unopened }))}
-              ${checkbox('The name may lead to a private address', this.draft.private, (on) => this.change({ private: on }))}
+              ${checkbox('Do not inspect its traffic, for a program that accepts no other certificate', this.draft.unopened, (unopened) => this.change({ unopened }))}
+              ${checkbox('The name may lead into my private network', this.draft.private, (on) => this.change({ private: on }))}
             </div>`
           : nothing
       }`;
@@ -153,41 +167,49 @@ export class ItemListField extends PolicyField<ListField> {
   }
 
   private startEditing(entry: Entry): void {
-    const { layer, concealed, rule } = entry;
+    const { layer, concealed } = entry;
     if (!this.isOwn(entry)) {
       if (layer !== 'default' && layer !== 'flag') void this.host.call('openLayer', { layer });
     } else if (concealed) {
       void this.host.call('openText', {});
     } else {
-      this.draft = draftOf(entry, this.view.revision);
-      this.detailed = Object.keys(rule ?? {}).length > 1;
+      if (isTouched(this.draft)) this.setAside.push(this.draft);
+      this.draft = draftOf(entry);
+      this.detailed = hasOptions(this.draft);
       this.focusForm();
     }
   }
 
-  private async submit(): Promise<void> {
-    const { draft } = this;
-    if (draft.main.trim() === '') return this.focusForm();
-    // What was typed while the edit was on its way is the next item.
-    if ((await this.edit(editOf(this.field, draft))) && this.draft === draft) this.reset();
+  private submit(): Promise<boolean> {
+    return (this.submitting = this.send(this.draft));
   }
 
-  private async removeEntry({ name = '', index = 0 }: Entry): Promise<void> {
+  private async send(draft: Draft): Promise<boolean> {
+    if (draft.main.trim() === '') {
+      if (isTouched(draft)) this.refusal = { message: `Name the ${this.field.noun} first.`, fix: 'Escape clears the form.' };
+      this.focusForm();
+      return false;
+    }
+    const taken = await this.edit(editOf(this.field, draft));
+    // What was typed while the edit was on its way is the next item.
+    if (taken && this.draft === draft) this.reset();
+    return taken;
+  }
+
+  private async removeEntry({ name = '', place }: Entry): Promise<void> {
     const { key, shape } = this.field;
     const isLast = this.entries.length === 1;
     const removed = await this.edit(
-      shape === 'named'
-        ? { action: 'drop', key, name }
-        : { action: 'remove', key, place: { index, revision: this.view.revision } },
+      shape === 'named' ? { action: 'drop', key, name } : { action: 'remove', key, place: place! },
     );
     if (removed && isLast) this.focusForm();
     else this.keepFocusOn('virtual-list');
   }
 
   private reset(): void {
-    this.draft = EMPTY_DRAFT;
+    this.draft = this.setAside.pop() ?? EMPTY_DRAFT;
     this.refusal = undefined;
-    this.detailed = false;
+    this.detailed = hasOptions(this.draft);
     this.focusForm();
   }
 

@@ -1,5 +1,6 @@
 import { html, nothing, type TemplateResult } from 'lit';
 import { customElement, state } from 'lit/decorators.js';
+import { cache } from 'lit/directives/cache.js';
 import { plural, printable } from '../../../src/base/text';
 import type {
   Field,
@@ -13,6 +14,8 @@ import { Host } from '../common/host';
 import { LAYER_TITLES } from '../common/names';
 import { button, icon, iconButton, linkButton, message, tag } from '../common/parts';
 import { Page } from '../common/view';
+import type { PolicyField } from './field';
+import { takeShortcuts } from './shortcuts';
 import './list-field';
 import './presets-field';
 import './single-field';
@@ -20,9 +23,9 @@ import { renderSuggestions } from './suggestions';
 import './tester';
 
 const SCOPES: Record<FileLayer, string> = {
-  user: 'Yours, for every project.',
-  project: 'Shared with everyone on this project. Each person approves what it loosens.',
-  workspace: 'Yours, for this workspace only. It wins over the other two.',
+  user: 'Only you have this policy.',
+  project: 'A file in the project. Others approve what you loosen.',
+  workspace: 'Yours, for this folder. It wins over the other two.',
 };
 
 const TOOLS = [
@@ -37,11 +40,26 @@ export class PolicyPage extends Page {
   @state() private view?: PolicyView;
   @state() private sections: Section[] = [];
   @state() private suggestions: Suggestion[] = [];
+  @state() private doubts: PolicyContract['updates']['doubts'] = [];
   @state() private inSight = 'test';
+  @state() private hasTyping = false;
+  private saving: Promise<unknown> = Promise.resolve();
+
+  constructor() {
+    super();
+    takeShortcuts(() => this.save());
+    this.addEventListener('field-updated', () => (this.hasTyping = this.fields.some((field) => field.hasTyping)));
+  }
+
+  private get fields(): PolicyField<Field>[] {
+    return [...this.querySelectorAll<PolicyField<Field>>('single-field, list-field')];
+  }
 
   protected async load(): Promise<void> {
     this.host.on('view', (view) => (this.view = view));
     this.host.on('suggestions', (suggestions) => (this.suggestions = suggestions));
+    this.host.on('doubts', (doubts) => (this.doubts = doubts));
+    this.host.on('saving', () => this.hasTyping && this.save());
     this.sections = await this.host.call('load', {});
   }
 
@@ -52,7 +70,7 @@ export class PolicyPage extends Page {
         <div class="page-header">
           <div><h1>Sandbox policy</h1></div>
           <div class="actions">
-            ${view.dirty ? button('Save', () => this.run('save')) : nothing}
+            ${view.dirty || this.hasTyping ? button('Save', () => this.save()) : nothing}
             ${iconButton('layers', 'Compare Tiers', () => this.run('tiers'))}
             ${iconButton('cloud-download', 'Import from Another Tool', () => this.run('import'))}
             ${iconButton('go-to-file', 'Open as Text', () => this.attempt(this.host.call('openText', {})))}
@@ -74,7 +92,7 @@ export class PolicyPage extends Page {
         </nav>
         <div class="banner" role="status">${this.renderBanner(view)}</div>
       </header>
-      ${view.problems.length ? this.renderProblems(view) : this.renderForm(view)}`;
+      ${cache(view.problems.length ? this.renderProblems(view) : this.renderForm(view))}`;
   }
 
   private renderBanner({ obstacle, pending, problems }: PolicyView): unknown {
@@ -152,14 +170,28 @@ export class PolicyPage extends Page {
   }
 
   private renderField(field: Field, view: PolicyView): TemplateResult {
-    const { host } = this;
-    if (field.control === 'list') return html`<list-field .field=${field} .view=${view} .host=${host}></list-field>`;
+    const { host, doubts } = this;
+    if (field.control === 'list') return html`<list-field .field=${field} .view=${view} .host=${host} .doubts=${doubts}></list-field>`;
     if (field.control === 'presets')
       return html`<presets-field .field=${field} .view=${view} .host=${host}></presets-field>`;
     return html`<single-field .field=${field} .view=${view} .host=${host}></single-field>`;
   }
 
-  private run(command: 'save' | 'review' | 'import' | 'tiers'): Promise<boolean> {
+  private save(): void {
+    this.saving = this.saving.then(() => this.attempt(this.saveAll()));
+  }
+
+  /** In the page's order, so that a site is allowed before a secret names it. With a refusal, nothing is saved. */
+  private async saveAll(): Promise<void> {
+    for (const field of this.fields) {
+      if (await field.commit()) continue;
+      field.scrollIntoView({ block: 'center' });
+      throw Object.assign(new Error(`Not saved: “${field.field.label}” needs correcting.`), { fix: '' });
+    }
+    await this.host.call('run', { command: 'save' });
+  }
+
+  private run(command: 'review' | 'import' | 'tiers'): Promise<boolean> {
     return this.attempt(this.host.call('run', { command }));
   }
 

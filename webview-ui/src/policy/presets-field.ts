@@ -14,14 +14,12 @@ export class PresetsField extends PolicyField<Extract<Field, { control: 'presets
   private renderPreset(preset: PresetName): TemplateResult {
     const { key } = this.field;
     const entries = this.entries.filter(({ value }) => value === preset);
-    const index = entries.find((entry) => this.isOwn(entry))?.index;
+    const place = entries.find((entry) => this.isOwn(entry))?.place;
     const toggle = (): unknown =>
-      index === undefined
-        ? this.edit({ action: 'add', key, item: preset })
-        : this.edit({ action: 'remove', key, place: { index, revision: this.view.revision } });
+      this.edit(place ? { action: 'remove', key, place } : { action: 'add', key, item: preset });
     return html`<div class="actions">
-      ${checkbox(preset, index !== undefined, toggle)}
-      ${entries.map((entry) => (this.isOwn(entry) ? inactiveTag(entry) : index === undefined ? layerTag(entry) : nothing))}
+      ${checkbox(preset, place !== undefined, toggle)}
+      ${entries.map((entry) => (this.isOwn(entry) ? inactiveTag(entry) : place ? nothing : layerTag(entry)))}
     </div>`;
   }
 }

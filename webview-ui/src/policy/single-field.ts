@@ -1,14 +1,29 @@
 import { html, nothing, type TemplateResult } from 'lit';
-import { customElement } from 'lit/decorators.js';
+import { customElement, state } from 'lit/decorators.js';
+import { live } from 'lit/directives/live.js';
 import { printable } from '../../../src/base/text';
 import type { SingleField } from '../../../src/extension/webviews/protocol/policy';
 import type { Choice } from '../../../src/policy/keys/row';
 import { LAYER_TITLES } from '../common/names';
-import { select, valueOf } from '../common/parts';
+import { select, tag, valueOf } from '../common/parts';
 import { inactiveTag, numberOrText, PolicyField, splitWords } from './field';
 
 @customElement('single-field')
 export class SingleValueField extends PolicyField<SingleField> {
+  @state() private typed?: string;
+
+  override get hasTyping(): boolean {
+    return this.typed !== undefined;
+  }
+
+  override async commit(): Promise<boolean> {
+    const { typed } = this;
+    if (typed === undefined) return true;
+    const taken = await this.set(typed.trim());
+    if (taken && this.typed === typed) this.typed = undefined;
+    return taken;
+  }
+
   protected renderControl(): TemplateResult {
     const { field } = this;
     const own = this.entries.find((entry) => this.isOwn(entry));
@@ -22,12 +37,14 @@ export class SingleValueField extends PolicyField<SingleField> {
           : html`<vscode-textfield
               .label=${this.label}
               placeholder="For example, ${field.example}"
-              .value=${own?.value ?? ''}
+              .value=${live(this.typed ?? own?.value ?? '')}
               ?invalid=${this.refusal !== undefined}
-              @change=${(event: Event) => this.type(valueOf(event).trim())}
+              @input=${(event: Event) => this.type(valueOf(event))}
+              @change=${() => this.commit()}
+              @keydown=${({ key }: KeyboardEvent) => key === 'Escape' && this.type(undefined)}
             ></vscode-textfield>`
       }
-      ${own ? inactiveTag(own) : nothing}
+      ${this.hasTyping ? tag('Not saved', 'info') : own ? inactiveTag(own) : nothing}
       ${other ? html`<span class="muted">In force: ${spell(other.value)} (${LAYER_TITLES[other.layer]})</span>` : nothing}
     </div>`;
   }
@@ -39,7 +56,12 @@ export class SingleValueField extends PolicyField<SingleField> {
     );
   }
 
-  private type(text: string): Promise<boolean> {
+  private type(text: string | undefined): void {
+    this.typed = text;
+    this.refusal = undefined;
+  }
+
+  private set(text: string): Promise<boolean> {
     const { key, control } = this.field;
     const words = splitWords(text);
     if (words.length === 0) return this.edit({ action: 'set', key });

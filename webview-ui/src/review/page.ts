@@ -5,7 +5,7 @@ import type { ReviewContract, ReviewView } from '../../../src/extension/webviews
 import type { Loosening } from '../../../src/policy/types';
 import { count } from '../common/format';
 import { Host } from '../common/host';
-import { button, icon, placeholder, type Tone } from '../common/parts';
+import { button, icon, linkButton, message, placeholder, type Tone } from '../common/parts';
 import { Page } from '../common/view';
 
 const RISKS: { risk: Loosening['risk']; title: string; icon: string; tone: Tone }[] = [
@@ -18,26 +18,44 @@ const RISKS: { risk: Loosening['risk']; title: string; icon: string; tone: Tone 
 export class ReviewPage extends Page {
   protected readonly loadingText = "Reading the project's policy…";
   private readonly host = new Host<ReviewContract>();
-  @state() private view?: ReviewView;
-  @state() private approved?: string;
+  @state() private latest?: ReviewView;
+  /** A list that is being read is never swapped for another: a click meant for the old one would approve the new. */
+  @state() private listed?: ReviewView;
+  @state() private approved = false;
 
   protected load(): Promise<unknown> {
-    this.host.on('view', (view) => (this.view = view));
+    this.host.on('view', (view) => {
+      this.latest = view;
+      if (view.pending.length > 0 || view.obstacle) this.approved = false;
+      if (!this.listed) this.listLatest();
+    });
     return this.host.call('load', {});
   }
 
   protected renderLoaded(): TemplateResult | typeof nothing {
-    const { view } = this;
-    if (!view) return nothing;
+    const { latest } = this;
+    if (!latest) return nothing;
     const edit = button('Open Policy', () => this.attempt(this.host.call('edit', {})), { secondary: true });
     const close = (text: string): TemplateResult =>
       button(text, () => this.host.call('close', {}), { secondary: true });
-    if (view.pending.length === 0) {
+    if (latest.obstacle) {
+      const { kind, message: text, fix } = latest.obstacle;
+      const trust = button('Manage Workspace Trust', () => this.attempt(this.host.call('trust', {})));
+      const page =
+        kind === 'untrusted'
+          ? placeholder('workspace-untrusted', text, fix, trust)
+          : placeholder('error', 'The policy cannot be read', `${text}\n${fix}`, edit);
+      return html`<div class="fill" role="alert">${page}</div>`;
+    }
+    if (latest.pending.length === 0) {
       const title = this.approved ? 'Approved' : 'Nothing waits for approval';
       const detail =
         "All that the project's policy asks for is in force. If it asks for more, you will be asked again.";
       return html`<div class="fill" role="status">${placeholder('pass', title, detail, [edit, close('Close')])}</div>`;
     }
+    const view = this.listed ?? latest;
+    const isOutdated = JSON.stringify(view) !== JSON.stringify(latest);
+    const showNew = linkButton('Show the New List', () => this.listLatest());
     return html`<div class="scroller" tabindex="0" role="region" aria-label="Requests">
         <div class="sheet stack">
           <header>
@@ -51,9 +69,12 @@ export class ReviewPage extends Page {
         </div>
       </div>
       <footer class="sheet-footer">
-        <div class="sheet actions">
+        <div class="sheet stack">
+          <div role="status">${isOutdated ? message('warning', 'The policy has changed, so this list is out of date.', undefined, showNew) : nothing}</div>
+          <div class="actions">
           ${button(`Approve ${plural(view.pending.length, 'Change')}`, () => this.approve(view.digest))}
           ${close('Not Now')} ${edit}
+</div>
         </div>
       </footer>`;
   }
@@ -78,7 +99,12 @@ export class ReviewPage extends Page {
     </section>`;
   }
 
+  private listLatest(): void {
+    this.listed = this.latest?.pending.length ? this.latest : undefined;
+  }
+
   private async approve(digest: string): Promise<void> {
-    if (await this.attempt(this.host.call('approve', { digest }))) this.approved = digest;
+    this.approved = await this.attempt(this.host.call('approve', { digest }));
+    this.listLatest();
   }
 }

@@ -1,6 +1,7 @@
 import { html, nothing, type TemplateResult } from 'lit';
 import type { AdviceView, Answers, TiersView } from '../../../src/extension/webviews/protocol/tiers';
-import { renderOutline } from '../common/outline';
+import { plural, printable } from '../../../src/base/text';
+import { LAYER_TITLES } from '../common/names';
 import { button, checkbox, icon, message, placeholder, prose, radio } from '../common/parts';
 import { TRAITS } from '../../../src/tiers/traits';
 
@@ -45,17 +46,33 @@ export function renderAdvisor({ questions, answers, advice, change, follow }: Ad
   </section>`;
 }
 
-function renderAdvice({ tier, better, reasons, outline }: AdviceView, follow: () => void): TemplateResult {
+function renderAdvice(advice: AdviceView, follow: () => void): TemplateResult {
+  const { tier, better, reasons } = advice;
   return html`<h3>${tier ? `Recommended: ${TRAITS[tier].title}` : 'No tier works here yet'}</h3>
+    ${better ? message('warning', `${TRAITS[better.tier].title} would be better, and is not set up.`, better.reason) : nothing}
+    ${tier ? renderDifference(advice, follow) : nothing}
+    <h4>Why</h4>
     <ul class="stack">
       ${reasons.map((reason) => html`<li class="point">${icon('arrow-small-right')}<span>${prose(reason)}</span></li>`)}
-    </ul>
-    ${better ? message('warning', `${TRAITS[better.tier].title} would be better, and is not set up.`, better.reason) : nothing}
-    ${
-      outline.length
-        ? html`<h4>Policy for this workspace</h4>
-            ${renderOutline(outline)}`
-        : nothing
-    }
-    <div class="actions">${tier ? button('Apply Recommendation', follow) : nothing}</div>`;
+    </ul>`;
+}
+
+function renderDifference({ changes, kept }: AdviceView, follow: () => void): TemplateResult {
+  const table = html`<table class="difference" aria-label="Changes">
+    <thead>
+      <tr><th>For this folder</th><th>Now</th><th>After</th></tr>
+    </thead>
+    <tbody>
+      ${changes.map(
+        ({ label, from, to }) =>
+          html`<tr><th scope="row">${label}</th><td class="muted">${printable(from)}</td><td>${printable(to)}</td></tr>`,
+      )}
+    </tbody>
+  </table>`;
+  return html`${changes.length ? table : html`<p class="point">${icon('check', 'good')}There is nothing to change.</p>`}
+    ${kept.map(
+      ({ label, value, layer }) =>
+        html`<p class="point">${icon('info', 'info')}${label} stays “${printable(value)}”, as set under “${LAYER_TITLES[layer]}” in the policy.</p>`,
+    )}
+    ${changes.length ? html`<div class="actions">${button(`Apply ${plural(changes.length, 'Change')}`, follow)}</div>` : nothing}`;
 }

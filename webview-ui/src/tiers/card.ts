@@ -1,10 +1,12 @@
 import { html, nothing, type TemplateResult } from 'lit';
-import { printable } from '../../../src/base/text';
+import { plural, printable } from '../../../src/base/text';
 import type { TiersView } from '../../../src/extension/webviews/protocol/tiers';
-import { duration } from '../common/format';
+import { duration, fullTime, shortTime } from '../common/format';
 import { button, icon, linkButton, prose, tag, type Tone } from '../common/parts';
 import { TRAITS } from '../../../src/tiers/traits';
 import { TIER_FACTS, type Layer } from './facts';
+
+export type Action = 'use' | 'fix' | 'measure' | 'verify';
 
 export interface Card {
   report: TiersView['reports'][number];
@@ -12,7 +14,7 @@ export interface Card {
   automatic: boolean;
   recommended: boolean;
   measuring: boolean;
-  act(action: 'use' | 'fix' | 'measure'): unknown;
+  act(action: Action): unknown;
 }
 
 export function renderCard(card: Card): TemplateResult {
@@ -25,35 +27,35 @@ export function renderCard(card: Card): TemplateResult {
         <h2 id="tier-${tier}" class="grow">${TRAITS[tier].title}</h2>
         ${card.recommended ? tag('Recommended', 'info') : nothing}
       </div>
-      <p class="muted">${facts.summary}</p>
+      <p><strong>${facts.safety}</strong> <span class="muted">${facts.summary}</span></p>
     </header>
-    ${renderLayers(facts.layers)} ${renderPoints('Stops', facts.stops, 'check', 'good')}
-    ${renderPoints('Does not stop', facts.leaves, 'close', 'error')}
-    <div>
-      <h3>Cost</h3>
-      <p>${facts.cost}</p>
-    </div>
+    <div class="choose">${renderChoice(card)}</div>
     <div class="here">
       ${
         probe.available
           ? html`<p class="point">${icon('pass-filled', 'good')}<strong>Works here</strong></p>
-              ${renderMeasured(card)}`
+              ${renderVerified(card)} ${renderMeasured(card)}`
           : html`<p class="point">${icon('warning', 'warning')}<strong>Not set up</strong></p>
               <p>${prose(probe.cause)}</p>
               <p class="muted">${prose(probe.fix)}</p>`
       }
     </div>
-    <div class="choose">${renderChoice(card)}</div>
+    ${renderPoints('Stops', facts.stops, 'check', 'good')} ${renderPoints('Does not stop', facts.leaves, 'close', 'error')}
+    <div>
+      <h3>Cost</h3>
+      <p>${facts.cost}</p>
+    </div>
+    ${renderLayers(facts.layers)}
   </section>`;
 }
 
 function renderLayers(layers: Layer[]): TemplateResult {
-  const label = `Between the command and the host kernel: ${layers.map(({ name }) => name).join('; ')}`;
+  const label = `Between the command and your computer's kernel: ${layers.map(({ name }) => name).join('; ')}`;
   return html`<div class="layers" role="img" aria-label=${label}>
     <div class="layer code">${icon('code')}The command</div>
     <div class="call"></div>
     ${layers.map(({ name, kind }) => html`<div class="layer ${kind}">${name}</div>`)}
-    <div class="layer kernel">${icon('chip')}Host kernel</div>
+    <div class="layer kernel">${icon('chip')}Your kernel</div>
   </div>`;
 }
 
@@ -64,6 +66,21 @@ function renderPoints(title: string, points: string[], iconName: string, tone: T
       ${points.map((point) => html`<li class="point">${icon(iconName, tone)}${point}</li>`)}
     </ul>
   </div>`;
+}
+
+function renderVerified({ report: { tier, verified }, act }: Card): TemplateResult {
+  const { time = '', passed = 0, failed = 0, untested } = verified ?? {};
+  const [name, tone, text]: [string, Tone, string] = !verified
+    ? ['question', 'plain', 'Not verified yet']
+    : untested
+      ? ['warning', 'warning', 'Could not be verified']
+      : failed > 0
+        ? ['error', 'error', `${plural(failed, 'check')} failed`]
+        : ['verified-filled', 'good', `All ${plural(passed, 'check')} passed`];
+  return html`<p class="point" title=${printable(untested ?? fullTime(time))}>
+      ${icon(name, tone)}<span>${text} <span class="muted">${shortTime(time)}</span></span>
+    </p>
+    ${button('Verify', () => act('verify'), { secondary: true, label: `Verify: ${TRAITS[tier].title}` })}`;
 }
 
 function renderMeasured({ report: { tier, measured }, measuring, act }: Card): TemplateResult {
@@ -83,6 +100,6 @@ function renderChoice({ report: { tier, probe, remedy }, current, automatic, rec
     return html`${current ? html`<p>This is the chosen tier, so no command runs until it is set up.</p>` : nothing}
     ${remedy ? button(remedy, () => act('fix'), { secondary: !current, icon: 'wrench', label: `${remedy}: ${title}` }) : nothing}`;
   }
-  if (current) return html`<p class="in-use">${icon('check')}${automatic ? 'In use, by default' : 'In use'}</p>`;
+  if (current) return html`<p class="in-use">${icon('check')}${automatic ? 'In use (Auto)' : 'In use'}</p>`;
   return button(`Use ${title}`, () => act('use'), { secondary: !recommended });
 }

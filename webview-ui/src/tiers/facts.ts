@@ -2,14 +2,16 @@ import type { TierName } from '../../../src/policy/types';
 
 export interface Layer {
   name: string;
-  /** A `shared` layer is enforced by the host's kernel. An `own` one stands in front of it. */
+  /** A `shared` layer is enforced by your computer's kernel. An `own` one stands in front of it. */
   kind: 'shared' | 'own';
 }
 
 export interface TierFacts {
   icon: string;
+  /** How it ranks. It comes first. */
+  safety: string;
   summary: string;
-  /** Between the code and the host's kernel, nearest to the code first. */
+  /** Between the code and your computer's kernel, nearest to the code first. */
   layers: Layer[];
   stops: string[];
   leaves: string[];
@@ -17,54 +19,58 @@ export interface TierFacts {
 }
 
 export const EVERY_TIER =
-  'Every tier keeps your keys outside, checks all traffic and has undo. They differ in how hard it is to break out.';
+  'Every tier keeps your keys outside, checks all traffic and has undo. Each is harder to break out of than the one before.';
 
 export const TIER_FACTS: Record<TierName, TierFacts> = {
   process: {
     icon: 'terminal',
-    summary: 'The lightest. It needs no daemon.',
+    safety: 'Basic safety.',
+    summary: 'The fastest, and enough for your own code.',
     layers: [
-      { name: 'Seccomp filter', kind: 'shared' },
-      { name: 'Namespaces', kind: 'shared' },
+      { name: 'System call filter', kind: 'shared' },
+      { name: 'Separate view', kind: 'shared' },
     ],
     stops: ['Accidents and leaked keys', 'Planted commands and install scripts'],
-    leaves: ['Exploits of the host kernel', 'Processor side channels', 'Memory hogs, without cgroups'],
+    leaves: ['Attacks on a flaw in Linux', 'Spying through the processor', 'Runaway memory use, on some systems'],
     cost: 'Native speed. Needs bubblewrap, on Linux or WSL.',
   },
   container: {
     icon: 'package',
-    summary: 'Any image, with firm resource limits.',
+    safety: 'A little safer.',
+    summary: 'Adds firm limits, and runs any image.',
     layers: [
-      { name: 'Seccomp filter', kind: 'shared' },
-      { name: 'Namespaces', kind: 'shared' },
-      { name: 'Cgroups', kind: 'shared' },
+      { name: 'System call filter', kind: 'shared' },
+      { name: 'Separate view', kind: 'shared' },
+      { name: 'Resource limits', kind: 'shared' },
     ],
-    stops: ['All that Process stops', 'Runaway memory, CPU and forks'],
-    leaves: ['Exploits of the host kernel', 'Processor side channels'],
+    stops: ['All that Process stops', 'Runaway use of memory, processors and processes'],
+    leaves: ['Attacks on a flaw in Linux', 'Spying through the processor'],
     cost: 'Close to native speed. Needs Docker.',
   },
   gvisor: {
     icon: 'shield',
-    summary: 'A kernel of its own, in user space.',
+    safety: 'Much safer.',
+    summary: 'A second wall, for agents that read the web.',
     layers: [
       { name: 'gVisor kernel', kind: 'own' },
-      { name: 'Seccomp filter', kind: 'shared' },
-      { name: 'Namespaces, cgroups', kind: 'shared' },
+      { name: 'System call filter', kind: 'shared' },
+      { name: 'Separate view, limits', kind: 'shared' },
     ],
-    stops: ['All that Container stops', 'Most exploits of the host kernel'],
-    leaves: ['A flaw in gVisor chained with one in the host', 'Processor side channels'],
+    stops: ['All that Container stops', 'Most attacks on a flaw in Linux'],
+    leaves: ['A flaw in gVisor together with one in Linux', 'Spying through the processor'],
     cost: 'Work on many small files is several times slower. Needs Docker and runsc.',
   },
   microvm: {
     icon: 'vm',
-    summary: 'A virtual machine, local or remote.',
+    safety: 'The safest.',
+    summary: 'A virtual machine, for code that may be hostile.',
     layers: [
-      { name: 'Guest Linux kernel', kind: 'own' },
-      { name: 'Firecracker, KVM', kind: 'own' },
-      { name: 'Seccomp filter', kind: 'shared' },
+      { name: 'Its own Linux kernel', kind: 'own' },
+      { name: 'Virtual machine', kind: 'own' },
+      { name: 'System call filter', kind: 'shared' },
     ],
-    stops: ['All that Container stops', 'Kernel exploits, which reach only the guest'],
-    leaves: ['A flaw in KVM or Firecracker', 'Processor side channels'],
-    cost: 'Reserves its memory and uses its own tools. Needs a Linux host with KVM.',
+    stops: ['All that Container stops', 'Attacks on a flaw in Linux'],
+    leaves: ['A flaw in KVM or Firecracker', 'Spying through the processor'],
+    cost: 'Reserves its memory and uses its own tools. Needs a Linux machine with KVM.',
   },
 };

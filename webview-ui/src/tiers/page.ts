@@ -4,10 +4,11 @@ import { printable } from '../../../src/base/text';
 import type { AdviceView, Answers, TiersContract, TiersView } from '../../../src/extension/webviews/protocol/tiers';
 import type { TierName } from '../../../src/policy/types';
 import { Host } from '../common/host';
-import { button } from '../common/parts';
+import { LAYER_TITLES } from '../common/names';
+import { button, linkButton } from '../common/parts';
 import { Page } from '../common/view';
 import { renderAdvisor } from './advisor';
-import { renderCard } from './card';
+import { renderCard, type Action } from './card';
 import { EVERY_TIER } from './facts';
 
 @customElement('tiers-page')
@@ -44,19 +45,20 @@ export class TiersPage extends Page {
           </div>
         </header>
         <div class="stack">
+          <p class="actions chosen">${this.renderChosen(view)}</p>
           <div class="cards">
             ${view.reports.map((report) =>
               renderCard({
                 report,
                 current: report.tier === view.current,
-                automatic: view.automatic,
+                automatic: view.chosenIn === undefined,
                 recommended: report.tier === this.advice?.tier,
                 measuring: this.measuring.includes(report.tier),
                 act: (action) => this.act(action, report.tier),
               }),
             )}
           </div>
-          <p class="muted">The kernel of this machine is ${printable(view.hostKernel, 80)}.</p>
+          <p class="muted">Your computer's kernel is ${printable(view.hostKernel, 80)}.</p>
         </div>
         ${renderAdvisor({
           questions: view.questions,
@@ -69,7 +71,19 @@ export class TiersPage extends Page {
     </div>`;
   }
 
-  private async act(action: 'use' | 'fix' | 'measure', tier: TierName): Promise<void> {
+  private renderChosen({ chosenIn }: TiersView): unknown {
+    if (!chosenIn) return 'Auto is on: Bulkhead uses the lightest tier that works here.';
+    if (chosenIn === 'workspace') {
+      const back = (): unknown => this.attempt(this.host.call('use', { tier: 'auto' }));
+      return ['You chose the tier for this folder.', linkButton('Back to Auto', back)];
+    }
+    return [
+      `The tier is set under “${LAYER_TITLES[chosenIn]}” in the policy. For Auto, choose “Not set” there.`,
+      linkButton('Open Policy', () => this.attempt(this.host.call('openPolicy', {}))),
+    ];
+  }
+
+  private async act(action: Action, tier: TierName): Promise<void> {
     if (action === 'measure') this.measuring = [...this.measuring, tier];
     await this.attempt(this.host.call(action, { tier }));
     if (action === 'measure') this.measuring = this.measuring.filter((other) => other !== tier);
@@ -87,8 +101,10 @@ export class TiersPage extends Page {
   }
 
   private follow(): void {
-    const applied = 'The recommendation is in force. You can change it on the Workspace tab of the policy.';
-    void this.attempt(this.host.call('follow', this.answers).then((done) => done && this.tell(applied)));
+    const { answers, advice } = this;
+    const applied = `The changes are in force. They are in the policy, under “${LAYER_TITLES.workspace}”.`;
+    const followed = this.host.call('follow', { answers, digest: advice?.digest ?? '' });
+    void this.attempt(followed.then((done) => done && this.tell(applied)));
   }
 
   private showAdvisor(): void {

@@ -4,14 +4,12 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import * as vscode from 'vscode';
 import { BulkheadError } from '../../../base/errors';
 import { PROJECT_POLICY, userHome, workspacePaths, type WorkspacePaths } from '../../../base/paths';
-import { editLayer } from '../../../policy/editing/edit';
 import { checkPolicyText } from '../../../policy/layers/parse';
 import { assertStaysInProject, layerFile } from '../../../policy/layers/sources';
-import { setValue } from '../../../policy/editing/edit-text';
-import { POLICY_VERSION } from '../../../policy/schema';
 import { readTextFile } from '../../../policy/text/text-file';
 import type { Connection } from '../../workspace/connection';
 import type { Services } from '../../services';
+import { NEW_FILE_SCHEME } from '../names';
 import type { FileLayer } from '../protocol/policy';
 import { authorOfLayer, differingSpan } from './edits';
 import { brokenLayer } from './layers';
@@ -43,12 +41,25 @@ export function placeOf(services: Services, { fsPath }: vscode.Uri): Place | und
   return { layer: 'project', paths: workspacePaths(root), connection: all.find(({ paths }) => paths.root === root) };
 }
 
-/** Opens a layer in the policy editor. A missing file is made first, and allows nothing. */
+/** The same, before the file is read or written. */
+export function checkedPlaceOf(services: Services, uri: vscode.Uri): Place | undefined {
+  const place = placeOf(services, uri);
+  if (place?.layer === 'project') assertStaysInProject(place.paths, layerFile(place.paths, 'project'));
+  return place;
+}
+
+function hasTab(uri: vscode.Uri): boolean {
+  return vscode.window.tabGroups.all
+    .flatMap(({ tabs }) => tabs)
+    .some(({ input }) => input instanceof vscode.TabInputCustom && input.uri.toString() === uri.toString());
+}
+
+/** Opens a layer in the policy editor. A missing file is made by the first save. */
 export async function openLayer(paths: WorkspacePaths, layer: FileLayer): Promise<vscode.Uri> {
   const file = layerFile(paths, layer);
   if (layer === 'project') assertStaysInProject(paths, file);
-  if (!existsSync(file)) editLayer(paths, layer, (text) => setValue(text, ['version'], POLICY_VERSION));
-  const uri = vscode.Uri.file(file);
+  const asNew = vscode.Uri.file(file).with({ scheme: NEW_FILE_SCHEME });
+  const uri = existsSync(file) && !hasTab(asNew) ? vscode.Uri.file(file) : asNew;
   await vscode.commands.executeCommand('vscode.openWith', uri, 'bulkhead.policy', { preview: false });
   return uri;
 }

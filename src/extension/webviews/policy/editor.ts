@@ -2,6 +2,8 @@ import * as vscode from 'vscode';
 import { BulkheadError } from '../../../base/errors';
 import type { JournalEvent } from '../../../events/journal/event';
 import { readEvents } from '../../../events/journal/read';
+import { surroundingsOf } from '../../../network/access/surroundings';
+import { doubtsOf, type Doubt } from '../../../policy/layers/doubts';
 import type { NamedLayer } from '../../../policy/layers/merge';
 import { checkPolicyText } from '../../../policy/layers/parse';
 import { assertStaysInProject, layerFile } from '../../../policy/layers/sources';
@@ -11,15 +13,18 @@ import { editorEnvironment } from '../../environment';
 import { PolicyWatch } from '../../policy-watch';
 import type { Services } from '../../services';
 import { isAllowable, isBlockedConnection, type BlockedConnection } from '../blocked';
+import { POLICY_TABS } from '../names';
 import { Panel } from '../panel';
 import type { Failure, Params } from '../protocol/envelope';
 import { policyRequests, type Edit, type Explanation, type PolicyContract } from '../protocol/policy';
-import { changeDocument, openLayer, placeOf, type Place } from './documents';
+import { openLayer, placeOf, type Place } from './documents';
 import { applyEdit, authorOfLayer } from './edits';
 import { entriesOf } from './entries';
 import { explainPath, explainUrl } from './explain';
 import { policyForm } from './form';
 import { FILE_LAYERS, policyOf, readLayers } from './layers';
+import { changeInPerson } from './own-edits';
+import { withLabels } from './words';
 
 const EVENTS_READ = 5000;
 const ATTEMPTS_KEPT = 1000;
@@ -41,6 +46,8 @@ export function servePolicy(services: Services, view: vscode.WebviewPanel, docum
   if (!place) {
     throw new BulkheadError("This file is not one of Bulkhead's policies.", 'Reopen it with the text editor.');
   }
+  const isOneOfMany = place.layer !== 'user' && place.connection && services.workspaces.all.length > 1;
+  view.title = POLICY_TABS[place.layer] + (isOneOfMany ? ` (${place.connection?.name})` : '');
   new PolicyEditor(new Panel(services, view), document, place).start();
 }
 
@@ -49,6 +56,7 @@ class PolicyEditor {
   private attempts: BlockedConnection[] = [];
   private draft?: NamedLayer;
   private saved: NamedLayer[] = [];
+  private pending = 0;
   private edits: Promise<unknown> = Promise.resolve();
 
   constructor(
@@ -60,11 +68,19 @@ class PolicyEditor {
   start(): void {
     const { panel, document } = this;
     const { paths, connection } = this.place;
-    const refresh = panel.coalesced(() => this.refresh());
+    const doubt = panel.coalesced(async () => panel.update('doubts', await this.doubtsIn(document.getText())));
+    const refresh = panel.coalesced(() => {
+      this.refresh();
+      doubt();
+    });
     const suggest = panel.coalesced(() => this.suggest(), 250);
     panel.own(
       vscode.workspace.onDidChangeTextDocument((change) => change.document === document && refresh()),
       vscode.workspace.onDidSaveTextDocument((saved) => saved === document && refresh()),
+      vscode.workspace.onWillSaveTextDocument((event) => {
+        const isAsked = event.document === document && event.reason === vscode.TextDocumentSaveReason.Manual;
+        if (isAsked && panel.view.active) panel.update('saving', undefined);
+      }),
     );
     if (connection) {
       panel.own(
@@ -76,6 +92,7 @@ class PolicyEditor {
       load: async () => {
         this.attempts = [];
         this.refresh();
+        doubt();
         await panel.inBackground(async () => this.remember(readEvents(paths, { limit: EVENTS_READ })) && suggest());
         return policyForm();
       },
@@ -87,7 +104,7 @@ class PolicyEditor {
         await vscode.window.showTextDocument(document, { selection, viewColumn: vscode.ViewColumn.Beside });
       },
       run: async ({ command }) => {
-        if (command === 'save') await document.save();
+        if (command === 'save') await this.save();
         else await vscode.commands.executeCommand(COMMANDS[command], connection);
       },
     });
@@ -103,13 +120,13 @@ class PolicyEditor {
     const ignored = layer === 'project' && choice.untrusted;
     const foreign = layer === 'project' && !connection;
     this.saved = saved;
+    this.pending = pending;
     this.draft = parsed && { name: layer, layer: parsed.layer };
     const waiting = ignored ? 'untrusted' : document.isDirty || layer !== 'project' ? 'unsaved' : 'unapproved';
     this.panel.update('view', {
       layer,
       layers,
-      file: vscode.workspace.asRelativePath(document.uri),
-      revision: document.version,
+      file: vscode.workspace.asRelativePath(document.uri.with({ scheme: 'file' })),
       dirty: document.isDirty,
       problems: problems.map(({ message, line, column }) => ({ message, line, column })),
       entries: this.draft ? entriesOf(this.draft, saved, waiting) : {},
@@ -125,11 +142,38 @@ class PolicyEditor {
     const { layer, paths } = this.place;
     const done = this.edits.then(async () => {
       if (layer === 'project') assertStaysInProject(paths, layerFile(paths, layer));
-      await changeDocument(document, (text) => applyEdit(text, document.version, authorOfLayer(layer), edit));
+      const change = (text: string): string => applyEdit(text, authorOfLayer(layer), edit);
+      if (edit.action === 'add' || edit.action === 'put') await this.refuseDoubtful(edit.key, change);
+      await changeInPerson(this.panel.services, document, this.place, change);
       this.refresh();
     });
     this.edits = done.catch(() => {});
     return done;
+  }
+
+  private async save(): Promise<void> {
+    await this.edits;
+    if (this.document.isDirty && !(await this.document.save()) && this.document.isDirty) {
+      throw new BulkheadError('The policy was not saved.', "VS Code's notification says why.");
+    }
+  }
+
+  private async doubtsIn(text: string): Promise<Doubt[]> {
+    const { layer: name, paths } = this.place;
+    const layer = checkPolicyText(text, authorOfLayer(name)).parsed?.layer;
+    if (!layer) return [];
+    const policy = policyOf(this.saved, { name, layer });
+    const doubts = doubtsOf(layer, await surroundingsOf(policy, { paths, env: editorEnvironment() }));
+    return doubts.map((doubt) => ({ ...doubt, message: withLabels(doubt.message) }));
+  }
+
+  /** What the file had already is only warned of, so that it stands in the way of no other edit. */
+  private async refuseDoubtful(key: Edit['key'], change: (text: string) => string): Promise<void> {
+    const text = this.document.getText();
+    const after = (await this.doubtsIn(change(text))).filter((doubt) => doubt.key === key);
+    const before = after.length > 0 ? await this.doubtsIn(text) : [];
+    const added = after.find(({ message }) => !before.some((doubt) => doubt.message === message));
+    if (added) throw new BulkheadError(added.message, '', 'bad-policy');
   }
 
   private remember(events: JournalEvent[]): boolean {
@@ -149,11 +193,12 @@ class PolicyEditor {
     const judge = async (policy: Policy): Promise<Explanation> =>
       kind === 'url'
         ? explainUrl(policy, subject, { paths, env: editorEnvironment() })
-        : explainPath(policy, subject, paths.root);
+        : explainPath(policy, subject, paths);
     const onScreen = await judge(policyOf(this.saved, this.draft));
     const inForce = await judge(policyOf(this.saved));
     if (onScreen.title === inForce.title) return onScreen;
-    const steps = this.place.layer === 'project' ? 'saved and approved' : 'saved';
+    const waits = this.place.layer === 'project' && this.pending > 0;
+    const steps = waits ? (this.document.isDirty ? 'saved and approved' : 'approved') : 'saved';
     return { ...onScreen, caveat: `Until this policy is ${steps}, the answer is: ${inForce.title.toLowerCase()}.` };
   }
 }

@@ -2,8 +2,10 @@ import { BulkheadError } from '../../../base/errors';
 import { addItem, setValue } from '../../../policy/editing/edit-text';
 import { valueAt, type KeyOf } from '../../../policy/keys/shapes';
 import { checkPolicyText, type Author, type ParsedPolicy } from '../../../policy/layers/parse';
-import { ruleAsWritten } from '../../../policy/rules/rules';
-import type { Edit, FileLayer } from '../protocol/policy';
+import { ruleAsWritten, type RuleShape } from '../../../policy/rules/rules';
+import type { Edit, FileLayer, ItemPlace } from '../protocol/policy';
+import { contentOf } from './entries';
+import { withLabels } from './words';
 
 /** The place that a problem's message starts with, which says nothing beside the field that caused it. */
 const LEADING_PLACE = /^.*?: /;
@@ -15,7 +17,7 @@ export function authorOfLayer(layer: FileLayer): Author {
 function parseResult(text: string, author: Author): ParsedPolicy {
   const { parsed, problems } = checkPolicyText(text, author);
   if (parsed) return parsed;
-  throw new BulkheadError(problems[0]?.message.replace(LEADING_PLACE, '') ?? '', '', 'bad-policy');
+  throw new BulkheadError(withLabels(problems[0]?.message.replace(LEADING_PLACE, '') ?? ''), '', 'bad-policy');
 }
 
 /** Gives the changed text. A text that is broken, before or after the change, is refused. */
@@ -37,11 +39,13 @@ function asWritten(key: KeyOf<'list'>, item: unknown, author: Author): unknown {
   return rule ? ruleAsWritten(rule) : item;
 }
 
-export function applyEdit(before: string, revision: number, author: Author, edit: Edit): string {
+export function applyEdit(before: string, author: Author, edit: Edit): string {
   const path = edit.key.split('.');
-  const at = (place: { index: number; revision: number }): (string | number)[] => {
-    if (place.revision === revision) return [...path, place.index];
-    throw new BulkheadError('The policy changed in the meantime.', 'Pick the item again.', 'stale');
+  /** -1 for an item that has gone meanwhile: removing it does nothing, and updating it adds the new form. */
+  const indexOf = ({ index, content }: ItemPlace): number => {
+    const items = (valueAt(parseResult(before, author).layer, edit.key) ?? []) as (RuleShape | string | number)[];
+    const contents = items.map(contentOf);
+    return contents[index] === content ? index : contents.indexOf(content);
   };
   return changePolicy(before, author, (text) => {
     switch (edit.action) {
@@ -49,10 +53,13 @@ export function applyEdit(before: string, revision: number, author: Author, edit
         return setValue(text, path, edit.value);
       case 'add': {
         const item = asWritten(edit.key, edit.item, author);
-        return edit.replacing ? setValue(text, at(edit.replacing), item) : addItem(text, path, item);
+        const index = edit.replacing ? indexOf(edit.replacing) : -1;
+        return index < 0 ? addItem(text, path, item) : setValue(text, [...path, index], item);
       }
-      case 'remove':
-        return setValue(text, at(edit.place), undefined);
+      case 'remove': {
+        const index = indexOf(edit.place);
+        return index < 0 ? text : setValue(text, [...path, index], undefined);
+      }
       case 'drop':
         return setValue(text, [...path, edit.name], undefined);
       case 'put': {

@@ -5,6 +5,7 @@ import { spellRule, type RuleShape } from '../../../policy/rules/rules';
 import type { Layer } from '../../../policy/schema';
 import type { LayerName, SecretRule } from '../../../policy/types';
 import type { Entry, Outline } from '../protocol/policy';
+import { spellReach, spellValue } from './words';
 
 const LAYER_ORDER: LayerName[] = ['default', 'user', 'project', 'workspace', 'flag'];
 const SECRET_NAME = /token|secret|key|passw|auth|cred|cookie|session|dsn/i;
@@ -36,6 +37,10 @@ function namedEntry(name: string, value: string | SecretRule): Omit<Entry, 'laye
   return { name, value: concealed ? '' : text, concealed, ...(typeof value !== 'string' && { hosts: value.hosts }) };
 }
 
+export function contentOf(item: RuleShape | string | number): string {
+  return typeof item === 'object' ? spellRule(item) : String(item);
+}
+
 function itemsOf({ name: layer, layer: values }: NamedLayer): Item[] {
   const { origins } = mergeLayers(
     [{ name: layer, layer: { ...values, network: { ...values.network, allow: [], deny: [] } } }],
@@ -47,9 +52,9 @@ function itemsOf({ name: layer, layer: values }: NamedLayer): Item[] {
   });
   const listed = keysOf('list').flatMap((key) =>
     ((valueAt(values, key) ?? []) as (RuleShape | string | number)[]).map((item, index) => {
-      const content = typeof item === 'object' ? spellRule(item) : String(item);
+      const content = contentOf(item);
       const shown = typeof item === 'object' ? ruleEntry(item) : { value: content };
-      return { key, slot: `${key} ${content}`, content, entry: { ...shown, layer, index } };
+      return { key, slot: `${key} ${content}`, content, entry: { ...shown, layer, place: { index, content } } };
     }),
   );
   const named = keysOf('named').flatMap((key) =>
@@ -93,8 +98,9 @@ export function entriesOf(
 /** A policy as lines to read, under the same rule of what to conceal. */
 export function outlineOf(layer: Layer): Outline {
   const items = itemsOf({ name: 'workspace', layer });
-  const spell = ({ entry: { name, value, hosts, concealed }, content }: Item): string => {
-    if (name === undefined) return content;
+  const spell = ({ key, entry: { name, value, hosts, concealed, rule }, content }: Item): string => {
+    if (rule) return spellReach(rule);
+    if (name === undefined) return spellValue(key, content);
     const shown = concealed ? '…' : value;
     return hosts ? `${name}: ${shown} → ${hosts.join(', ')}` : `${name}=${shown}`;
   };

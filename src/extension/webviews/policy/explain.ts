@@ -1,6 +1,8 @@
 import { existsSync } from 'node:fs';
 import { relative, resolve } from 'node:path';
-import { isWithin, userHome } from '../../../base/paths';
+import { isWithin, userHome, type WorkspacePaths } from '../../../base/paths';
+import { statePath } from '../../../base/stored';
+import { lastShared } from '../../../files/sync/shared-files';
 import { createClassifier } from '../../../files/rules/patterns';
 import type { Policy } from '../../../policy/types';
 import type { PresetContext } from '../../../network/presets';
@@ -14,21 +16,22 @@ export async function explainUrl(policy: Policy, subject: string, context: Prese
   if (decision.allowed) return { verdict: 'allowed', title: 'Allowed', reason: sentence(decision.reason) };
   const reason = [
     sentence(decision.reason),
-    preset && `The ${preset} preset would allow it.`,
+    preset && `Ticking ${preset} under “Package managers” would allow it.`,
     isPutToUser(policy, decision) && 'You would be asked first.',
   ];
   return { verdict: 'blocked', title: 'Blocked', reason: reason.filter(Boolean).join(' ') };
 }
 
 /** `subject` is relative to the project, or absolute, or starts with `~`. */
-export function explainPath({ files }: Policy, subject: string, root: string, home = userHome()): Explanation {
+export function explainPath({ files }: Policy, subject: string, paths: Pick<WorkspacePaths, 'root' | 'state'>, home = userHome()): Explanation {
+  const { root } = paths;
   const absolute = resolve(
     root,
     subject.replace(/^~(?=\/|$)/, () => home),
   );
   if (!isWithin(root, absolute)) {
     const granted = files.read.find((folder) => isWithin(folder, absolute));
-    if (granted) return { verdict: 'limited', title: 'Read-only', reason: `The policy's files.read has ${granted}.` };
+    if (granted) return { verdict: 'limited', title: 'Read-only', reason: `${granted} is one of the readable paths.` };
     const reason =
       'It is outside the project, and no readable path covers it. Only system tools and toolchains are shown.';
     return { verdict: 'blocked', title: 'Not shared', reason };
@@ -36,13 +39,21 @@ export function explainPath({ files }: Policy, subject: string, root: string, ho
   const path = relative(root, absolute);
   const classifier = createClassifier(files);
   const hidden = classifier.hidden(path);
-  if (hidden) {
-    const unlessTracked = hidden.builtIn ? ', unless git tracks it' : '';
-    return {
-      verdict: 'blocked',
-      title: 'Hidden',
-      reason: `It never goes in${unlessTracked}: ${sentence(hidden.reason)}`,
-    };
+  const kept = classifier.private(path, (beside) => existsSync(resolve(root, beside)));
+  // Installed packages carry certificates and samples, which go in with them.
+  if (hidden && !(hidden.builtIn && kept?.follows)) {
+    const shared = files.mode === 'direct' ? undefined : lastShared(statePath(paths, 'files'), path);
+    if (shared?.own) {
+      const reason = 'A command made it, so the sandbox has that version. What you write in it yourself stays outside.';
+      return { verdict: 'limited', title: 'Readable', reason };
+    }
+    if (shared && hidden.builtIn) {
+      const reason = `Git tracks it, so commands can read it, although ${hidden.reason}. To keep it out, add it to “Hidden files”.`;
+      return { verdict: 'limited', title: 'Readable', reason };
+    }
+    const unlessTracked = hidden.builtIn && files.mode !== 'direct' ? ', unless git tracks it' : '';
+    const reason = `Your file stays outside${unlessTracked}: ${hidden.reason}. A command can still make its own file of this name.`;
+    return { verdict: 'blocked', title: 'Hidden', reason };
   }
   const held = classifier.held(path);
   if (files.mode === 'direct') {
@@ -54,7 +65,6 @@ export function explainPath({ files }: Policy, subject: string, root: string, ho
         }
       : { verdict: 'allowed', title: 'Allowed', reason: 'In direct mode commands change it in place, with no undo.' };
   }
-  const kept = classifier.private(path, (beside) => existsSync(resolve(root, beside)));
   if (kept)
     return {
       verdict: 'limited',

@@ -28,8 +28,9 @@ const ruleForm = z.strictObject({
 });
 export type RuleForm = z.infer<typeof ruleForm>;
 
-/** A place in a list means something only in the revision of the document that the page showed. */
-const place = z.strictObject({ index: z.int().check(z.minimum(0)), revision: z.int() });
+/** An item is known by its content, since other edits may move it. The index tells equal ones apart. */
+const place = z.strictObject({ index: z.int().check(z.minimum(0)), content: text(600_000) });
+export type ItemPlace = z.infer<typeof place>;
 const name = text(255);
 
 const edit = z.discriminatedUnion('action', [
@@ -80,7 +81,7 @@ export interface Entry {
   /** The variable, under `secrets` and `env.set`. */
   name?: string;
   /** Its place in this document's list. */
-  index?: number;
+  place?: ItemPlace;
   rule?: RuleForm;
   /** Where a secret may go. */
   hosts?: string[];
@@ -95,7 +96,6 @@ export interface PolicyView {
   /** The layers that the page can switch to. */
   layers: FileLayer[];
   file: string;
-  revision: number;
   dirty: boolean;
   /** With any, there are no entries and no edits. */
   problems: { message: string; line: number; column: number }[];
@@ -118,7 +118,14 @@ export interface Explanation {
 export interface PolicyContract {
   requests: typeof policyRequests;
   results: { load: Section[]; explain: Explanation };
-  updates: { view: PolicyView; suggestions: Suggestion[] };
+  updates: {
+    view: PolicyView;
+    suggestions: Suggestion[];
+    /** This document's values that are valid, but cannot do what they seem to. */
+    doubts: { key: Key; message: string }[];
+    /** The user saved from outside the page, such as from a menu. */
+    saving: undefined;
+  };
 }
 
 /** A policy as lines to read. */

@@ -1,11 +1,12 @@
 import * as z from 'zod/mini';
 import type { Loosening } from '../../../policy/types';
-import { noParams, text } from './envelope';
+import { noParams, text, type Failure } from './envelope';
 
 export const reviewRequests = {
   load: noParams,
   approve: z.strictObject({ digest: text(64) }),
   edit: noParams,
+  trust: noParams,
   close: noParams,
 };
 
@@ -14,6 +15,8 @@ export interface ReviewView {
   /** Riskiest first. */
   pending: Loosening[];
   digest: string;
+  /** Why nothing can be approved now. */
+  obstacle?: Failure & { kind: 'untrusted' | 'broken' };
 }
 
 export interface ReviewContract {
