@@ -208,7 +208,7 @@ describeInEditor('the policy pages, at 1280 x 800 with the side bar open', (open
 
     await button('Help Me Choose').click();
     await frame.getByLabel("A stranger's repository").click();
-    await row(/Held files.*Every file/).waitFor();
+    await row(/Held for review.*Every file/).waitFor();
     await see('Memory stays “256m”');
     expect(await inView(button(/^Apply \d Changes/))).toBe(true);
     expect(await seriousFindings(frame)).toEqual([]);

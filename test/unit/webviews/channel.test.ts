@@ -66,6 +66,6 @@ describe("the button on a tier's card", () => {
   });
 
   test('takes no command from text that a remote host may have written', () => {
-    expect(remedy('microvm', 'It said `sudo true`.')).toEqual({ kind: 'host', title: 'Set Up a Host' });
+    expect(remedy('microvm', 'It said `sudo true`.')).toEqual({ kind: 'host', title: 'Set Up MicroVM' });
   });
 });
