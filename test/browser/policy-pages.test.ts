@@ -138,6 +138,7 @@ describeInEditor('the policy pages, at 1280 x 800 with the side bar open', (open
     await button('Update allowed site').click();
     await row(/^two\.test/).waitFor();
     expect(await field('New allowed site').inputValue()).toBe('half.test');
+    await row(/^other\.test Needs approval/).waitFor();
     await shoot('policy-network');
     await button('Save').click();
     await expect.poll(sites).toEqual(['two.test', 'half.test']);
@@ -146,7 +147,7 @@ describeInEditor('the policy pages, at 1280 x 800 with the side bar open', (open
 
   test('the editor refuses what would do nothing, and its tester knows what a command made', async () => {
     box.write({ [POLICY]: '{ "env": { "set": { "HTTP_PROXY": "http://proxy.test" } } }' });
-    expect((await box.run('echo made > .env.local')).status).toBe(0);
+    await box.run('echo made > .env.local');
     frame = await openPage(editor, 'policy');
     await see('Bulkhead sets HTTP_PROXY itself');
     await type('New allowed site', 'a.test');

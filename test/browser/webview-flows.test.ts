@@ -129,7 +129,7 @@ describeInEditor('the pages', (openEditor) => {
     const frame = await shownPage(editor, 'policy');
     const row = (name) => frame.getByRole('grid', { name: 'Allowed sites' }).getByRole('row', { name });
     await row(/^mine\.test All my projects/).waitFor();
-    await row(/^a\.test Needs approval Shared/).waitFor();
+    await row(/^a\.test Needs approval/).waitFor();
 
     await enter(frame, 'New allowed site', 'https://b.test/docs');
     await see(frame, 'Write "b.test" for the whole site');

@@ -78,7 +78,7 @@ export class ItemListField extends PolicyField<ListField> {
     return html`<span role="gridcell" class="clip grow" title="${name} ${remark}"
         ><span class="mono">${name}</span> <span class="muted remark">${remark}</span></span
       >
-      <span role="gridcell" class="tags">${inactiveTag(entry)}${layerTag(entry)}</span>
+      <span role="gridcell" class="tags">${this.isOwn(entry) ? inactiveTag(entry) : layerTag(entry)}</span>
       <span role="gridcell" class="row-actions">
         ${
           this.isOwn(entry)

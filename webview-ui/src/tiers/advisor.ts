@@ -18,7 +18,7 @@ export function renderAdvisor({ questions, answers, advice, change, follow }: Ad
     const others = answers.concerns.filter((concern) => concern !== id);
     change({ ...answers, concerns: on ? [...others, id] : others });
   };
-  return html`<section class="stack" aria-labelledby="advisor">
+  return html`<section class="stack help" aria-labelledby="advisor">
     <h2 id="advisor" tabindex="-1">Help me choose</h2>
     <div class="advisor">
       <div class="questions">

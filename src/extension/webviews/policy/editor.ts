@@ -23,7 +23,7 @@ import { entriesOf } from './entries';
 import { explainPath, explainUrl } from './explain';
 import { policyForm } from './form';
 import { FILE_LAYERS, policyOf, readLayers } from './layers';
-import { changeInPerson } from './own-edits';
+import { approveIfSaving, changeInPerson } from './own-edits';
 import { withLabels } from './words';
 
 const EVENTS_READ = 5000;
@@ -116,20 +116,21 @@ class PolicyEditor {
     const layers = connection ? FILE_LAYERS : FILE_LAYERS.filter((name) => name === 'user' || name === layer);
     const choice = { untrusted: !vscode.workspace.isTrusted };
     const { parsed, problems } = checkPolicyText(document.getText(), authorOfLayer(layer));
-    const { layers: saved, pending, failure } = readLayers(paths, choice, layers);
+    approveIfSaving(document);
+    const { layers: saved, pending, failure, asked } = readLayers(paths, choice, layers);
     const ignored = layer === 'project' && choice.untrusted;
     const foreign = layer === 'project' && !connection;
     this.saved = saved;
     this.pending = pending;
     this.draft = parsed && { name: layer, layer: parsed.layer };
-    const waiting = ignored ? 'untrusted' : document.isDirty || layer !== 'project' ? 'unsaved' : 'unapproved';
+    const waiting = ignored ? 'untrusted' : 'unsaved';
     this.panel.update('view', {
       layer,
       layers,
       file: vscode.workspace.asRelativePath(document.uri.with({ scheme: 'file' })),
       dirty: document.isDirty,
       problems: problems.map(({ message, line, column }) => ({ message, line, column })),
-      entries: this.draft ? entriesOf(this.draft, saved, waiting) : {},
+      entries: this.draft ? entriesOf(this.draft, saved, waiting, layer === 'project' ? asked : undefined) : {},
       pending,
       obstacle: failure ?? (ignored ? UNTRUSTED : foreign ? FOREIGN : undefined),
     });

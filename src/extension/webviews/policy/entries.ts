@@ -70,18 +70,21 @@ function itemsOf({ name: layer, layer: values }: NamedLayer): Item[] {
 
 /**
  * What each key holds: first in the document on screen, then in the other layers that are in force.
- * `waiting` is the reason given for a value of the document's that its layer in force lacks.
+ * `waiting` is the reason given for a value of the document's that its layer in force lacks, unless the saved file
+ * has `asked` for it already.
  */
 export function entriesOf(
   draft: NamedLayer,
   inForce: NamedLayer[],
   waiting: Entry['inactive'],
+  asked: Layer = {},
 ): Partial<Record<Key, Entry[]>> {
   const forced = [{ name: 'default', layer: {} } as const, ...inForce].flatMap(itemsOf);
   const winners = new Map(forced.map((item) => [item.slot, item]));
   const settled = new Map(
     forced.filter(({ entry }) => entry.layer === draft.name).map((item) => [item.slot, item.content]),
   );
+  const onDisk = new Map(itemsOf({ name: draft.name, layer: asked }).map((item) => [item.slot, item.content]));
   const entries: Partial<Record<Key, Entry[]>> = {};
   const add = (key: Key, entry: Entry): unknown => (entries[key] ??= []).push(entry);
   for (const { key, slot, content, entry } of itemsOf(draft)) {
@@ -89,7 +92,8 @@ export function entriesOf(
     const isHigher = winner && LAYER_ORDER.indexOf(winner.entry.layer) > LAYER_ORDER.indexOf(draft.name);
     const changesNothing = winner?.content === content;
     if (isHigher && !changesNothing) add(key, { ...entry, inactive: 'overridden' });
-    else add(key, settled.get(slot) === content || changesNothing ? entry : { ...entry, inactive: waiting });
+    else if (settled.get(slot) === content || changesNothing) add(key, entry);
+    else add(key, { ...entry, inactive: onDisk.get(slot) === content ? 'unapproved' : waiting });
   }
   for (const { key, entry } of winners.values()) if (entry.layer !== draft.name) add(key, entry);
   return entries;

@@ -2,6 +2,7 @@ import { userHome, type WorkspacePaths } from '../../../base/paths';
 import { reviewPolicy } from '../../../policy/approval/approval';
 import { mergeLayers, type NamedLayer } from '../../../policy/layers/merge';
 import { layerFile, readPolicyFile } from '../../../policy/layers/sources';
+import { policySchema, type Layer } from '../../../policy/schema';
 import type { Policy, PolicyChoice } from '../../../policy/types';
 import { failureOf } from '../channel';
 import type { Failure } from '../protocol/envelope';
@@ -13,6 +14,8 @@ export interface SavedLayers {
   /** Lowest first. The project's holds only what is in force of it. */
   layers: NamedLayer[];
   pending: number;
+  /** All that the project's file asks for. */
+  asked?: Layer;
   /** Why a layer is missing. */
   failure?: Failure;
 }
@@ -25,6 +28,7 @@ export function readLayers(paths: WorkspacePaths, choice: PolicyChoice, names: F
       const review = name === 'project' ? reviewPolicy(paths, choice) : undefined;
       const read = name === 'project' ? review : readPolicyFile(paths, layerFile(paths, name), 'user');
       saved.layers.push({ name, layer: read?.layer ?? {} });
+      if (review) saved.asked = policySchema.parse(review.document);
       saved.pending += review?.pending.length ?? 0;
     } catch (error) {
       saved.failure ??= failureOf(error);
