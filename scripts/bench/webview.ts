@@ -91,7 +91,7 @@ export async function measure(bench: Bench): Promise<void> {
     const rulesName = `${rules.toLocaleString('en-US')} rules`;
     const policy = await openPage(editor, 'policy');
     await measureList(bench, policy, rulesName, '[aria-labelledby="title-network.allow"]', 'rule-42');
-    const input = policy.getByRole('textbox', { name: 'New allowed host' });
+    const input = policy.getByRole('textbox', { name: 'New allowed site' });
     await input.fill('one-more.test');
     const added = await elapsed(async () => {
       await input.press('Enter');

@@ -230,8 +230,10 @@ describeInEditor('the pages', (openEditor) => {
     await see(frame, 'wait for your review');
     await press(frame, 'Save');
     await expect.poll(() => inForce().network.allow).toHaveLength(1);
-    // As for someone who gets this file with the project.
-    rmSync(join(box.paths.state, 'approved.json'));
+    await expect.poll(policyDocument).toMatchObject({ dirty: false });
+    // The same rule for a further method is someone else's word.
+    const asked = { host: 'late.test', methods: ['POST', 'PUT'], paths: ['/v1/report'] };
+    box.write({ [POLICY]: JSON.stringify({ network: { allow: [asked] } }) });
     await press(frame, 'Review');
 
     const review = await shownPage(editor, 'review');
@@ -241,13 +243,14 @@ describeInEditor('the pages', (openEditor) => {
     await see(review, 'nothing was approved');
     // The second half of a double click approves nothing either.
     await review.getByRole('button', { name: 'Approve 2 Changes' }).dispatchEvent('click', { detail: 2 });
-    expect(inForce()).toMatchObject({ files: { mode: 'gated' }, network: { allow: [] } });
+    expect(inForce()).toMatchObject({ files: { mode: 'gated' }, network: { allow: [{ methods: ['POST'] }] } });
     expect(await review.locator('.points > li').first().innerText()).toContain('files.mode');
 
     box.write({ [POLICY]: JSON.stringify({ ...JSON.parse(box.read(POLICY)), files: undefined }) });
     await press(review, 'Approve 2 Changes');
     await press(review, 'Approve 1 Change');
     await review.getByText('Approved', { exact: true }).waitFor();
+    expect(inForce().network.allow).toMatchObject([asked]);
     expect((await box.run('curl -s -d x http://late.test/v1/report')).stdout).toContain('hello from late.test');
     expect((await box.run('curl -s http://late.test/other')).stdout).not.toContain('hello');
   });
