@@ -23,7 +23,11 @@ export const IN_HOME = {
   /** Each tier's last start on this machine. */
   measurements: { path: 'measurements.json', format: 1, fields: { '*': { startMs: 'number' } } },
   /** Each tier's last result of `bulkhead verify`. */
-  verified: { path: 'verified.json', format: 1, fields: { '*': { time: 'string', passed: 'number', failed: 'number' } } },
+  verified: {
+    path: 'verified.json',
+    format: 1,
+    fields: { '*': { time: 'string', passed: 'number', failed: 'number' } },
+  },
   /** The supervisor's compiled code, for one version of V8. Safe to delete. */
   compiledSupervisor: { path: 'cache/supervisor-*.bin' },
   /** What a package manager said of its registries. Safe to delete. */

@@ -16,7 +16,8 @@ export function activatePolicyOffer(services: Services, models: Models): void {
     const digest = shortHash(JSON.stringify(pending));
     if (!riskiest || workspaceState.get(key) === digest) return;
     // A save from the policy editor writes the file a moment before it approves the user's change.
-    if (vscode.workspace.textDocuments.some(({ isDirty, fileName }) => isDirty && fileName.endsWith(PROJECT_POLICY))) return;
+    if (vscode.workspace.textDocuments.some(({ isDirty, fileName }) => isDirty && fileName.endsWith(PROJECT_POLICY)))
+      return;
     void workspaceState.update(key, digest);
     const text =
       `This project’s policy asks for ${plural(pending.length, 'new right')}${pending.length > 1 ? '. The riskiest' : ''}: ` +

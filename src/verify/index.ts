@@ -124,7 +124,10 @@ function remember(home: string, { tier, results, unavailable }: TierVerdict): vo
   const passed = results.filter(({ outcome, control }) => outcome === 'held' && !control).length;
   const failed = results.filter(({ outcome }) => outcome === 'failed').length;
   const file = lastResults(home);
-  file.write({ ...file.read(), [tier]: { time: new Date().toISOString(), passed, failed, untested: unavailable?.cause } });
+  file.write({
+    ...file.read(),
+    [tier]: { time: new Date().toISOString(), passed, failed, untested: unavailable?.cause },
+  });
 }
 
 /** Tries the walls of each tier with harmless probes, in a throwaway workspace. */

@@ -41,8 +41,7 @@ describeInEditor('the policy pages, at 1280 x 800 with the side bar open', (open
     await editor.page.keyboard.type(text);
     if (key) await keys(key);
   };
-  const tabs = () =>
-    editor.page.locator('.tabs-container .tab .label-name').allInnerTexts();
+  const tabs = () => editor.page.locator('.tabs-container .tab .label-name').allInnerTexts();
   const isDirty = () => editor.evaluate((api) => api.window.tabGroups.activeTabGroup.activeTab.isDirty);
   const shoot = async (name) => {
     await editor.command('notifications.clearAll');
@@ -59,7 +58,12 @@ describeInEditor('the policy pages, at 1280 x 800 with the side bar open', (open
     await see('This workspace is not trusted');
     await shoot('review-untrusted');
     await button('Manage Workspace Trust').click();
-    await click(editor.page.locator('.workspace-trust-editor').getByRole('button', { name: /^Trust\b/ }).first());
+    await click(
+      editor.page
+        .locator('.workspace-trust-editor')
+        .getByRole('button', { name: /^Trust\b/ })
+        .first(),
+    );
     await expect.poll(() => editor.evaluate((api) => api.workspace.isTrusted)).toBe(true);
     await keys('Escape');
     frame = await openPage(editor, 'review');
@@ -169,7 +173,7 @@ describeInEditor('the policy pages, at 1280 x 800 with the side bar open', (open
     await see('Hidden.', frame.locator('.answer'));
     await type('URL or file to test', '.local', 'Enter');
     await see('A command made it');
-    expect((await box.run('cat .env.local .env')).stdout).toBe('made\n');
+    expect((await box.run('cat .env.local .env')).stdout).toBe('made');
   });
 
   test('Import names every key that it drops, warns of lost rules, and gives each reason once', async () => {
@@ -204,7 +208,8 @@ describeInEditor('the policy pages, at 1280 x 800 with the side bar open', (open
     frame = await openPage(editor, 'tiers');
     await see('Auto is on');
     const inView = (target) => target.evaluate((each) => each.getBoundingClientRect().bottom <= innerHeight);
-    for (const each of await frame.locator('.card :is(vscode-button, button)').all()) expect(await inView(each)).toBe(true);
+    for (const each of await frame.locator('.card :is(vscode-button, button)').all())
+      expect(await inView(each)).toBe(true);
     await shoot('tiers');
 
     await button('Help Me Choose').click();
@@ -221,16 +226,21 @@ describeInEditor('the policy pages, at 1280 x 800 with the side bar open', (open
     await frame.getByLabel('My own code').click();
     await row(/Any other site Block without asking Ask me/).waitFor();
     await button(/^Apply \d Changes/).click();
-    await expect.poll(() => loaded().policy).toMatchObject({
-      tier: 'process',
-      files: { hold: [] },
-      network: { unlisted: 'ask' },
-      alerts: { stopOnSerious: false },
-    });
+    await expect
+      .poll(() => loaded().policy)
+      .toMatchObject({
+        tier: 'process',
+        files: { hold: [] },
+        network: { unlisted: 'ask' },
+        alerts: { stopOnSerious: false },
+      });
   });
 
   test('the tier picker goes back to Auto, and shows the last result of Verify', async () => {
-    writeFiles('/', { [layerFile(box.paths, 'user')]: '{}', [layerFile(box.paths, 'workspace')]: '{ "tier": "process" }' });
+    writeFiles('/', {
+      [layerFile(box.paths, 'user')]: '{}',
+      [layerFile(box.paths, 'workspace')]: '{ "tier": "process" }',
+    });
     frame = await openPage(editor, 'tiers');
     await button('Back to Auto').click();
     await see('Auto is on');

@@ -69,7 +69,8 @@ function registerPolicyEditor(services: Services): void {
   };
   const diagnostics = vscode.languages.createDiagnosticCollection('Bulkhead');
   const check = async (document: vscode.TextDocument): Promise<void> => {
-    if (!['file', NEW_FILE_SCHEME].includes(document.uri.scheme) || !document.fileName.endsWith('/policy.jsonc')) return;
+    if (!['file', NEW_FILE_SCHEME].includes(document.uri.scheme) || !document.fileName.endsWith('/policy.jsonc'))
+      return;
     diagnostics.set(document.uri, (await import('./policy/documents')).diagnose(services, document));
   };
   services.own(

@@ -7,7 +7,11 @@ export const TITLES = {
 };
 
 /** Each layer's tab in the editor. All three files are named `policy.jsonc`. */
-export const POLICY_TABS = { user: 'My Policy: All Projects', project: 'Project Policy', workspace: 'My Policy: This Folder' };
+export const POLICY_TABS = {
+  user: 'My Policy: All Projects',
+  project: 'Project Policy',
+  workspace: 'My Policy: This Folder',
+};
 
 /** A policy that has no file yet is opened under this scheme, with the path that the file will have. */
 export const NEW_FILE_SCHEME = 'bulkhead-policy';

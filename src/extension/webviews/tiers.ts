@@ -44,7 +44,11 @@ export function serveTiers(services: Services, view: vscode.WebviewPanel, connec
       hostKernel: release(),
       current: policy.tier ?? probes.automatic,
       chosenIn,
-      reports: probes.reports.map((report) => ({ ...report, remedy: remedyOf(report)?.title, verified: results?.[report.tier] })),
+      reports: probes.reports.map((report) => ({
+        ...report,
+        remedy: remedyOf(report)?.title,
+        verified: results?.[report.tier],
+      })),
       questions: { code: CODE_SOURCES, concerns: CONCERNS },
     });
   };
@@ -66,7 +70,10 @@ export function serveTiers(services: Services, view: vscode.WebviewPanel, connec
       presets: presetsFor(connection.paths.root),
     });
   };
-  const planFor = ({ document }: Advice, text = readTextFile(layerFile(paths, 'workspace')) ?? ''): ReturnType<typeof planAdvice> =>
+  const planFor = (
+    { document }: Advice,
+    text = readTextFile(layerFile(paths, 'workspace')) ?? '',
+  ): ReturnType<typeof planAdvice> =>
     planAdvice(document, readLayers(paths, connection.choice, ['user', 'project']).layers, text);
 
   const sendSoon = panel.coalesced(send);
@@ -108,7 +115,10 @@ export function serveTiers(services: Services, view: vscode.WebviewPanel, connec
       const { tier } = advice;
       if (planFor(advice).digest !== digest) {
         await send();
-        throw new BulkheadError('The policy changed meanwhile, so nothing was applied.', 'Read the new list of changes.');
+        throw new BulkheadError(
+          'The policy changed meanwhile, so nothing was applied.',
+          'Read the new list of changes.',
+        );
       }
       if (tier) await use(tier);
       // The user may have declined to stop the commands that were running.

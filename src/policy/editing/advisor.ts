@@ -39,7 +39,10 @@ export interface Advice {
 const NEEDS: Record<CodeSource | Concern, [least: TierName, reason: string]> = {
   own: ['process', 'Your own code needs protection from mistakes, and the lightest tier gives that.'],
   dependencies: ['container', "Install scripts are strangers' code, so they get limits on memory and processes too."],
-  agent: ['gvisor', 'Anyone who writes a page or an issue can steer the agent, so it needs a wall that is hard to break.'],
+  agent: [
+    'gvisor',
+    'Anyone who writes a page or an issue can steer the agent, so it needs a wall that is hard to break.',
+  ],
   stranger: ['microvm', 'The whole repository may be hostile, so it should get a virtual machine of its own.'],
   accidents: [
     'process',
@@ -50,7 +53,10 @@ const NEEDS: Record<CodeSource | Concern, [least: TierName, reason: string]> = {
     'container',
     'Installed packages stay inside the sandbox, and a hook that one plants waits for your review.',
   ],
-  kernel: ['gvisor', 'One flaw in Linux can let code out of Process or Container. gVisor and MicroVM add a second wall.'],
+  kernel: [
+    'gvisor',
+    'One flaw in Linux can let code out of Process or Container. gVisor and MicroVM add a second wall.',
+  ],
 };
 
 const ADDS: Record<TierName, string> = {

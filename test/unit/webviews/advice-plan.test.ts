@@ -35,5 +35,7 @@ test("a lower limit and the user's own entries stay, and a higher limit is shown
 
 test('a stricter value of another layer is named, since it stays in force', () => {
   const user = { name: 'user', layer: layerOf('{ "network": { "unlisted": "block" } }') };
-  expect(plan('own', '', [user]).kept).toEqual([{ label: 'Any other site', value: 'Block without asking', layer: 'user' }]);
+  expect(plan('own', '', [user]).kept).toEqual([
+    { label: 'Any other site', value: 'Block without asking', layer: 'user' },
+  ]);
 });

@@ -39,7 +39,9 @@ export class ItemListField extends PolicyField<ListField> {
     const { entries, search } = this;
     const words = search.toLowerCase().split(/\s+/).filter(Boolean);
     const shown = entries.filter((entry) => {
-      const text = words.length ? `${entry.name ?? entry.value} ${remarkOf(entry)} ${LAYER_TITLES[entry.layer]}`.toLowerCase() : '';
+      const text = words.length
+        ? `${entry.name ?? entry.value} ${remarkOf(entry)} ${LAYER_TITLES[entry.layer]}`.toLowerCase()
+        : '';
       return words.every((word) => text.includes(word));
     });
     const searchable = entries.length > SEARCH_FROM || search !== '';
@@ -186,7 +188,8 @@ export class ItemListField extends PolicyField<ListField> {
 
   private async send(draft: Draft): Promise<boolean> {
     if (draft.main.trim() === '') {
-      if (isTouched(draft)) this.refusal = { message: `Name the ${this.field.noun} first.`, fix: 'Escape clears the form.' };
+      if (isTouched(draft))
+        this.refusal = { message: `Name the ${this.field.noun} first.`, fix: 'Escape clears the form.' };
       this.focusForm();
       return false;
     }

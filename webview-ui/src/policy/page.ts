@@ -171,7 +171,8 @@ export class PolicyPage extends Page {
 
   private renderField(field: Field, view: PolicyView): TemplateResult {
     const { host, doubts } = this;
-    if (field.control === 'list') return html`<list-field .field=${field} .view=${view} .host=${host} .doubts=${doubts}></list-field>`;
+    if (field.control === 'list')
+      return html`<list-field .field=${field} .view=${view} .host=${host} .doubts=${doubts}></list-field>`;
     if (field.control === 'presets')
       return html`<presets-field .field=${field} .view=${view} .host=${host}></presets-field>`;
     return html`<single-field .field=${field} .view=${view} .host=${host}></single-field>`;

@@ -70,11 +70,13 @@ export class ReviewPage extends Page {
       </div>
       <footer class="sheet-footer">
         <div class="sheet stack">
-          <div role="status">${isOutdated ? message('warning', 'The policy has changed, so this list is out of date.', undefined, showNew) : nothing}</div>
+          <div role="status">
+            ${isOutdated ? message('warning', 'The policy has changed, so this list is out of date.', undefined, showNew) : nothing}
+          </div>
           <div class="actions">
-          ${button(`Approve ${plural(view.pending.length, 'Change')}`, () => this.approve(view.digest))}
-          ${close('Not Now')} ${edit}
-</div>
+            ${button(`Approve ${plural(view.pending.length, 'Change')}`, () => this.approve(view.digest))}
+            ${close('Not Now')} ${edit}
+          </div>
         </div>
       </footer>`;
   }

@@ -60,19 +60,30 @@ function renderAdvice(advice: AdviceView, follow: () => void): TemplateResult {
 function renderDifference({ changes, kept }: AdviceView, follow: () => void): TemplateResult {
   const table = html`<table class="difference" aria-label="Changes">
     <thead>
-      <tr><th>For this folder</th><th>Now</th><th>After</th></tr>
+      <tr>
+        <th>For this folder</th>
+        <th>Now</th>
+        <th>After</th>
+      </tr>
     </thead>
     <tbody>
       ${changes.map(
         ({ label, from, to }) =>
-          html`<tr><th scope="row">${label}</th><td class="muted">${printable(from)}</td><td>${printable(to)}</td></tr>`,
+          html`<tr>
+            <th scope="row">${label}</th>
+            <td class="muted">${printable(from)}</td>
+            <td>${printable(to)}</td>
+          </tr>`,
       )}
     </tbody>
   </table>`;
   return html`${changes.length ? table : html`<p class="point">${icon('check', 'good')}There is nothing to change.</p>`}
-    ${kept.map(
-      ({ label, value, layer }) =>
-        html`<p class="point">${icon('info', 'info')}${label} stays “${printable(value)}”, as set under “${LAYER_TITLES[layer]}” in the policy.</p>`,
-    )}
-    ${changes.length ? html`<div class="actions">${button(`Apply ${plural(changes.length, 'Change')}`, follow)}</div>` : nothing}`;
+  ${kept.map(
+    ({ label, value, layer }) =>
+      html`<p class="point">
+        ${icon('info', 'info')}${label} stays “${printable(value)}”, as set under “${LAYER_TITLES[layer]}” in the
+        policy.
+      </p>`,
+  )}
+  ${changes.length ? html`<div class="actions">${button(`Apply ${plural(changes.length, 'Change')}`, follow)}</div>` : nothing}`;
 }

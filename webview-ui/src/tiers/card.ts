@@ -40,7 +40,8 @@ export function renderCard(card: Card): TemplateResult {
               <p class="muted">${prose(probe.fix)}</p>`
       }
     </div>
-    ${renderPoints('Stops', facts.stops, 'check', 'good')} ${renderPoints('Does not stop', facts.leaves, 'close', 'error')}
+    ${renderPoints('Stops', facts.stops, 'check', 'good')}
+    ${renderPoints('Does not stop', facts.leaves, 'close', 'error')}
     <div>
       <h3>Cost</h3>
       <p>${facts.cost}</p>

@@ -23,7 +23,12 @@ export async function explainUrl(policy: Policy, subject: string, context: Prese
 }
 
 /** `subject` is relative to the project, or absolute, or starts with `~`. */
-export function explainPath({ files }: Policy, subject: string, paths: Pick<WorkspacePaths, 'root' | 'state'>, home = userHome()): Explanation {
+export function explainPath(
+  { files }: Policy,
+  subject: string,
+  paths: Pick<WorkspacePaths, 'root' | 'state'>,
+  home = userHome(),
+): Explanation {
   const { root } = paths;
   const absolute = resolve(
     root,

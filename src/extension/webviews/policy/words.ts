@@ -13,7 +13,12 @@ export function spellValue(key: Key, value: string): string {
 }
 
 export function spellReach({ host, methods, paths, inspect, private: isPrivate }: RuleForm): string {
-  const limits = [methods?.join(', '), paths?.join(' '), inspect === false && 'not inspected', isPrivate && 'private network'];
+  const limits = [
+    methods?.join(', '),
+    paths?.join(' '),
+    inspect === false && 'not inspected',
+    isPrivate && 'private network',
+  ];
   return [host, ...limits].filter(Boolean).join(' · ');
 }
 
