@@ -1,4 +1,5 @@
 import * as vscode from 'vscode';
+import { addressedTo } from '../../base/reader';
 import { plural } from '../../base/text';
 import type { BlockedHost, Grant, Question } from '../../control/api/network';
 import { siteOf } from '../../network/access/notices';
@@ -122,7 +123,7 @@ function siteRow(model: Model, site: string, attempts: Attempts, unfolded: boole
     item: {
       label: labelText(site, 300),
       description: `${plural(count, 'attempt')} · ${shortTime(latest.lastTime)}`,
-      tooltip: tooltipText(site, latest.reason, latest.command),
+      tooltip: tooltipText(site, addressedTo('person', latest.reason), latest.command),
       iconPath: icon('circle-slash', 'list.warningForeground'),
       contextValue: ['blocked', ...traits].filter(Boolean).join(' '),
       collapsibleState: unfolded ? vscode.TreeItemCollapsibleState.Expanded : undefined,
@@ -134,7 +135,7 @@ function siteRow(model: Model, site: string, attempts: Attempts, unfolded: boole
       // A supervisor of 0.1.0 names only the last command.
       ...notes('terminal', ({ command, commands = [command] }) => commands),
       ...notes('ellipsis', ({ moreCommands }) => (moreCommands ? ['Activity has the earlier commands'] : [])),
-      ...notes('info', ({ host, reason }) => [briefly(reason, host)]),
+      ...notes('info', ({ host, reason }) => [briefly(addressedTo('person', reason), host)]),
     ],
   };
 }
