@@ -6,7 +6,7 @@ import { activityRequests } from '../../../src/extension/webviews/protocol/activ
 import { policyRequests } from '../../../src/extension/webviews/protocol/policy';
 import { remedyOf } from '../../../src/extension/webviews/remedy';
 
-const allow = { host: 'a.test', port: 443, grant: 'once' };
+const allow = { attempt: 'a.test' };
 
 describe("a page's messages", () => {
   test('a valid one reaches its handler', async () => {
@@ -17,10 +17,9 @@ describe("a page's messages", () => {
   });
 
   test.each([
-    ['a port out of range', 'allow', { ...allow, port: 70_000 }],
-    ['an unknown grant', 'allow', { ...allow, grant: 'forever' }],
+    ['a value of another type', 'allow', { attempt: 443 }],
     ['an extra key', 'allow', { ...allow, private: true }],
-    ['an overlong host', 'allow', { ...allow, host: 'a'.repeat(256) }],
+    ['an overlong text', 'allow', { attempt: 'a'.repeat(2049) }],
     ['no parameters', 'allow', null],
     ['a command that is not on the list', 'open', { what: 'workbench.action.quit' }],
     ["another page's method", 'approve', { digest: '' }],
