@@ -90,6 +90,7 @@ func (s *service) open(params protocol.OpenParams, stream *wire.Duplex) error {
 	if s.tree != nil {
 		s.tree.watch.close()
 	}
+	shared = s.server.Setup.Shared
 	t := &tree{root: s.server.Setup.Workspace, top: &node{}, watch: newWatcher(s.wake), rules: params.Skip, checked: time.Now()}
 	s.tree, s.marker, s.maxBytes, s.unconfirmed = t, params.Marker, params.MaxBytes, nil
 	for _, source := range append(params.Skip.Patterns, params.Skip.Git) {
@@ -131,7 +132,7 @@ func (s *service) disown(params protocol.OpenParams) error {
 	}
 	_ = removeAll(s.markerPath())
 	for _, child := range children {
-		// What stays is a read-only mount.
+		// What stays is a mount.
 		_ = removeAll(s.tree.absolute(child.Name()))
 	}
 	return err

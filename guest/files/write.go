@@ -377,6 +377,9 @@ func whileWritable(folder string, change func() error) error {
 
 // removeAll also gets through read-only folders.
 func removeAll(path string) error {
+	if removeAroundShared(path) {
+		return errShared
+	}
 	if os.RemoveAll(path) == nil {
 		return nil
 	}

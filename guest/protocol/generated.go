@@ -422,6 +422,7 @@ type Setup struct {
 	Traits    GuestTraits   `json:"traits"`
 	Workspace string        `json:"workspace"`
 	Home      string        `json:"home"`
+	Shared    []string      `json:"shared,omitempty"`
 	Processes *ProcessLimit `json:"processes,omitempty"`
 }
 

@@ -29,7 +29,7 @@ export async function launchGuest(tier: Tier, request: LaunchRequest): Promise<S
     signal.addEventListener('abort', hangUp);
     guest.on(CORE.atProcessLimit, () => request.limitReached('processes'));
     const setup = setupMessage(tier, request.paths, request.policy, home, launched.guestLimitsProcesses);
-    const facts = await guest.call(CORE.setup, setup);
+    const facts = await guest.call(CORE.setup, { ...setup, shared: request.folders?.shared });
     await launched.confirm(facts);
     // A first copy on this machine's disk needs no guest, and cutting it short would only make the next one slow.
     if (launched.localCopy) signal.removeEventListener('abort', hangUp);

@@ -12,6 +12,7 @@ import { BACKEND_SILENT, STILL_RUNNING } from '../tiers/tier';
 import { TRAITS } from '../tiers/traits';
 import { Commands } from './commands';
 import { baseEnvironment } from './environment';
+import { planFolders, type FolderPlan } from './folders';
 import { explainLoss, limitEvent, stopLaunched } from './incidents';
 import { launchGuest } from './launch';
 import { LivePolicy } from './live-policy';
@@ -51,6 +52,7 @@ export class Sandbox {
   private parts: Part[];
   private up?: StartedGuest;
   private direct?: DirectPlan;
+  private folders?: FolderPlan;
   private startMs?: number;
   /** In words, while the guest does not answer. */
   private silence?: string;
@@ -145,7 +147,10 @@ export class Sandbox {
   /** What only a new sandbox could take of this policy, in words. */
   async changeNeeded(policy: Policy, caller: Caller): Promise<string | undefined> {
     const change = shapeChange({ tier: this.started.tier, policy: this.policy, caller: this.caller }, policy, caller);
-    if (change || !this.direct) return change;
+    if (change) return change;
+    const folders = planFolders({ paths: this.workspace.paths, policy, env: caller.env });
+    if (folders.fingerprint !== this.folders?.fingerprint) return 'a folder that was made anew';
+    if (!this.direct) return undefined;
     const { fingerprint } = await planDirectMounts(this.workspace.paths.root, policy.files);
     return fingerprint === this.direct.fingerprint ? undefined : 'a hidden or guarded file that was saved or added';
   }
@@ -218,10 +223,12 @@ export class Sandbox {
     const context = { paths, policy, env: caller.env };
     const tier = await chooseTier(context);
     if (policy.files.mode === 'direct') this.direct = await planDirectMounts(paths.root, policy.files);
+    this.folders = planFolders(context);
     const forgetLaunch = launches.launching(tier.name, caller.env);
     setImmediate(() => this.parts.forEach((part) => part.prepare?.()));
     return launchGuest(tier, {
       ...context,
+      folders: this.folders,
       directMounts: this.direct?.mounts,
       progress,
       log,

@@ -4,6 +4,7 @@ import type { Methods } from '../control/api';
 import type { Handlers } from './services/handlers';
 import { DiskPart } from '../sandbox/parts/disk';
 import { FilesPart } from '../sandbox/parts/files';
+import { SharedPart } from '../sandbox/parts/files-shared';
 import { createGitSettingsPart } from '../sandbox/parts/git-settings';
 import { PortsPart } from '../sandbox/parts/ports';
 import { WatchPart } from '../sandbox/parts/watch';
@@ -82,6 +83,7 @@ export function createSupervisor(paths: WorkspacePaths, leave: () => Promise<voi
       new WatchPart(own),
       createGitSettingsPart(own),
       new FilesPart(own, files),
+      new SharedPart(own),
       network.createPart(own),
       new PortsPart(own),
     ],

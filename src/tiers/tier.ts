@@ -36,7 +36,14 @@ export interface Mount {
   kind: 'file' | 'folder';
 }
 
+/** What a sandbox has besides the project, each at its absolute path. */
+export interface Folders {
+  /** Folders of the project that are mounted live, over the copy. */
+  shared: string[];
+}
+
 export interface LaunchRequest extends TierContext {
+  folders?: Folders;
   /** In `direct` mode: the project and its guards, parents first. Otherwise the tier provides a lasting copy. */
   directMounts?: Mount[];
   progress(text: string): void;

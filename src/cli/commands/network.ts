@@ -3,11 +3,12 @@ import { BulkheadError } from '../../base/errors';
 import { printable } from '../../base/text';
 import { feedback } from '../context';
 import { contextOf, workspaceCommand } from '../program';
+import { allowFolders, type FolderFlags } from './allow-folders';
 
 const USAGE =
   'Use `bulkhead allow example.com`, `bulkhead allow db.example.com:5432` or `bulkhead allow --preset npm`.';
 
-interface AllowFlags {
+interface AllowFlags extends FolderFlags {
   preset?: string;
   session?: boolean;
   method?: string[];
@@ -24,8 +25,10 @@ export function addNetworkCommands(program: Command): void {
     .option('--preset <name>', 'allow read-only use of npm, pip, cargo, go, maven, apt or git')
     .option('--method <methods>', 'allow only these HTTP methods, such as GET,HEAD', listOf(','))
     .option('--path <path>', 'allow only this path, such as /v1/** (can be repeated)', listOf())
+    .option('--share <folder>', 'mount a folder of the project live, with no review or undo, as for a database')
     .option('--session', 'allow the site only until the sandbox stops')
     .action(async (target: string | undefined, flags: AllowFlags, command: Command) => {
+      if (allowFolders(contextOf(command), flags, target)) return;
       const { client } = contextOf(command);
       const { preset, session, method: methods, path: paths } = flags;
       const isNarrow = methods !== undefined || paths !== undefined;

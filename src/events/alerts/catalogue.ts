@@ -173,6 +173,12 @@ const BY_CODE: Record<string, Entry> = {
     outcome: 'It stays in the sandbox.',
     advice: 'Rename or replace it there if you need it in your project.',
   },
+  'shared-unreviewed': {
+    title: 'Unreviewed file in a shared folder',
+    outcome: 'It is in your project.',
+    advice: 'No new command runs until it is gone. Look at it, and move or delete it outside the sandbox.',
+    print: true,
+  },
   'file-tool': {
     title: "An agent's edit refused",
     advice: 'If the change is wanted, make it yourself.',

@@ -8,6 +8,7 @@ import type { RepoState } from './state';
 
 /** Whether the host has a file here that is hidden from the sandbox, or is in a private folder. */
 export function isKeptOut({ base, scope }: CopyView, path: string, tree: HostTree): boolean {
+  if (scope.isShared(path)) return false;
   if (base.get(path) || !(scope.classifier.hidden(path) || scope.placeOf(path) === 'apart')) return false;
   return tree.entry(path) !== undefined;
 }

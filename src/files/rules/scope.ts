@@ -33,7 +33,13 @@ export class Scope {
     this.classifier = createClassifier(rules);
     this.mounted = rules.read
       .filter((path) => path !== root && isWithin(root, path))
-      .map((path) => relative(root, path));
+      .map((path) => relative(root, path))
+      .concat(rules.share);
+  }
+
+  /** Both sides have this very file, so nothing need cross. */
+  isShared(path: string): boolean {
+    return this.rules.share.some((folder) => isAtOrBelow(folder, path));
   }
 
   /** `arriving` says whether the sandbox has made a path that the host may not have yet. */

@@ -65,7 +65,8 @@ export function doubtFiles(copy: CopyState, listing: Described[]): void {
 /** Keeps all that the copy has, but for private folders, in Bulkhead's home. It throws unless all of it is safe. */
 export async function setAside(copy: CopyState, files: SandboxFiles, why: string, reporter: Reporter): Promise<void> {
   const entries = await files.salvage();
-  if (entries.length === 0) return;
+  // A new copy has the folders that lead to its mount points.
+  if (entries.every(({ version }) => version?.kind === 'folder')) return;
   const folder = gatePath(copy.store.folder, 'setAside', new Date().toISOString().replaceAll(':', '-'));
   try {
     const lost = entries.find(({ error, obstacle }) => error ?? (obstacle && obstacle !== 'special'));

@@ -26,6 +26,8 @@ export const setup = z.object({
   traits: guestTraits,
   workspace: z.string(),
   home: z.string(),
+  /** The host's own folders that are mounted within the copy. */
+  shared: z.array(z.string()).optional(),
   processes: processLimit.optional(),
 });
 export type Setup = z.infer<typeof setup>;

@@ -22,6 +22,13 @@ export const projectGlob = line.transform((text, context) => {
     : glob;
 });
 
+export const projectFolder = line.transform((text, context) => {
+  const steps = text.split('/').filter((step) => step !== '' && step !== '.');
+  return steps.length === 0 || /^(\/|~(\/|$))|\*/.test(text) || steps.includes('..')
+    ? fail(context, 'Write one folder within the project, with no "*", such as "data".')
+    : steps.join('/');
+});
+
 export const hostPath = line.transform((text, context) => {
   const steps = text.split('/').filter((step, index) => index === 0 || (step !== '' && step !== '.'));
   if ((steps[0] !== '' && steps[0] !== '~') || steps.includes('..') || text.includes('*')) {

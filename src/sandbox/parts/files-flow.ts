@@ -1,6 +1,7 @@
 import type { Turns } from '../../base/async';
 import { messageOf } from '../../base/errors';
 import { gatePath } from '../../base/stored';
+import { refuseSharing } from '../../files/folders/shared';
 import { CopyState } from '../../files/sync/copy-state';
 import { staleFolders } from '../../files/sync/private-folders';
 import { Gate } from '../../files/sync/gate';
@@ -97,9 +98,10 @@ export class Flow {
   }
 
   before(command: Command): Promise<void> {
-    return this.whileAlive(() => {
+    return this.whileAlive(async () => {
       this.closeEntry(BACKGROUND);
-      return this.gate.open(this.reporterOf(command));
+      await this.gate.open(this.reporterOf(command));
+      this.assertNothingRunsFromShared();
     });
   }
 
@@ -139,6 +141,15 @@ export class Flow {
         ? ['Each command scans the copy for its changes, which is slower: the sandbox is out of inotify watches.']
         : []),
     ];
+  }
+
+  /** Only the gate knows where the project's links and git's settings point. */
+  private assertNothingRunsFromShared(): void {
+    const { scope, guards } = this.gate.copy;
+    for (const path of scope.rules.share) {
+      const objection = guards.toName(path, true);
+      if (objection) throw refuseSharing(path, { path, reason: objection.reason });
+    }
   }
 
   private closeEntry(author: Author): void {

@@ -12,6 +12,7 @@ import { identityOf, type Identity } from '../identity';
 import { unenforcedLimits } from '../limits';
 import { eraseLocalFolders, LOCAL_STORAGE, prepareLayout } from '../local/layout';
 import { watchMemoryKills } from '../local/memory';
+import { assertTierShares, engineCannotShare } from '../sharing';
 import { BACKEND_SILENT, stillRunning, type Launched, type LaunchRequest, type Tier, type TierContext } from '../tier';
 import { TRAITS } from '../traits';
 import { attach } from './attach';
@@ -108,6 +109,10 @@ function assertUsable(tier: TierName, engine: Engine, { policy }: TierContext): 
         ? 'Docker Desktop does not come with it. Use the container tier, or point DOCKER_HOST at an engine that has runsc.'
         : 'Install runsc, then run `sudo runsc install -- --network=none` and restart Docker.',
     );
+  }
+  if (policy.files.share.length > 0 && policy.files.mode !== 'direct') {
+    assertTierShares(tier);
+    if (!engine.local) throw engineCannotShare(engine.address);
   }
   if (policy.image === 'host' && !engine.local) {
     throw new BulkheadError(

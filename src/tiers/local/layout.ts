@@ -1,9 +1,19 @@
-import { chmodSync, existsSync, lstatSync, mkdirSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import {
+  chmodSync,
+  existsSync,
+  lstatSync,
+  mkdirSync,
+  readdirSync,
+  renameSync,
+  rmSync,
+  statSync,
+  writeFileSync,
+} from 'node:fs';
 import { dirname, join, relative } from 'node:path';
 import { BulkheadError } from '../../base/errors';
 import { isWithin, namesOf, type WorkspacePaths } from '../../base/paths';
 import { removeTree } from '../../base/remove-tree';
-import { statePath } from '../../base/stored';
+import { gatePath, statePath } from '../../base/stored';
 import type { Identity } from '../identity';
 import type { LaunchRequest } from '../tier';
 import { outermost, planHostImage } from './host-image';
@@ -42,12 +52,15 @@ export function prepareLayout(
   const own: Bind[] = [{ source: folders.home, target: identity.home, writable: true }];
   if (!directMounts) own.push({ source: folders.copy, target: paths.root, writable: true });
   for (const { source } of own) mkdirSync(source, { recursive: true, mode: 0o700 });
+  const shared = request.folders?.shared ?? [];
+  for (const path of shared) prepareSharedPoint(paths, relative(paths.root, path));
   const underLink = (path: string): boolean => Object.keys(image.links).some((link) => isWithin(link, path));
   const shown = outermost([...image.paths, ...readPaths(request, identity).filter((path) => !underLink(path))]);
   const binds = [
     ...shown.map((path) => ({ source: path, target: path, writable: false })),
     ...image.masked.map((path) => ({ source: blanks.file, target: path, writable: false })),
     ...own,
+    ...shared.map((path) => ({ source: path, target: path, writable: true })),
     ...(directMounts ?? []).map(({ path, access, kind }) => ({
       source: access === 'masked' ? blanks[kind] : path,
       target: path,
@@ -108,6 +121,28 @@ function prepareMountPoints(binds: Bind[], home: string, privateHome: string): v
       if (wantsFile) writeFileSync(path, '');
       else mkdirSync(path);
     }
+  }
+}
+
+/**
+ * As in the home, each step to a mount point in the copy must be a real folder. What the copy had there is set aside:
+ * it may hold work that never landed, and it would come back as stale changes once the folder is no longer shared.
+ */
+function prepareSharedPoint(paths: WorkspacePaths, folder: string): void {
+  const steps = folder.split('/');
+  let path = localFolders(paths).copy;
+  for (const [index, step] of steps.entries()) {
+    path = join(path, step);
+    const found = lstatSync(path, { throwIfNoEntry: false });
+    if (found?.isDirectory()) chmodSync(path, found.mode | 0o700);
+    if (found?.isDirectory() && (index < steps.length - 1 || readdirSync(path).length === 0)) continue;
+    if (found) {
+      const time = new Date().toISOString().replaceAll(':', '-');
+      const aside = join(gatePath(statePath(paths, 'files'), 'setAside', time), ...steps.slice(0, index + 1));
+      mkdirSync(dirname(aside), { recursive: true, mode: 0o700 });
+      renameSync(path, aside);
+    }
+    mkdirSync(path);
   }
 }
 

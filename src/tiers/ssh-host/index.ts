@@ -4,6 +4,7 @@ import type { Environment } from '../../base/paths';
 import { formatBytes } from '../../base/text';
 import { commonChecks, confirmAll, probeBy } from '../confirm';
 import { identityOf } from '../identity';
+import { assertTierShares } from '../sharing';
 import type { Launched, LaunchRequest, Tier, TierContext } from '../tier';
 import { ENDED_BY } from '../../guest-link/protocol/microvm';
 import { assertFit, inspectHost, isPrepared, jailerObstacle, type HostFacts } from './facts';
@@ -101,6 +102,7 @@ function assertSupported({ policy }: TierContext): void {
   if (policy.files.mode === 'direct') {
     throw new BulkheadError('A microVM shares no folders, so it has no `direct` mode.', 'Use "mode": "gated".');
   }
+  if (policy.files.share.length > 0) assertTierShares('microvm');
   if (policy.files.read.length > 0) {
     throw new BulkheadError(
       'A microVM shares no folders, so it cannot show the paths in `files.read`.',

@@ -74,7 +74,11 @@ export class Rig {
     this.watcher?.close();
     this.watcher = new HostWatcher(this.host, `${this.state}/cookies`);
     this.store = new Store(this.host, this.state, { holdsChanged() {}, entryChanged() {} }, hostWriters);
-    const scope = new Scope(this.host, { mode: 'gated', hide: [], hold: [], private: [], read: [], ...rules }, true);
+    const scope = new Scope(
+      this.host,
+      { mode: 'gated', hide: [], hold: [], private: [], read: [], share: [], ...rules },
+      true,
+    );
     const host = new HostSide(new CopyState(this.store, 'test', scope, Repos), this.watcher, limits);
     if (duringLaunch) await host.catchUp().then(duringLaunch);
     this.gate = new Gate({

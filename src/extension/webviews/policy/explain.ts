@@ -70,6 +70,8 @@ export function explainPath(
         }
       : { verdict: 'allowed', title: 'Allowed', reason: 'In direct mode commands change it in place, with no undo.' };
   }
+  if (files.share.some((folder) => isWithin(resolve(root, folder), absolute)))
+    return { verdict: 'allowed', title: 'Shared', reason: 'Commands change it in place, with no review or undo.' };
   if (kept)
     return {
       verdict: 'limited',

@@ -1,5 +1,5 @@
 import { grants, hostPaths, restrictions } from '../collections';
-import { projectGlob } from '../formats';
+import { projectFolder, projectGlob } from '../formats';
 import { ordered } from '../singles';
 
 const restart = 'other file settings';
@@ -52,6 +52,17 @@ export const FILES = {
     // A private folder is outside undo, and an ordinary one reaches the project: both directions give something up.
     added: (glob) => ['low', `Keep ${glob} inside the sandbox. Work done there would not reach your project.`],
     dropped: (glob) => ['medium', `Let ${glob} come back to your computer.`],
+    restart,
+  }),
+  'files.share': grants({
+    label: 'Shared folders',
+    help: 'Folders of the project that both sides use at once, as for a database. They have no review and no undo.',
+    hover: 'Folders of the project that are mounted live, such as "data". No review, no undo.',
+    noun: 'shared folder',
+    example: 'data',
+    empty: 'None: commands work on a copy of the whole project.',
+    item: projectFolder,
+    added: (folder) => ['high', `Let commands write straight into ${folder}, with no review and no undo.`],
     restart,
   }),
   'files.read': hostPaths({

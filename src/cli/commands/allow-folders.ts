@@ -1,0 +1,49 @@
+import { relative, resolve } from 'node:path';
+import { BulkheadError } from '../../base/errors';
+import { isWithin } from '../../base/paths';
+import { printable } from '../../base/text';
+import { assertShareable } from '../../files/folders/shared';
+import { editLayer } from '../../policy/editing/edit';
+import { addItem } from '../../policy/editing/edit-text';
+import { loadPolicy } from '../../policy/layers/load';
+import { assertTierShares } from '../../tiers/sharing';
+import { feedback, type CliContext } from '../context';
+
+export interface FolderFlags {
+  share?: string;
+}
+
+/** Each checks its folder before it is saved, since one that is refused would stop every command. */
+const ALLOW = { share: allowShared };
+
+/** False when the flags name no folder. */
+export function allowFolders(context: CliContext, flags: FolderFlags, site: string | undefined): boolean {
+  const key = (Object.keys(ALLOW) as (keyof FolderFlags)[]).find((name) => flags[name] !== undefined);
+  if (!key) return false;
+  const other = Object.keys(flags).find((name) => ![key, 'workspace', 'tier', 'policy'].includes(name));
+  if (site !== undefined || other !== undefined)
+    throw new BulkheadError(`--${key} takes one path, and nothing else.`, 'Run `bulkhead allow` once for each.');
+  ALLOW[key](context, flags[key]!);
+  return true;
+}
+
+function allowShared(context: CliContext, typed: string): void {
+  const { paths, cwd, choice } = context;
+  const absolute = resolve(cwd, typed);
+  const folder = relative(paths.root, absolute);
+  if (folder === '' || !isWithin(paths.root, absolute)) {
+    throw new BulkheadError(
+      `Only a folder within the project can be shared, and ${printable(absolute)} is not one.`,
+      'Name the folder that holds the data, as in `bulkhead allow --share data`.',
+    );
+  }
+  const { tier, files } = loadPolicy(paths, choice).policy;
+  if (tier) assertTierShares(tier);
+  assertShareable(paths.root, folder, files);
+  save(context, 'share', folder);
+  feedback.tell(`From the next command on, ${printable(folder)} is shared live. Changes there have no review or undo.`);
+}
+
+function save({ paths }: CliContext, key: keyof FolderFlags, item: string): void {
+  editLayer(paths, 'workspace', (text) => addItem(text, ['files', key], item));
+}
