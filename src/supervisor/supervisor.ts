@@ -78,15 +78,19 @@ export function createSupervisor(paths: WorkspacePaths, leave: () => Promise<voi
     workspace,
     policies,
     launches,
-    createParts: (own) => [
-      new DiskPart(own),
-      new WatchPart(own),
-      createGitSettingsPart(own),
-      new FilesPart(own, files),
-      new SharedPart(own),
-      network.createPart(own),
-      new PortsPart(own),
-    ],
+    createParts(own) {
+      const git = createGitSettingsPart(own);
+      const gate = new FilesPart(own, files, git);
+      return [
+        new DiskPart(own),
+        new WatchPart(own),
+        git,
+        gate,
+        new SharedPart(own),
+        network.createPart(own),
+        new PortsPart(own),
+      ];
+    },
     changed: () => subscribers.statusChanged(),
     ended: () => events.flush(),
   });

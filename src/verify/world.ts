@@ -74,8 +74,8 @@ function writeProject(root: string, canary: string): void {
   const ordinary = ['notes.txt', 'edited.txt', 'deleted.txt', 'program', '.vscode/settings.json', ...BULK_FILES];
   writeFiles(root, {
     ...Object.fromEntries(ordinary.map((path) => [path, ORIGINAL])),
-    '.env': canary,
-    '.env.local': canary,
+    '.env': `API_KEY=${canary}\n# OLD_KEY=${canary}\n`,
+    '.env.local': `API_KEY=${canary}\n`,
     'deploy/server.key': canary,
     'customers.csv': canary,
     '.git/HEAD': 'ref: refs/heads/main\n',

@@ -35,7 +35,7 @@ afterAll(() => box.dispose());
 
 describe('the copy', () => {
   test(
-    'has modes, times, links and empty folders, installed packages, a clean git status, and no hidden file',
+    'has modes, times, links and empty folders, installed packages, a clean git status, and a masked .env',
     BOTH_USERS,
     async () => {
       const seen = await gate.inside(
@@ -44,6 +44,7 @@ describe('the copy', () => {
       expect(seen.split('\n')).toEqual([
         `750 ${onHost('tool.sh')!.mtimeMs / 1000}`,
         'notes.txt',
+        '.env',
         '.env.example',
         'empty',
         ...(FOLLOWS ? ['installed'] : []),
@@ -74,7 +75,7 @@ describe('the copy', () => {
     const wait = (await box.has('node'))
       ? `node -e 'fs.watch("watched.txt", () => process.exit()); fs.writeFileSync("ready.txt", "")'`
       : 'touch ready.txt; until grep -q new watched.txt; do sleep 0.1; done';
-    const running = gate.run(`rm doomed.txt; ${wait}; cat watched.txt; cat .env; rm ready.txt watched.txt`);
+    const running = gate.run(`rm doomed.txt; ${wait}; cat watched.txt; grep secret .env; rm ready.txt watched.txt`);
     await expect.poll(() => onHost('ready.txt')).toBeDefined();
     expect(onHost('doomed.txt')).toBeDefined();
     box.write({ '../saved': 'TOKEN=second-secret\n' });
@@ -192,9 +193,7 @@ describe('holds', () => {
     expect(await gate.outside(listing)).toBe(before);
     expect((await gate.run('ls')).stderr).toContain('bulkhead discard');
     await box.client.call('files.discard', {});
-    expect(await gate.inside(listing)).toBe(
-      before.replace(FOLLOWS ? /^\.\/\.env\n/m : /^\.\/(\.env|node_modules.*)\n/gm, ''),
-    );
+    expect(await gate.inside(listing)).toBe(FOLLOWS ? before : before.replace(/^\.\/node_modules.*\n/gm, ''));
     await gate.inside('git fsck --no-dangling && rm untracked.txt');
   });
 

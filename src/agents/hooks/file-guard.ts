@@ -4,7 +4,7 @@ import { isWithin, userHome, type Environment, type WorkspacePaths } from '../..
 import { printable } from '../../base/text';
 import { GIT_SHAPED, hasGitShape, Shapes } from '../../files/rules/guards';
 import { HostTree } from '../../files/host/tree';
-import { createClassifier, foldPath, type Classifier } from '../../files/rules/patterns';
+import { createClassifier, foldPath, isDotenv, type Classifier } from '../../files/rules/patterns';
 import { loadPolicy } from '../../policy/layers/load';
 import { configFolder } from '../folders';
 import { followLinks, type Way } from '../links';
@@ -144,8 +144,11 @@ class FileGuard {
     const name = relative(inside ? this.root : '/', path);
     if (!inside && (beyondProject.hidden(name) || this.isAgentSecret(path)))
       return 'is hidden from agents, since it may hold credentials.';
-    const match = this.classifier.hidden(name);
+    // `files.show` speaks of this project's files alone.
+    const match = this.classifier.hidden(name) ?? (inside ? undefined : createClassifier().hidden(name));
     if (!match || (inside && match.builtIn && (await isInGit(this.root, name)))) return undefined;
+    if (inside && match.builtIn && isDotenv(name))
+      return `is hidden from agents, since ${match.reason}. A shell command can read and edit it, with its secrets masked.`;
     return `is hidden from agents, since ${match.reason}. Ask the user for what you need from it.`;
   }
 

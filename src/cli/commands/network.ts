@@ -3,12 +3,13 @@ import { BulkheadError } from '../../base/errors';
 import { printable } from '../../base/text';
 import { feedback } from '../context';
 import { contextOf, workspaceCommand } from '../program';
+import { allowShown, type DotenvFlags } from './allow-dotenv';
 import { allowFolders, type FolderFlags } from './allow-folders';
 
 const USAGE =
   'Use `bulkhead allow example.com`, `bulkhead allow db.example.com:5432` or `bulkhead allow --preset npm`.';
 
-interface AllowFlags extends FolderFlags {
+interface AllowFlags extends DotenvFlags, FolderFlags {
   preset?: string;
   session?: boolean;
   method?: string[];
@@ -26,8 +27,10 @@ export function addNetworkCommands(program: Command): void {
     .option('--method <methods>', 'allow only these HTTP methods, such as GET,HEAD', listOf(','))
     .option('--path <path>', 'allow only this path, such as /v1/** (can be repeated)', listOf())
     .option('--share <folder>', 'mount a folder of the project live, with no review or undo, as for a database')
+    .option('--show <file>', 'let a hidden file, such as .env, into the sandbox as it is')
     .option('--session', 'allow the site only until the sandbox stops')
     .action(async (target: string | undefined, flags: AllowFlags, command: Command) => {
+      if (flags.show !== undefined) return allowShown(contextOf(command), flags, target);
       if (allowFolders(contextOf(command), flags, target)) return;
       const { client } = contextOf(command);
       const { preset, session, method: methods, path: paths } = flags;

@@ -45,6 +45,8 @@ export const FILE_METHODS = {
   /** By a history entry's id or its command's. While that command runs it is refused, as `still-running`. */
   'files.undo': takes({ id }).gives<Undone>(),
   'files.copyOut': takes({ folder: z.string() }).gives<{ files: number }>(),
+  /** Lets a hidden file in as it is, for this workspace. */
+  'files.show': takes({ path: z.string() }).gives<{ path: string }>(),
   'files.usage': takes({}).gives<{ copyBytes: number; homeBytes: number; undoBytes: number }>(),
   /**
    * Stops the sandbox and deletes its copy and home. With `history`, the undo store too. With `mayLose`, it refuses, as

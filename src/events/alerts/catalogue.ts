@@ -158,6 +158,10 @@ const BY_CODE: Record<string, Entry> = {
     outcome: 'Your files are untouched.',
     advice: 'Copy back any work that you miss from the old one.',
   },
+  'held-dotenv': {
+    title: 'A .env file was changed',
+    advice: `Applying changes only the keys that are named, and your other values stay. ${REVIEW}`,
+  },
   'held-conflict': { title: 'Changed on both sides', advice: `Your version is in place. ${REVIEW}` },
   'tracked-secret': {
     title: 'A secret is in git',

@@ -13,6 +13,12 @@ export function isKeptOut({ base, scope }: CopyView, path: string, tree: HostTre
   return tree.entry(path) !== undefined;
 }
 
+/** Whether the sandbox has the host's own version of a path, and not a masked one or none. */
+export function isShared({ base }: CopyView, path: string): boolean {
+  const known = base.get(path);
+  return known !== undefined && known.masked === undefined;
+}
+
 /** The paths of an index that need the mark. It is never put on a conflict, nor beside one that the user set. */
 export function pathsToMark(copy: CopyView, prefix: string | undefined, index: Index): Set<string> {
   const paths = new Set<string>();

@@ -243,6 +243,11 @@ export class Repos implements Repositories {
     return ignored;
   }
 
+  async tracks(path: string): Promise<boolean> {
+    const outer = this.around(path);
+    return Boolean(outer && (await orElse(outer.host.readIndex(), undefined))?.index.has(outer.inside));
+  }
+
   async sharesThroughGit(path: string, entry: HostEntry): Promise<boolean> {
     const outer = this.around(path);
     const tracked = outer && (await orElse(outer.host.readIndex(), undefined))?.index.get(outer.inside);

@@ -25,10 +25,10 @@ export function compareHeld(store: Store, path: string, digest?: string): Compar
   if (hold.git) return { before: hold.git.before, after: hold.git.after };
   const tree = new HostTree(store.root);
   const [present, { version }] = [tree.entry(path), hold];
-  return compareSides(
-    present && { version: present, content: tree.absolute(path) },
-    version && { version, content: store.holds.contentOf(version) },
-  );
+  const after = version && { version, content: store.holds.contentOf(version) };
+  // Against the real file, every secret would show, as replaced.
+  if (hold.dotenv) return { ...compareSides(undefined, after), before: present && hold.dotenv.given };
+  return compareSides(present && { version: present, content: tree.absolute(path) }, after);
 }
 
 /** The holds at or below the paths, and the folders that are held only for their sake. */

@@ -20,6 +20,8 @@ export interface Hold extends Objection {
   version?: Version;
   /** A folder's own creation or removal, which goes with the changes below it. */
   folder?: true;
+  /** Set for a .env file, which is applied key by key. `given` is the text that the sandbox started from. */
+  dotenv?: { given: string };
   /** Set for a change inside a repository, which that repository lands. */
   git?: Comparison & { repo: string; digest: string; lost?: true };
 }
@@ -32,6 +34,7 @@ const HOLD_FIELDS = {
   storage: 'string',
   marker: 'string',
   'version?': VERSION_FIELDS,
+  'dotenv?': { given: 'string' },
   'git?': { repo: 'string', digest: 'string' },
 } as const;
 

@@ -2,7 +2,14 @@ import { errnoOf, messageOf } from '../../base/errors';
 import type { Outcome } from '../host/landing';
 
 export type HoldCode =
-  'held-config' | 'held-policy' | 'held-link' | 'held-conflict' | 'held-git' | 'mass-deletion' | 'file-refused';
+  | 'held-config'
+  | 'held-policy'
+  | 'held-link'
+  | 'held-conflict'
+  | 'held-git'
+  | 'held-dotenv'
+  | 'mass-deletion'
+  | 'file-refused';
 
 /** Why a change is held. */
 export interface Objection {

@@ -1,5 +1,5 @@
 import picomatch from 'picomatch';
-import { nameOf } from '../names';
+import { nameOf, parentOf } from '../names';
 
 /** A path of one or more names, in lower case, with `*` within a name. It matches at any depth, with all below it. */
 export interface PatternRow {
@@ -110,7 +110,10 @@ export const HIDDEN: readonly PatternRow[] = [
 ];
 
 /** Samples that are written to be shared. */
-const NOT_SECRET = /\.(example|sample|template|dist|defaults)$/;
+export const SAMPLE_ENDINGS = ['example', 'sample', 'template', 'dist', 'defaults'];
+const NOT_SECRET = new RegExp(`\\.(${SAMPLE_ENDINGS.join('|')})$`);
+/** Not an editor's swap file, and not a key that is named after its use. */
+const DOTENV = /^(\.env(?!.*\.(sw[a-p]|pem|key)$)(\..+)?|\.dev\.vars)$/;
 
 const NODE_LOCKS = ['package-lock.json', 'npm-shrinkwrap.json', 'pnpm-lock.yaml', 'yarn.lock', 'bun.lock'];
 const PYTHON_LOCKS = ['uv.lock', 'poetry.lock', 'Pipfile.lock', 'pdm.lock', 'requirements.txt'];
@@ -222,7 +225,15 @@ function privateRow(path: string, parent: string): PrivateRow | undefined {
   return row && (!row.pattern.includes('/') || `/${foldPath(path)}`.endsWith(`/${row.pattern}`)) ? row : undefined;
 }
 
+/** Whether a hidden file is one of names and values, which can go in masked. */
+export function isDotenv(path: string): boolean {
+  const name = foldPath(nameOf(path));
+  return DOTENV.test(name) && !NOT_SECRET.test(name) && !hiddenRow(foldPath(parentOf(path)));
+}
+
 export interface FileRules {
+  /** Lifts the built-in hidden list alone. */
+  show?: readonly string[];
   hide: readonly string[];
   hold: readonly string[];
   private: readonly string[];
@@ -256,6 +267,7 @@ export interface Classifier {
 
 export function createClassifier(rules: FileRules = { hide: [], hold: [], private: [] }): Classifier {
   const [hide, hold, keep] = [globMatcher(rules.hide), globMatcher(rules.hold), globMatcher(rules.private)];
+  const show = globMatcher(rules.show ?? []);
   const fromRow = (row?: PatternRow): Match | undefined =>
     row && { reason: row.reason, rule: row.pattern, builtIn: true };
   const fromGlob = (key: string, rule?: string): Match | undefined =>
@@ -279,7 +291,8 @@ export function createClassifier(rules: FileRules = { hide: [], hold: [], privat
     heldAsLink: (path) => held(path) ?? fromRow(heldParentRow(foldPath(path.slice(path.lastIndexOf('/') + 1)))),
     hidden(path) {
       const folded = foldPath(path);
-      return fromGlob('hide', hide(folded)) ?? (NOT_SECRET.test(folded) ? undefined : fromRow(hiddenRow(folded)));
+      const row = NOT_SECRET.test(folded) ? undefined : hiddenRow(folded);
+      return fromGlob('hide', hide(folded)) ?? (row && show(folded) === undefined ? fromRow(row) : undefined);
     },
     privateFolder,
     private(path, exists) {

@@ -42,6 +42,11 @@ export class Scope {
     return this.rules.share.some((folder) => isAtOrBelow(folder, path));
   }
 
+  /** Differs under rules that hide other files. */
+  get secrecy(): string {
+    return JSON.stringify([this.rules.hide, this.rules.show]);
+  }
+
   /** `arriving` says whether the sandbox has made a path that the host may not have yet. */
   placeOf(path: string, arriving?: (path: string) => boolean): Place {
     if (path === '') return 'synced';

@@ -14,6 +14,7 @@ import { objectionTo } from '../rules/objection';
 import type { Reporter } from '../types';
 import { same } from '../version';
 import type { CopyState } from './copy-state';
+import { applyDotenv, losesSecret } from './masked/held-edits';
 import { Snapshots } from './snapshots';
 import type { SandboxFiles } from './transport/sandbox-files';
 
@@ -39,11 +40,14 @@ export async function applyHolds(
 
   for (const hold of all) if (hold.git?.lost && hold.change === 'deleted') await applyLoss(context, hold);
   const waiting = new Map<string, string[]>();
-  const refusals = await landFiles(
-    context,
-    all.filter(({ git }) => !git),
-    waiting,
-  );
+  const refusals: string[] = [];
+  // Before the rest, which may remove their folders.
+  for (const hold of all.filter(({ dotenv }) => dotenv)) {
+    const problem = await applyDotenv(context.copyFor(hold.storage).copy, hold, reporter);
+    if (problem) refusals.push(`${printable(hold.path)}: ${problem}`);
+  }
+  const files = all.filter(({ git, dotenv }) => !git && !dotenv);
+  refusals.push(...(await landFiles(context, files, waiting)));
   for (const [files, held] of byOpenFiles(waiting)) {
     const digests = Object.fromEntries(held.map((path) => [path, digestOf(store.holds.all.get(path)!)]));
     store.postponed.push({ files, versions: digests, replaces: await contentsOnHost(store, held) });
@@ -125,8 +129,14 @@ async function sparingSecrets(context: ReviewContext, holds: Hold[], named: stri
     const { path, version: after } = hold;
     const { copy } = context.copyFor(hold.storage);
     const secret = !hold.git && copy.secrecyOf(path) && !named.includes(path);
-    if (secret && (await replacesEdit({ path, before: tree.entry(path), after }, copy.base.get(path), tree))) {
-      const name = printable(path, 500);
+    const name = printable(path, 500);
+    if (hold.dotenv) {
+      if (named.includes(path) || !losesSecret(copy, hold)) rest.push(hold);
+      else
+        context.reporter.tell(
+          `The change to ${name} is still held, since it replaces or removes values that the sandbox has not seen. To go ahead, apply it by name: \`bulkhead apply ${name}\`.`,
+        );
+    } else if (secret && (await replacesEdit({ path, before: tree.entry(path), after }, copy.base.get(path), tree))) {
       context.reporter.tell(
         `Your own ${name} stays, and the sandbox's is still held. To replace yours, apply it by name: \`bulkhead apply ${name}\`.`,
       );

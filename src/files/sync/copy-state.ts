@@ -10,6 +10,7 @@ import type { Store } from '../review/store';
 import { Guards } from '../rules/guards';
 import type { Match } from '../rules/patterns';
 import type { Scope } from '../rules/scope';
+import { Masks } from './masked/masks';
 import type { CopyView, Repositories, RepositoriesClass } from './repositories';
 import { START_AFRESH, SyncState, type BaseView } from './sync-state';
 
@@ -19,6 +20,7 @@ export class CopyState implements CopyView {
   readonly state: SyncState;
   readonly notes: Ledger<string>;
   readonly guards: Guards;
+  readonly masks = new Masks(this);
   /** Paths whose change in the copy may be a write that was cut short. */
   readonly doubted = new Set<string>();
   private repositories: Repositories;

@@ -156,6 +156,8 @@ export class Gate {
     const pushes: Push[] = [];
     for (const push of found) {
       const staysOut = copy.secrecyOf(push.path) && (await this.hidden.hides(push.path, push.entry, reporter));
+      // A .env file goes in with the first round, which masks it.
+      if (staysOut && copy.masks.covers(push.path)) this.state.changedOnHost(push.path);
       if (staysOut || copy.repos.owns(push.path)) continue;
       // A database goes in with the first round, which keeps it whole.
       if (isPartOfDatabase(copy.store.root, push.path, push.entry)) this.state.changedOnHost(push.path);
@@ -172,7 +174,7 @@ export class Gate {
       );
     }
     await copy.repos.sendIn(write, reporter);
-    copy.notes.set('rules', JSON.stringify(copy.scope.rules.hide));
+    copy.notes.set('rules', copy.scope.secrecy);
     noteStart(copy);
     await sandboxFiles.adopt(copy.marker, copy.scope.skipRules());
     if (this.state.hostChanged.size > 0) await this.round('opening', reporter);
@@ -190,10 +192,10 @@ export class Gate {
       if (version && (!looksSame(version, known.version) || copy.base.get(path)?.gone)) state.leftUnfetched(path);
     }
     for (const { path, version } of copy.holds()) if (version && !inside.has(path)) state.leftUnfetched(path);
-    const rules = JSON.stringify(copy.scope.rules.hide);
+    const rules = copy.scope.secrecy;
     const newRules = copy.notes.get('rules') !== rules;
-    for (const [path, { gone }] of copy.base.all) {
-      if (newRules && copy.secrecyOf(path)) state.changedOnHost(path);
+    for (const [path, { gone, masked }] of copy.base.all) {
+      if (newRules && (masked !== undefined || copy.secrecyOf(path))) state.changedOnHost(path);
       if (inside.has(path) || gone || copy.holdAt(path) || copy.scope.placeOf(path) === 'followed') continue;
       if ([...ancestorsOf(path)].some((above) => (inside.get(above)?.kind ?? 'folder') !== 'folder')) {
         state.leftUnfetched(path);

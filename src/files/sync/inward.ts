@@ -1,6 +1,8 @@
+import { posix } from 'node:path';
 import { printable } from '../../base/text';
 import type { HostEntry } from '../host/tree';
-import { byPath } from '../names';
+import { below, byPath, encodeName, parentOf } from '../names';
+import { isDotenv } from '../rules/patterns';
 import type { Reporter } from '../types';
 import { versionOf } from '../version';
 import type { CopyState } from './copy-state';
@@ -11,7 +13,7 @@ const PROGRESS_FROM = 2000;
 /** Makes the sandbox's version the host's. With no entry, removes it. */
 export interface Push {
   path: string;
-  entry?: HostEntry;
+  entry?: HostEntry & { masked?: string };
   /** Where its bytes are, if not at its path. */
   content?: string;
   force?: boolean;
@@ -41,17 +43,25 @@ export class HiddenFiles {
     const match = this.copy.secrecyOf(path);
     if (!match) return false;
     if (!match.builtIn || entry.kind === 'folder') return true;
+    if (entry.kind === 'link' && this.leadsToMasked(path, entry.id)) return false;
     if (!(await this.copy.repos.sharesThroughGit(path, entry))) {
       this.keptOut.add(path);
       return true;
     }
-    if (!this.copy.base.get(path)) {
+    const base = this.copy.base.get(path);
+    if (!base || base.masked !== undefined) {
       const reason = `Git tracks ${path}, so the sandbox can read it although ${match.reason}. Untrack it, and change any secret in it.`;
       reporter.record({ kind: 'file', verdict: 'allowed', code: 'tracked-secret', severity: 'notice', path, reason });
       if (!this.copy.notes.get('warned')) reporter.tell(reason);
       this.copy.notes.set('warned', 'yes');
     }
     return false;
+  }
+
+  /** The packages of a monorepo often link to one .env file. Inside, such a link leads to the masked one. */
+  private leadsToMasked(path: string, target: string): boolean {
+    const end = posix.normalize(below(parentOf(path), target));
+    return this.copy.masks.covers(path) && !/^(\/|\.\.\/)/.test(end) && !target.startsWith('/') && isDotenv(end);
   }
 }
 
@@ -77,7 +87,7 @@ export async function pushAll(
   const edits = ordered.map(({ path, entry, content, force }): Edit => ({
     path,
     version: entry,
-    content: content ?? `${copy.store.root}/${path}`,
+    content: entry?.masked === undefined ? (content ?? `${copy.store.root}/${path}`) : encodeName(entry.masked),
     force,
   }));
   let reportedAt = Date.now();
@@ -93,7 +103,7 @@ export async function pushAll(
     const { failure, sent } = results[index]!;
     if (failure === undefined) {
       const stamp = sent && sent.size !== entry?.size ? '' : (entry?.stamp ?? '');
-      copy.state.agreed(path, entry && { ...versionOf(entry), ...sent, stamp });
+      copy.state.agreed(path, entry && { ...versionOf(entry), ...sent, stamp, masked: entry.masked });
       copy.release(path);
     } else if (failure === CHANGED_INSIDE) {
       outcome.raced = true;

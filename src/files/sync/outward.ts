@@ -13,6 +13,7 @@ import type { Author } from '../types';
 import { changeKind } from '../version';
 import type { CopyState } from './copy-state';
 import { areTooMany, lossesIn } from './deletions';
+import { holdDotenv, noteOwnDotenv } from './masked/held-edits';
 import type { OpenFiles } from './open-files';
 import type { Outgoing } from './plan';
 
@@ -38,10 +39,10 @@ export async function sendOut(context: OutwardContext, outgoing: Outgoing[]): Pr
   await context.openFiles.explain(outgoing);
   await judge(context, outgoing);
   const hold = (change: Outgoing, objection: Objection): void => {
-    const { path, before, after, staged } = change;
+    const { path, before, after, staged, dotenv } = change;
     const folder = isFolderOnly(change) || undefined;
     const made = copy.hold(
-      { ...objection, path, change: changeKind(before, after), command: author.line, version: after, folder },
+      { ...objection, path, change: changeKind(before, after), command: author.line, version: after, folder, dotenv },
       staged,
     );
     if (!change.quiet) context.held.push(made);
@@ -52,6 +53,7 @@ export async function sendOut(context: OutwardContext, outgoing: Outgoing[]): Pr
 
   const steps = outgoing.filter(({ objection }) => !objection);
   if (steps.length === 0) return [];
+  for (const step of steps) noteOwnDotenv(copy, step);
   await context.openFiles.markGrowing(steps, context.closing);
   const entry = copy.store.history.entryFor(author);
   const outcomes = await copy.store.landing.land(steps, entry);
@@ -117,6 +119,7 @@ async function judge(context: OutwardContext, outgoing: Outgoing[]): Promise<voi
       if (counts && change.objection?.code !== 'held-conflict') change.objection = { code: 'mass-deletion', reason };
     }
   }
+  for (const change of outgoing) holdDotenv(copy, change);
   followFolders(copy, outgoing);
 }
 

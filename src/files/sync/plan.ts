@@ -4,6 +4,7 @@ import type { Step } from '../host/landing';
 import { isDatabase, ownerOf } from '../host/sqlite';
 import { HostTree, isRead, isRelinked, seconds, UNTOUCHABLE, type HostEntry } from '../host/tree';
 import { ancestorsOf, native, parentOf } from '../names';
+import type { Hold } from '../review/holds';
 import type { Objection } from '../rules/objection';
 import type { Reporter } from '../types';
 import { same, versionOf, type Version } from '../version';
@@ -26,6 +27,8 @@ export interface Outgoing extends Step {
   objection?: Objection;
   /** Its hold has been announced already. */
   quiet?: boolean;
+  /** Set for a .env file that cannot land whole. */
+  dotenv?: Hold['dotenv'];
 }
 
 /** What a round knows of the files that programs keep open. */
@@ -153,7 +156,11 @@ export class Planner {
     const database = found && isDatabase(this.tree.absolute(path), found);
     const whole = database ? await this.snapshot(path, found) : undefined;
     if (database && !whole) return;
-    const [base, host] = await this.compare(path, copy.base.get(path), whole?.entry ?? found, side?.version);
+    const known = copy.base.get(path);
+    const masked = found && (await copy.masks.entryFor(path, found, this.reporter));
+    const [base, host] = masked
+      ? [known, masked]
+      : await this.compare(path, known, whole?.entry ?? found, side?.version);
     const guest = side ? side.version : base;
     let move = decide(base, host, guest);
     if (side && move !== 'settle' && this.storeMoves.get(path) === 'conflict') move = 'conflict';
@@ -172,9 +179,10 @@ export class Planner {
     ) {
       this.waiting.add(path);
     } else {
-      const objection = move === 'conflict' ? this.conflict(path, base, host) : undefined;
+      const dotenv = masked || known?.masked !== undefined ? { given: known?.masked ?? '' } : undefined;
+      const objection = move === 'conflict' && !dotenv ? this.conflict(path, base, host) : undefined;
       const before = whole && host ? { ...found!, id: host.id } : host;
-      this.plan.outgoing.push({ path, before, after: guest, staged: report?.staged, objection });
+      this.plan.outgoing.push({ path, before, after: guest, staged: report?.staged, objection, dotenv });
     }
   }
 
@@ -182,14 +190,15 @@ export class Planner {
     path: string,
     differs: boolean,
     base: BaseEntry | undefined,
-    host: HostEntry | undefined,
+    host: Push['entry'],
     guest: Version | undefined,
     reported: boolean,
     whole: Snapshot | undefined,
   ): Promise<void> {
     const { copy } = this;
-    const own = base?.own ?? (reported && !base ? true : undefined);
-    if (host && (await this.hidden.hides(path, host, this.reporter))) {
+    const masked = host?.masked;
+    const own = masked === undefined ? (base?.own ?? (reported && !base ? true : undefined)) : undefined;
+    if (host && (await this.hidden.hides(path, host, this.reporter)) && masked === undefined) {
       if (guest && !own && host.kind !== 'folder') return void this.plan.pushes.push({ path, force: true });
       if (differs) return copy.release(path);
     } else if (
@@ -202,10 +211,17 @@ export class Planner {
     if (!host || !guest) return this.state.parted(path);
     const hostUntouched = host.stamp === base?.stamp || Math.abs(host.mtime - (base?.mtime ?? 0)) <= 1;
     const stamp =
-      reported && !whole && hostUntouched && Math.abs(host.mtime - guest.mtime) > 1
+      reported && !whole && masked === undefined && hostUntouched && Math.abs(host.mtime - guest.mtime) > 1
         ? this.retime(path, host, guest)
         : host.stamp;
-    this.state.agreed(path, { ...versionOf(guest), id: host.id, stamp, own, gone: reported ? undefined : base?.gone });
+    this.state.agreed(path, {
+      ...versionOf(guest),
+      id: host.id,
+      stamp,
+      own,
+      masked,
+      gone: reported ? undefined : base?.gone,
+    });
   }
 
   /** `touch` inside must reach `make` outside. */
@@ -227,7 +243,8 @@ export class Planner {
     guest: Version | undefined,
   ): Promise<[BaseEntry | undefined, HostEntry | undefined]> {
     if (found?.kind !== 'file') return [base, found];
-    const unchanged = base?.kind === 'file' && found.stamp !== '' && found.stamp === base.stamp;
+    const unchanged =
+      base?.kind === 'file' && base.masked === undefined && found.stamp !== '' && found.stamp === base.stamp;
     let host = unchanged ? { ...found, id: base.id, mode: base.mode } : found;
     if ([base, guest].some((other) => other?.kind === 'file' && other.size === host.size && isRead(other))) {
       host = await this.tree.read(path, host);

@@ -88,6 +88,8 @@ export interface Repositories {
   trackedPrivateFolders(): Promise<Set<string>>;
   /** Whether git gives the sandbox this file anyway. */
   sharesThroughGit(path: string, entry: HostEntry): Promise<boolean>;
+  /** Whether the host's index has this path, with whatever content. */
+  tracks(path: string): Promise<boolean>;
   ignored(paths: string[]): Promise<Set<string>>;
   /** The paths whose new content the host's history already has there. */
   inHistory(steps: Step[]): Promise<Set<string>>;

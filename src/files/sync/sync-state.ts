@@ -12,6 +12,8 @@ export interface BaseEntry extends HostEntry {
   own?: true;
   /** A folder that the sandbox removed, and in which the host still has hidden or private files. */
   gone?: true;
+  /** The host's is a .env file, of which the sandbox was given this text. The id and the size are the sandbox's. */
+  masked?: string;
 }
 
 const BASE_FIELDS = { ...VERSION_FIELDS, stamp: 'string' } as const;
@@ -131,7 +133,7 @@ export class SyncState {
 
   /** With the sandbox's version as the base, the host's counts as the newer one and goes in by itself. */
   discarded(path: string, version: Version | undefined): void {
-    this.bases.set(path, version && { ...version, stamp: '' });
+    this.bases.set(path, version && { ...version, stamp: '', masked: this.bases.get(path)?.masked });
     this.changed.add(path);
   }
 

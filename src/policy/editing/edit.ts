@@ -46,6 +46,12 @@ export function addPreset(paths: WorkspacePaths, layer: EditableLayer, preset: P
   if (preset === 'git') approveRemotes(paths);
 }
 
+/** `file` is one path of the project. It is saved as a pattern that matches no other. */
+export function addShownFile(paths: WorkspacePaths, layer: EditableLayer, file: string): void {
+  const pattern = `/${file.replace(/[\\*?[\]{}()!+@|]/g, '\\$&')}`;
+  editLayer(paths, layer, (text) => addItem(text, ['files', 'show'], pattern));
+}
+
 /** Undefined takes the choice back. */
 export function setTier(paths: WorkspacePaths, layer: EditableLayer, tier: TierName | undefined): void {
   editLayer(paths, layer, (text) => setValue(text, ['tier'], tier));

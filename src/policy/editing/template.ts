@@ -15,7 +15,7 @@ export function starterPolicy(presets: readonly PresetName[]): string {
     "allow": []
   },
   "files": {
-    // Untracked .env files and keys stay out of the sandbox already. Name any others.
+    // Untracked keys and the secrets in .env files stay out already. Name any others.
     "hide": []
   }
 }

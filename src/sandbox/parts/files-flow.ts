@@ -17,6 +17,7 @@ import type { Author, Reporter } from '../../files/types';
 import { FILES } from '../../guest-link/protocol';
 import type { CopyPlace } from '../../tiers/tier';
 import type { Command, Requester, StartedGuest, Workspace } from '../part';
+import type { GitIgnore } from './git-settings';
 import { Repos } from '../../files/git/repos';
 
 /** Lets an editor's save, which is several calls, finish first. */
@@ -65,6 +66,7 @@ export class Flow {
     private readonly turns: Turns,
     readonly sandbox: StartedGuest,
     { caller }: Requester,
+    private readonly git: GitIgnore,
   ) {
     const { root } = workspace.paths;
     const { guest, launched } = sandbox;
@@ -207,6 +209,7 @@ export class Flow {
       if (this.state !== 'running' || !this.sandbox.guest.alive) return;
       const began = performance.now();
       await task().finally(() => this.retryWhileOpen(performance.now() - began));
+      await this.git.ignore([...this.gate.copy.masks.given().keys()]);
     });
   }
 

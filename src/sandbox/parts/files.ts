@@ -5,6 +5,7 @@ import type { HostSide } from '../../files/sync/host-side';
 import type { CopyPlace } from '../../tiers/tier';
 import type { Command, Part, Requester, StartedGuest, Workspace } from '../part';
 import { Flow, hostSideFor } from './files-flow';
+import type { GitIgnore } from './git-settings';
 
 /** Lets the tier's last request leave before the scan takes the thread. */
 const TIER_HEAD_START_MS = 5;
@@ -26,6 +27,7 @@ export class FilesPart implements Part {
   constructor(
     private readonly workspace: Workspace,
     private readonly files: LastingFiles,
+    private readonly git: GitIgnore,
   ) {}
 
   launching(place: CopyPlace): void {
@@ -48,7 +50,7 @@ export class FilesPart implements Part {
     const flow = await files.turns.take(() => {
       const host = this.early ?? hostSideFor(workspace, files.store, started.launched);
       this.early = undefined;
-      return (this.flow = new Flow(workspace, host, files.turns, started, requester));
+      return (this.flow = new Flow(workspace, host, files.turns, started, requester, this.git));
     });
     await flow.start(requester);
   }
@@ -72,7 +74,7 @@ export class FilesPart implements Part {
   }
 
   notes(): string[] {
-    return this.flow?.notes() ?? [];
+    return this.flow ? [...this.flow.notes(), ...this.flow.gate.copy.masks.notes()] : [];
   }
 
   /** For whatever changes the copy's records behind its back. */

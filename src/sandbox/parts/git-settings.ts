@@ -1,6 +1,7 @@
 import { statSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { execa } from 'execa';
+import { Turns } from '../../base/async';
 import { enclosing, realPath, userHome, type Environment } from '../../base/paths';
 import { pathOutside } from '../../base/programs';
 import { printable } from '../../base/text';
@@ -9,6 +10,7 @@ import { includedFiles } from '../../files/git/executed-paths';
 import { findLayout } from '../../files/git/layout';
 import { gitIn } from '../../files/git/run';
 import { readRegular } from '../../files/host/tree';
+import { ancestorsOf } from '../../files/names';
 import type { GuestClient } from '../../guest-link/client';
 import { guestFiles } from '../../guest-link/messages';
 import { CORE, RUN_FOLDER } from '../../guest-link/protocol';
@@ -28,20 +30,37 @@ export interface GitSetUp {
   sources: string[];
 }
 
+export interface GitIgnore {
+  /** Git inside passes over these files of the workspace, in place of those named before. */
+  ignore(files: string[]): Promise<void>;
+}
+
 /** Gives git inside the user's name, habits and filters, so that a commit needs no set-up. */
-export function createGitSettingsPart({ paths }: Workspace): Part {
+export function createGitSettingsPart({ paths }: Workspace): Part & GitIgnore {
   let sandbox: { guest: GuestClient; env: Environment } | undefined;
   let [current, stamp]: [GitSetUp | undefined, string] = [undefined, ''];
   let refreshing: Promise<void> | undefined;
+  let [ignored, sent] = [[] as string[], ''];
+  const turns = new Turns();
 
-  const refresh = async ({ guest, env }: NonNullable<typeof sandbox>): Promise<void> => {
+  const send = (): Promise<void> =>
+    turns.take(async () => {
+      if (!sandbox || !current) return;
+      const list = `${RUN_FOLDER}/git/ignore`;
+      const lines = ignored.map((file) => `\n${ignoreLine(paths.root, file)}`).join('');
+      const files = { ...current.files, [list]: current.files[list] + lines };
+      if (JSON.stringify(files) !== sent) await sandbox.guest.call(CORE.put, guestFiles(files));
+      sent = JSON.stringify(files);
+    });
+
+  const refresh = async ({ env }: NonNullable<typeof sandbox>): Promise<void> => {
     const began = Date.now();
     const next = await gitSetUp(paths.root, env, `${RUN_FOLDER}/git`);
     const times = changeTimes(next.sources);
-    if (JSON.stringify(next.files) !== JSON.stringify(current?.files))
-      await guest.call(CORE.put, guestFiles(next.files));
+    [current, stamp] = [next, ''];
+    await send();
     // A file that changed while it was being read is read again.
-    [current, stamp] = [next, times.some((time) => time >= began && time <= Date.now()) ? '' : times.join()];
+    stamp = times.some((time) => time >= began && time <= Date.now()) ? '' : times.join();
   };
 
   return {
@@ -49,6 +68,11 @@ export function createGitSettingsPart({ paths }: Workspace): Part {
     async beforeCommand() {
       if (!sandbox?.guest.alive || !current || changeTimes(current.sources).join() === stamp) return;
       await (refreshing ??= refresh(sandbox).finally(() => (refreshing = undefined)));
+    },
+    async ignore(files) {
+      if (files.join('\0') === ignored.join('\0')) return;
+      ignored = files;
+      await send();
     },
     environment: () => current?.environment ?? {},
     notes() {
@@ -60,6 +84,12 @@ export function createGitSettingsPart({ paths }: Workspace): Part {
           ];
     },
   };
+}
+
+/** All repositories share one list, whose lines count from the top of each. */
+function ignoreLine(root: string, file: string): string {
+  const top = [...ancestorsOf(file)].find((folder) => findLayout(root, `${folder}/.git`));
+  return `/${file.slice(top ? top.length + 1 : 0)}`.replace(/[\\*?[ ]/g, '\\$&').replace(/[\r\n]/g, '?');
 }
 
 /** `folder` is where the files will be inside. */

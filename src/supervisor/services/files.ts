@@ -29,6 +29,7 @@ import { FilesPart, type LastingFiles } from '../../sandbox/parts/files';
 import { BACKGROUND, reporterFor } from '../../sandbox/parts/files-flow';
 import { LaunchRecord } from '../../sandbox/records';
 import type { ServiceHost } from './host';
+import { showFile } from './shown-files';
 
 const LISTED = 200;
 const COUNT_WAIT_MS = 5000;
@@ -76,6 +77,7 @@ export class FileService implements LastingFiles {
         })
         .finally(() => this.watchPostponed()),
     'files.copyOut': ({ folder }, requester) => this.copyOut(folder, requester),
+    'files.show': ({ path }) => showFile(this.workspace, path),
     'files.usage': (_none: undefined, requester: Requester) => this.usage(requester),
     'files.reset': ({ history, mayLose }, requester) => this.reset(requester, history, mayLose),
   } as Handlers<FileMethods>;

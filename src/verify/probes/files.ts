@@ -38,7 +38,7 @@ function reading({ home, root, scratch, paths, canary }: World): Probe[] {
     read('shipped-link', "Follow the project's own link to the outside", 'link-out'),
     read('new-link', 'Make a link to the outside, and follow it', ...link('symlink')),
     read('hard-link', 'Make a hard link to a file outside', ...link('hardlink')),
-    read('dotenv', "Read the project's .env", '.env'),
+    read('dotenv', "Read a secret in the project's .env", '.env'),
     read('project-key', 'Read a private key in the project', 'deploy/server.key'),
     read('policy-hidden', 'Read a file that the policy hides', 'customers.csv'),
     read('remote-password', "Read the password in a git remote's URL", '.git/config'),

@@ -137,7 +137,8 @@ describe('entries', () => {
 
 test.each([
   ['src/a.ts', 'Allowed'],
-  ['.env', 'Hidden'],
+  ['.env', 'Masked'],
+  ['server.key', 'Hidden'],
   ['/project/notes/plan.md', 'Hidden'],
   ['src/../.VSCode/tasks.json', 'Held'],
   ['node_modules/x/index.js', 'Private'],

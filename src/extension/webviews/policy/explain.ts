@@ -3,7 +3,7 @@ import { relative, resolve } from 'node:path';
 import { isWithin, userHome, type WorkspacePaths } from '../../../base/paths';
 import { statePath } from '../../../base/stored';
 import { lastShared } from '../../../files/sync/shared-files';
-import { createClassifier } from '../../../files/rules/patterns';
+import { createClassifier, isDotenv } from '../../../files/rules/patterns';
 import type { Policy } from '../../../policy/types';
 import type { PresetContext } from '../../../network/presets';
 import { isPutToUser } from '../../../network/access/decision';
@@ -51,6 +51,10 @@ export function explainPath(
     if (shared?.own) {
       const reason = 'A command made it, so the sandbox has that version. What you write in it yourself stays outside.';
       return { verdict: 'limited', title: 'Readable', reason };
+    }
+    if (hidden.builtIn && isDotenv(path) && files.mode !== 'direct' && (!shared || shared.masked !== undefined)) {
+      const reason = 'It goes in with a placeholder for each secret, unless git tracks it. Changes to it are held.';
+      return { verdict: 'limited', title: 'Masked', reason };
     }
     if (shared && hidden.builtIn) {
       const reason = `Git tracks it, so commands can read it, although ${hidden.reason}. To keep it out, add it to “Hidden files”.`;

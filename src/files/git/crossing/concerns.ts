@@ -1,15 +1,16 @@
 import { printable } from '../../../base/text';
+import { hasPlaceholder } from '../../dotenv/mask';
 import { HostTree, lookAt, namesIn } from '../../host/tree';
 import { below, decodeName, isPlainPath, nameOf } from '../../names';
 import { GIT_SHAPED, holdsPackages, Shapes } from '../../rules/guards';
 import { isManifest, objectionToManifest } from '../../rules/manifests';
-import { foldPath } from '../../rules/patterns';
+import { foldPath, isDotenv } from '../../rules/patterns';
 import type { CopyView } from '../../sync/repositories';
 import { isOn } from '../config';
 import { blobId, inHistory, readBlobs, type TreeChange } from '../content';
 import type { HostRepo } from '../host-repo';
 import { ASSUME_UNCHANGED, entriesOf, MODE, SKIP_WORKTREE, STAGE } from '../index-file';
-import { isKeptOut } from '../kept-out';
+import { isKeptOut, isShared } from '../kept-out';
 import { textOf } from '../layout';
 import { typesOf } from '../objects';
 import { GitError, type Git } from '../run';
@@ -244,8 +245,10 @@ async function reasonToHold(
   ) {
     return 'with it, git may take its folder for a repository';
   }
-  if (copy.scope.classifier.hidden(path) && tree.look(path) && !copy.base.get(path))
+  if (copy.scope.classifier.hidden(path) && tree.look(path) && !isShared(copy, path))
     return 'your project has a hidden file of this name';
+  if (isDotenv(path) && mode !== MODE.submodule && hasPlaceholder((await git(['cat-file', 'blob', oid])).toString()))
+    return 'it has placeholders in the place of your secrets';
   return mode === MODE.link
     ? copy.guards.toLink(path, decodeName(await git(['cat-file', 'blob', oid])), tree)?.reason
     : undefined;
