@@ -29,6 +29,7 @@ var errClosed = errors.New("the copy is not open")
 
 type service struct {
 	server *wire.Server
+	root   string
 	// One request at a time.
 	mu       sync.Mutex
 	tree     *tree
@@ -42,15 +43,15 @@ type service struct {
 
 // Register adds this package's routes.
 func Register(server *wire.Server) {
-	s := &service{server: server, wake: make(chan struct{}, 1)}
-	wire.Stream(server, protocol.FilesOpen, serial(s, s.open))
-	wire.Stream(server, protocol.FilesCollect, serial(s, s.collect))
-	wire.Stream(server, protocol.FilesWrite, serial(s, s.write))
-	wire.Stream(server, protocol.FilesBusy, serial(s, s.busy))
-	wire.Stream(server, protocol.FilesFetch, serial(s, s.fetch))
+	setup = &server.Setup
+	all := &copies{server: server}
+	wire.Stream(server, protocol.FilesOpen, serial(all, (*service).open))
+	wire.Stream(server, protocol.FilesCollect, serial(all, (*service).collect))
+	wire.Stream(server, protocol.FilesWrite, serial(all, (*service).write))
+	wire.Stream(server, protocol.FilesBusy, serial(all, (*service).busy))
+	wire.Stream(server, protocol.FilesFetch, serial(all, (*service).fetch))
 	wire.Stream(server, protocol.FilesPack, pack)
-	server.CountsForSettled(s.settled)
-	go s.announce()
+	server.CountsForSettled(all.settled)
 }
 
 // settled says that a collection would report nothing and mend nothing.
@@ -60,14 +61,6 @@ func (s *service) settled() bool {
 	}
 	defer s.mu.Unlock()
 	return s.tree == nil || s.tree.watch.isQuiet() && unix.Access(s.markerPath(), unix.F_OK) == nil
-}
-
-func serial[Params any](s *service, handle func(Params, *wire.Duplex) error) func(Params, *wire.Duplex) error {
-	return func(params Params, stream *wire.Duplex) error {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		return handle(params, stream)
-	}
 }
 
 // announce tells the host, once for each collection, that there is something to collect.
@@ -90,8 +83,7 @@ func (s *service) open(params protocol.OpenParams, stream *wire.Duplex) error {
 	if s.tree != nil {
 		s.tree.watch.close()
 	}
-	shared = s.server.Setup.Shared
-	t := &tree{root: s.server.Setup.Workspace, top: &node{}, watch: newWatcher(s.wake), rules: params.Skip, checked: time.Now()}
+	t := &tree{root: s.root, top: &node{}, watch: newWatcher(s.wake), rules: params.Skip, checked: time.Now()}
 	s.tree, s.marker, s.maxBytes, s.unconfirmed = t, params.Marker, params.MaxBytes, nil
 	for _, source := range append(params.Skip.Patterns, params.Skip.Git) {
 		pattern, err := regexp.Compile(source)
@@ -138,7 +130,7 @@ func (s *service) disown(params protocol.OpenParams) error {
 	return err
 }
 
-func (s *service) markerPath() string { return filepath.Join(s.server.Setup.Home, markerFile) }
+func (s *service) markerPath() string { return filepath.Join(s.server.Setup.Home, s.markerName()) }
 
 // readMarker fails for anything but a readable file.
 func (s *service) readMarker() (string, error) {

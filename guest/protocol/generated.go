@@ -53,6 +53,10 @@ const (
 	ConnectionKindSSHAgent = "ssh-agent"
 )
 
+type CopyChoice struct {
+	Root string `json:"root"`
+}
+
 var (
 	CoreEvents         = Stream[struct{}]{"/events"}
 	CoreSetup          = Call[Setup, GuestFacts]{"/setup"}

@@ -81,11 +81,8 @@ func Call[Request, Answer any](s *Server, route protocol.Call[Request, Answer], 
 func Stream[Params any](s *Server, route protocol.Stream[Params], handle func(Params, *Duplex) error) {
 	s.routes.HandleFunc("POST "+route.Path(), func(w http.ResponseWriter, r *http.Request) {
 		var params Params
-		encoded, err := base64.StdEncoding.DecodeString(r.Header.Get(protocol.HeaderParams))
-		if err == nil {
-			err = json.Unmarshal(encoded, &params)
-		}
 		stream := &Duplex{w: w, r: r}
+		err := stream.Params(&params)
 		if err == nil {
 			err = handle(params, stream)
 		}
@@ -96,6 +93,15 @@ func Stream[Params any](s *Server, route protocol.Stream[Params], handle func(Pa
 			refuse(w, err)
 		}
 	})
+}
+
+// Params reads the request's parameters into a message.
+func (d *Duplex) Params(into any) error {
+	encoded, err := base64.StdEncoding.DecodeString(d.r.Header.Get(protocol.HeaderParams))
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(encoded, into)
 }
 
 func refuse(w http.ResponseWriter, err error) {

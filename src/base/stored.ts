@@ -99,6 +99,8 @@ export const IN_WORKSPACE = {
   files: { path: 'files', format: 1 },
   /** The sandbox's copy of the project, for tiers on this machine. */
   copy: { path: 'copy' },
+  /** For each folder in `files.write`, named by `folderId`: its own `project`, `files` and `copy`. */
+  folders: { path: 'folders' },
   /** The sandbox's home, for the same tiers. */
   sandboxHome: { path: 'home' },
   /** Empty files and folders to mount over what is hidden. */

@@ -6,6 +6,8 @@ export type ChangeKind = 'added' | 'modified' | 'deleted';
 export interface Author {
   id?: string;
   line: string;
+  /** Shared by the entries that one request makes in several folders' histories. */
+  group?: string;
 }
 
 /** How the gate reaches the user and the agent. */

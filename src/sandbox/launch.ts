@@ -33,7 +33,7 @@ export async function launchGuest(tier: Tier, request: LaunchRequest): Promise<S
     await launched.confirm(facts);
     // A first copy on this machine's disk needs no guest, and cutting it short would only make the next one slow.
     if (launched.localCopy) signal.removeEventListener('abort', hangUp);
-    return { tier: tier.name, guest, launched, facts, home };
+    return { tier: tier.name, guest, launched, facts, home, folders: request.folders };
   } catch (error) {
     const end = guest.alive || signal.aborted ? undefined : await explainEnd(launched);
     guest.close();

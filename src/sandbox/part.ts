@@ -3,7 +3,7 @@ import type { Reader } from '../base/reader';
 import type { GuestClient } from '../guest-link/client';
 import type { NewEvent } from '../events/journal/event';
 import type { Policy, TierName } from '../policy/types';
-import type { CopyPlace, GuestFacts, Launched } from '../tiers/tier';
+import type { CopyPlace, Folders, GuestFacts, Launched } from '../tiers/tier';
 import type { Notices } from '../control/api';
 import type { Caller } from '../control/api/core';
 
@@ -14,6 +14,8 @@ export interface Requester {
   tell(text: string): void;
   /** Reports long work. Each report replaces the last. */
   progress(text: string): void;
+  /** Makes what this request does in several folders one entry of the history. */
+  group?: string;
 }
 
 /** One `run`, or one line of an interactive shell. */
@@ -38,6 +40,7 @@ export interface StartedGuest {
   facts: GuestFacts;
   /** The sandbox's private home, which has the path of the user's own. */
   home: string;
+  folders?: Folders;
 }
 
 /** What the supervisor offers. In a part's own, the policy and the commands are those of that part's sandbox. */

@@ -149,7 +149,7 @@ export class Sandbox {
     const change = shapeChange({ tier: this.started.tier, policy: this.policy, caller: this.caller }, policy, caller);
     if (change) return change;
     const folders = planFolders({ paths: this.workspace.paths, policy, env: caller.env });
-    if (folders.fingerprint !== this.folders?.fingerprint) return 'a folder that was made anew';
+    if (folders.fingerprint !== this.folders?.fingerprint) return 'a change to one of its other folders';
     if (!this.direct) return undefined;
     const { fingerprint } = await planDirectMounts(this.workspace.paths.root, policy.files);
     return fingerprint === this.direct.fingerprint ? undefined : 'a hidden or guarded file that was saved or added';

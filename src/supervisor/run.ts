@@ -7,6 +7,7 @@ import { isWithin, realFolder } from '../base/paths';
 import { currentUmask } from '../base/programs';
 import { readerOf } from '../base/reader';
 import { plural } from '../base/text';
+import { gatedFolders } from '../files/folders/gated';
 import { Execution } from '../guest-link/exec';
 import { guestFiles } from '../guest-link/messages';
 import type { Exit, ShellMark } from '../guest-link/protocol';
@@ -120,6 +121,13 @@ export class Run {
     const { cwd } = this.request;
     const folder = isAbsolute(cwd) ? realFolder(cwd) : cwd;
     if (isAbsolute(folder) && isWithin(root, folder)) return folder;
+    const { caller } = this.requester;
+    const others = gatedFolders(
+      this.host.workspace.paths,
+      this.host.policies.load(caller).policy.files.write,
+      caller.env,
+    );
+    if (isAbsolute(folder) && others.some((other) => isWithin(other, folder))) return folder;
     throw new BulkheadError(
       `The folder ${cwd} is outside the workspace, ${root}.`,
       'Run the command from a folder of the workspace. The sandbox does not widen to fit a command.',

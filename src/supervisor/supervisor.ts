@@ -4,6 +4,7 @@ import type { Methods } from '../control/api';
 import type { Handlers } from './services/handlers';
 import { DiskPart } from '../sandbox/parts/disk';
 import { FilesPart } from '../sandbox/parts/files';
+import { FoldersPart } from '../sandbox/parts/files-folders';
 import { SharedPart } from '../sandbox/parts/files-shared';
 import { createGitSettingsPart } from '../sandbox/parts/git-settings';
 import { PortsPart } from '../sandbox/parts/ports';
@@ -16,7 +17,7 @@ import { SandboxKeeper } from './keeper';
 import type { RunHost } from './run';
 import { CoreService } from './services/core';
 import { EventService } from './services/events';
-import { FileService } from './services/files';
+import { FolderService } from './services/folders';
 import type { ServiceHost } from './services/host';
 import { NetworkService } from './services/network';
 import { portMethods } from './services/ports';
@@ -71,8 +72,8 @@ export function createSupervisor(paths: WorkspacePaths, leave: () => Promise<voi
 
   const policies = new PolicyCache(paths);
   const launches = new LaunchRecord(paths, workspace.log);
-  const events = new EventService(workspace, () => files.store.holds);
-  const files = new FileService(workspace);
+  const events = new EventService(workspace, () => files.holds);
+  const files = new FolderService(workspace);
   const network = new NetworkService(workspace);
   const keeper: SandboxKeeper = new SandboxKeeper({
     workspace,
@@ -80,12 +81,13 @@ export function createSupervisor(paths: WorkspacePaths, leave: () => Promise<voi
     launches,
     createParts(own) {
       const git = createGitSettingsPart(own);
-      const gate = new FilesPart(own, files, git);
+      const gate = new FilesPart(own, files.project, git);
       return [
         new DiskPart(own),
         new WatchPart(own),
         git,
         gate,
+        new FoldersPart(own, (view) => new FilesPart(view, files.filesOf(view.paths.root), git)),
         new SharedPart(own),
         network.createPart(own),
         new PortsPart(own),

@@ -36,10 +36,23 @@ export interface Mount {
   kind: 'file' | 'folder';
 }
 
+export interface GatedFolder {
+  root: string;
+  /** Names its copy, wherever that is kept. */
+  id: string;
+  /** Where a tier on this machine keeps the copy. */
+  localCopy: string;
+  rules: Policy['files'];
+}
+
 /** What a sandbox has besides the project, each at its absolute path. */
 export interface Folders {
   /** Folders of the project that are mounted live, over the copy. */
   shared: string[];
+  /** Each gets a lasting, writable, empty-at-first place, as the project does. */
+  gated: GatedFolder[];
+  /** What `files.write` names in vain. */
+  missing: string[];
 }
 
 export interface LaunchRequest extends TierContext {

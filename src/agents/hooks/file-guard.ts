@@ -2,10 +2,12 @@ import { existsSync } from 'node:fs';
 import { basename, dirname, isAbsolute, join, relative, resolve } from 'node:path';
 import { isWithin, userHome, type Environment, type WorkspacePaths } from '../../base/paths';
 import { printable } from '../../base/text';
+import { gatedFolders, rulesIn } from '../../files/folders/gated';
 import { GIT_SHAPED, hasGitShape, Shapes } from '../../files/rules/guards';
 import { HostTree } from '../../files/host/tree';
 import { createClassifier, foldPath, isDotenv, type Classifier } from '../../files/rules/patterns';
 import { loadPolicy } from '../../policy/layers/load';
+import type { Policy } from '../../policy/types';
 import { configFolder } from '../folders';
 import { followLinks, type Way } from '../links';
 import { AGENT_NAMES } from '../names';
@@ -64,20 +66,43 @@ const landing = (path: string): string => followLinks(resolve(path)).end;
 export async function objectionTo(use: FileUse, context: GuardContext): Promise<Objection | undefined> {
   const guard = new FileGuard(context);
   const [reads, writes] = [guard.waysOf(use.reads), guard.waysOf(use.writes)];
-  return (await guard.toReading([...reads, ...writes])) ?? guard.toWriting(writes);
+  let objection = (await guard.toReading([...reads, ...writes])) ?? (await guard.toWriting(writes));
+  for (const root of guard.otherRoots) {
+    const other = new FileGuard(
+      { ...context, paths: { ...context.paths, root } },
+      rulesIn(root, guard.rules, context.paths),
+    );
+    const touch = (ways: Way[]): Way[] =>
+      ways.filter(({ end, through }) => [end, ...through].some((path) => isWithin(root, path)));
+    const found = (await other.toReading(touch([...reads, ...writes]))) ?? (await other.toWriting(touch(writes)));
+    objection ??= found && {
+      ...found,
+      path: resolve(root, found.path),
+      reason: `In ${printable(root)}: ${found.reason}`,
+    };
+  }
+  return objection;
 }
 
 class FileGuard {
+  readonly rules: Policy['files'];
+  /** The folders in `files.write`, each of which gets a guard of its own. */
+  readonly otherRoots: string[];
   private readonly root: string;
   private readonly home: string;
   private readonly classifier: Classifier;
 
-  constructor(private readonly context: GuardContext) {
+  constructor(
+    private readonly context: GuardContext,
+    rules?: Policy['files'],
+  ) {
     const { paths, env } = context;
     const choice = { untrusted: env.BULKHEAD_UNTRUSTED === '1' || undefined };
     this.root = paths.root;
     this.home = landing(userHome(env));
-    this.classifier = createClassifier(loadPolicy(paths, choice).policy.files);
+    this.rules = rules ?? loadPolicy(paths, choice).policy.files;
+    this.otherRoots = gatedFolders(paths, this.rules.write, env);
+    this.classifier = createClassifier(this.rules);
   }
 
   waysOf(written: string[] = []): Way[] {
@@ -99,7 +124,9 @@ class FileGuard {
   }
 
   async toWriting(ways: Way[]): Promise<Objection | undefined> {
-    const outside = ways.find(({ end }) => !this.isInside(end) && !this.isScratch(end));
+    const isGated = (path: string): boolean =>
+      this.isInside(path) || this.otherRoots.some((root) => isWithin(root, path));
+    const outside = ways.find(({ end }) => !isGated(end) && !this.isScratch(end));
     if (outside)
       return this.objection(outside.end, "is outside the project, where a change is the user's to make.", true);
 

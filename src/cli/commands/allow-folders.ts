@@ -1,7 +1,8 @@
 import { relative, resolve } from 'node:path';
 import { BulkheadError } from '../../base/errors';
-import { isWithin } from '../../base/paths';
+import { isWithin, realFolder } from '../../base/paths';
 import { printable } from '../../base/text';
+import { gatedFolders } from '../../files/folders/gated';
 import { assertShareable } from '../../files/folders/shared';
 import { editLayer } from '../../policy/editing/edit';
 import { addItem } from '../../policy/editing/edit-text';
@@ -10,11 +11,12 @@ import { assertTierShares } from '../../tiers/sharing';
 import { feedback, type CliContext } from '../context';
 
 export interface FolderFlags {
+  write?: string;
   share?: string;
 }
 
 /** Each checks its folder before it is saved, since one that is refused would stop every command. */
-const ALLOW = { share: allowShared };
+const ALLOW = { write: allowWriting, share: allowShared };
 
 /** False when the flags name no folder. */
 export function allowFolders(context: CliContext, flags: FolderFlags, site: string | undefined): boolean {
@@ -25,6 +27,14 @@ export function allowFolders(context: CliContext, flags: FolderFlags, site: stri
     throw new BulkheadError(`--${key} takes one path, and nothing else.`, 'Run `bulkhead allow` once for each.');
   ALLOW[key](context, flags[key]!);
   return true;
+}
+
+function allowWriting(context: CliContext, typed: string): void {
+  const [root] = gatedFolders(context.paths, [realFolder(resolve(context.cwd, typed))], process.env);
+  if (root === undefined)
+    return feedback.tell(`${printable(typed)} is in the project, so commands can change it already.`);
+  save(context, 'write', root);
+  feedback.tell(`From the next command on, commands can change ${printable(root)}, with review and undo.`);
 }
 
 function allowShared(context: CliContext, typed: string): void {

@@ -164,9 +164,7 @@ function selection(context: CliContext, paths: string[]): string[] | undefined {
 }
 
 function inWorkspace({ paths: { root }, cwd }: CliContext, path: string): string {
-  const absolute = resolve(isWithin(root, cwd) ? cwd : root, path);
-  if (isWithin(root, absolute)) return relative(root, absolute);
-  throw new BulkheadError(`${printable(path)} is outside the workspace.`, `Name a path in ${root}.`);
+  return relative(root, resolve(isWithin(root, cwd) ? cwd : root, path));
 }
 
 function print(line: string): void {

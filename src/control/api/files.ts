@@ -4,7 +4,7 @@ import { takes, textByName, type Signatures } from './define';
 
 export type { ChangeKind, Comparison };
 
-/** Paths are relative to the workspace. */
+/** Paths are relative to the workspace, so those in a folder of `files.write` start with `../`. */
 export interface HeldChange {
   path: string;
   change: ChangeKind;

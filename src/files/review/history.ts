@@ -19,6 +19,8 @@ export interface Heading {
   undone?: boolean;
   /** The entry that this one undid. */
   undoes?: string;
+  /** As an `Author`'s. */
+  group?: string;
 }
 
 /** One ref, index entry or setting of a repository. Only git reads the key and its values. */
@@ -149,7 +151,7 @@ export class History {
     this.lastId = Math.max(Date.now(), this.lastId + 1);
     const entry = this.get(this.lastId.toString(36));
     mkdirSync(entry.folder, { recursive: true, mode: 0o700 });
-    entry.describe({ command: author.line, commandId: author.id, time: new Date().toISOString() });
+    entry.describe({ command: author.line, commandId: author.id, group: author.group, time: new Date().toISOString() });
     entry.save();
     if (author.id !== undefined) this.open.set(author.id, entry);
     if (this.open.size > OPEN_ENTRIES) this.open.delete(this.open.keys().next().value!);

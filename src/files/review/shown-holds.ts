@@ -19,6 +19,10 @@ export class ShownHolds {
     this.ledger = new Ledger(file);
   }
 
+  get anyListed(): boolean {
+    return [...this.ledger.all.values()].some(({ listed }) => listed);
+  }
+
   /** `whole` says that nothing else is held. */
   noteList(holds: Hold[], whole: boolean): void {
     if (whole) this.keepOnly(holds);
@@ -43,7 +47,12 @@ export class ShownHolds {
   }
 
   /** Refuses what differs from what was shown, and after a list, what was neither in it nor named. */
-  assertReviewed(holds: Hold[], named: string[] = [], versions: Record<string, string> = {}): void {
+  assertReviewed(
+    holds: Hold[],
+    named: string[] = [],
+    versions: Record<string, string> = {},
+    listed = this.anyListed,
+  ): void {
     const shown = new Map([...this.ledger.all].map(([path, { digest }]) => [path, digest]));
     for (const [path, digest] of Object.entries(versions)) shown.set(path, digest);
     const stale = holds.find((hold) => shown.has(hold.path) && shown.get(hold.path) !== digestOf(hold));
@@ -54,7 +63,7 @@ export class ShownHolds {
         'stale',
       );
     }
-    const looked = Object.keys(versions).length > 0 || [...this.ledger.all.values()].some(({ listed }) => listed);
+    const looked = Object.keys(versions).length > 0 || listed;
     const chosen = new Set(named);
     const [first, ...rest] = looked ? holds.filter(({ path }) => !shown.has(path) && !chosen.has(path)) : [];
     if (!first) return;

@@ -74,7 +74,7 @@ export async function undo(
     );
   }
 
-  const own = store.history.entryFor({ line: `undo: ${command}` });
+  const own = store.history.entryFor({ line: `undo: ${command}`, group: reporter.author.group });
   own.describe({ undoes: entry.id });
   const outcomes = await store.landing.land(steps, own);
   for (const { staged } of steps) removeFile(staged);

@@ -21,8 +21,8 @@ export function wasCutOff(copy: CopyState): boolean {
   return copy.notes.get(NOTE)?.includes(NOT_HANDED_OVER) ?? false;
 }
 
-export function assertFewHolds(store: Store, accepted: number): void {
-  const { length } = store.holds.list();
+export function assertFewHolds(stores: Store[], accepted: number): void {
+  const { length } = stores.flatMap(({ holds }) => holds.list());
   if (length <= accepted) return;
   throw new BulkheadError(
     `A reset would lose ${plural(length, 'held change')}.`,

@@ -35,6 +35,9 @@ export const skipRules = z.object({
 });
 export type SkipRules = z.infer<typeof skipRules>;
 
+/** The parameters of each of these routes also say which copy is meant: the project's, or another folder's. */
+export const copyChoice = z.object({ root: z.string() });
+
 export const openParams = z.object({
   marker: z.string(),
   /** The copy has just been made: mark it, and list nothing. */

@@ -20,7 +20,8 @@ export class DiskPart implements Part {
 
   async attach(started: StartedGuest): Promise<void> {
     const { paths } = this.workspace;
-    const direct = this.workspace.policy().files.mode === 'direct';
+    const { mode, share } = this.workspace.policy().files;
+    const direct = mode === 'direct' || share.length > 0;
     if (!direct && started.launched.localCopy === undefined) return;
     this.started = started;
     for (const folder of direct ? [paths.state, paths.root] : [paths.state]) this.setLimit(folder);

@@ -33,7 +33,7 @@ const RECOVERED: Author = { line: '(changes found in the sandbox at its start)' 
 
 export function reporterFor(workspace: Workspace, author: Author, requester?: Requester, command?: Command): Reporter {
   return {
-    author,
+    author: { ...author, group: requester?.group },
     unheard: !requester,
     tell: (text) => requester?.tell(text),
     progress: (text) => requester?.progress(text),
@@ -209,7 +209,7 @@ export class Flow {
       if (this.state !== 'running' || !this.sandbox.guest.alive) return;
       const began = performance.now();
       await task().finally(() => this.retryWhileOpen(performance.now() - began));
-      await this.git.ignore([...this.gate.copy.masks.given().keys()]);
+      await this.git.ignore(this.workspace.paths.root, [...this.gate.copy.masks.given().keys()]);
     });
   }
 

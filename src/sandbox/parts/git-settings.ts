@@ -31,8 +31,8 @@ export interface GitSetUp {
 }
 
 export interface GitIgnore {
-  /** Git inside passes over these files of the workspace, in place of those named before. */
-  ignore(files: string[]): Promise<void>;
+  /** Git inside passes over these files of a gated folder, in place of those named before. */
+  ignore(root: string, files: string[]): Promise<void>;
 }
 
 /** Gives git inside the user's name, habits and filters, so that a commit needs no set-up. */
@@ -40,14 +40,17 @@ export function createGitSettingsPart({ paths }: Workspace): Part & GitIgnore {
   let sandbox: { guest: GuestClient; env: Environment } | undefined;
   let [current, stamp]: [GitSetUp | undefined, string] = [undefined, ''];
   let refreshing: Promise<void> | undefined;
-  let [ignored, sent] = [[] as string[], ''];
+  let sent = '';
+  const ignored = new Map<string, string[]>();
   const turns = new Turns();
 
   const send = (): Promise<void> =>
     turns.take(async () => {
       if (!sandbox || !current) return;
       const list = `${RUN_FOLDER}/git/ignore`;
-      const lines = ignored.map((file) => `\n${ignoreLine(paths.root, file)}`).join('');
+      const lines = [...ignored]
+        .flatMap(([root, files]) => files.map((file) => `\n${ignoreLine(root, file)}`))
+        .join('');
       const files = { ...current.files, [list]: current.files[list] + lines };
       if (JSON.stringify(files) !== sent) await sandbox.guest.call(CORE.put, guestFiles(files));
       sent = JSON.stringify(files);
@@ -69,9 +72,9 @@ export function createGitSettingsPart({ paths }: Workspace): Part & GitIgnore {
       if (!sandbox?.guest.alive || !current || changeTimes(current.sources).join() === stamp) return;
       await (refreshing ??= refresh(sandbox).finally(() => (refreshing = undefined)));
     },
-    async ignore(files) {
-      if (files.join('\0') === ignored.join('\0')) return;
-      ignored = files;
+    async ignore(root, files) {
+      if (files.join('\0') === (ignored.get(root) ?? []).join('\0')) return;
+      ignored.set(root, files);
       await send();
     },
     environment: () => current?.environment ?? {},

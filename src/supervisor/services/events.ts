@@ -28,7 +28,7 @@ const REPORTED: Record<ReportedEvent['code'], Pick<NewEvent, 'kind' | 'verdict' 
 };
 
 interface HeldFiles {
-  all: ReadonlyMap<string, unknown>;
+  all: { has(path: string): boolean };
   list(): HeldFile[];
 }
 

@@ -3,6 +3,7 @@ import { Turns } from '../../base/async';
 import { BulkheadError, messageOf } from '../../base/errors';
 import { gatePath, statePath } from '../../base/stored';
 import { printable } from '../../base/text';
+import { below } from '../../files/names';
 import { CopyState } from '../../files/sync/copy-state';
 import { copyOut } from '../../files/sync/private-folders';
 import type { UndoEntry } from '../../files/review/history';
@@ -25,19 +26,23 @@ import { localFolders } from '../../tiers/local/layout';
 import type { FileMethods, HeldChange, HistoryEntry } from '../../control/api/files';
 import type { Handlers } from './handlers';
 import type { Requester } from '../../sandbox/part';
-import { FilesPart, type LastingFiles } from '../../sandbox/parts/files';
+import type { FilesPart, LastingFiles } from '../../sandbox/parts/files';
 import { BACKGROUND, reporterFor } from '../../sandbox/parts/files-flow';
 import { LaunchRecord } from '../../sandbox/records';
 import type { ServiceHost } from './host';
 import { showFile } from './shown-files';
 
-const LISTED = 200;
+export const LISTED = 200;
+export const REVIEW_ID = 'review';
 const COUNT_WAIT_MS = 5000;
 const POSTPONED_PAUSE_MS = 1000;
 const PRUNE_EVERY_MS = 60 * 60_000;
 const PRUNE_EVERY_BYTES = 16 * 1024 ** 2;
 
-/** Held changes and the undo store, which are there whether or not a sandbox runs. */
+/** Those that `FolderService` need not answer for all folders at once. */
+type FolderMethods = Omit<FileMethods, 'files.held' | 'files.history' | 'files.usage' | 'files.reset'>;
+
+/** One folder's held changes and undo store, which are there whether or not a sandbox runs. */
 export class FileService implements LastingFiles {
   readonly turns = new Turns();
   private readonly folder: string;
@@ -47,8 +52,7 @@ export class FileService implements LastingFiles {
   private prunedAt = 0;
   private postponedTimer?: NodeJS.Timeout;
 
-  readonly methods: Handlers<FileMethods> = {
-    'files.held': () => this.held(),
+  readonly methods: Handlers<FolderMethods> = {
     'files.review': ({ paths }) => listHeld(this.store, paths).map(describeHold),
     'files.compare': ({ path, id, version }) =>
       id === undefined ? compareHeld(this.store, path, version) : compareInHistory(this.store, gitUndo, id, path),
@@ -64,11 +68,6 @@ export class FileService implements LastingFiles {
           );
         return discarded;
       }),
-    'files.history': () => {
-      const entries: HistoryEntry[] = [];
-      for (const entry of this.store.history.entries()) if (entries.push(summarise(entry)) === LISTED) break;
-      return entries;
-    },
     'files.undo': ({ id }, requester) =>
       this.turns
         .take(async () => {
@@ -78,11 +77,14 @@ export class FileService implements LastingFiles {
         .finally(() => this.watchPostponed()),
     'files.copyOut': ({ folder }, requester) => this.copyOut(folder, requester),
     'files.show': ({ path }) => showFile(this.workspace, path),
-    'files.usage': (_none: undefined, requester: Requester) => this.usage(requester),
-    'files.reset': ({ history, mayLose }, requester) => this.reset(requester, history, mayLose),
-  } as Handlers<FileMethods>;
+  };
 
-  constructor(private readonly workspace: ServiceHost) {
+  constructor(
+    private readonly workspace: ServiceHost,
+    private readonly runningPart: () => FilesPart | undefined,
+    /** What comes before this folder's paths. Empty for the project. */
+    private readonly name = '',
+  ) {
     this.folder = statePath(workspace.paths, 'files');
   }
 
@@ -104,14 +106,14 @@ export class FileService implements LastingFiles {
       this.folder,
       {
         holdsChanged: () => workspace.broadcast('held', this.held()),
-        entryChanged: (entry) => entry.isEmpty || workspace.broadcast('history', summarise(entry)),
+        entryChanged: (entry) => entry.isEmpty || workspace.broadcast('history', summarise(entry, this.name)),
       },
       this.writers,
     ));
   }
 
   private get part(): FilesPart | undefined {
-    return this.workspace.sandbox()?.part(FilesPart);
+    return this.runningPart();
   }
 
   /** A command that still runs would write over what was put back. */
@@ -128,7 +130,7 @@ export class FileService implements LastingFiles {
     );
   }
 
-  private held(): HeldChange[] {
+  held(): HeldChange[] {
     return this.store.holds.list().map(describeHold);
   }
 
@@ -151,7 +153,7 @@ export class FileService implements LastingFiles {
         copies.set(storage, known);
         return known;
       };
-      const reporter = reporterFor(workspace, { id: 'review', line }, requester);
+      const reporter = reporterFor(workspace, { id: REVIEW_ID, line }, requester);
       try {
         return { paths: await act({ store, reporter, copyFor }) };
       } finally {
@@ -189,7 +191,7 @@ export class FileService implements LastingFiles {
     });
   }
 
-  private async usage({ caller }: Requester): Promise<ReturnType<FileMethods['files.usage']>> {
+  async usage({ caller }: Requester): Promise<ReturnType<FileMethods['files.usage']>> {
     const { paths, log } = this.workspace;
     const { copy, home } = localFolders(paths);
     let copyBytes = (await bytesIn(copy)) + (await bytesIn(gatePath(this.folder, 'copies')));
@@ -203,15 +205,27 @@ export class FileService implements LastingFiles {
     return { copyBytes, homeBytes: await bytesIn(home), undoBytes };
   }
 
-  private async reset({ caller }: Requester, history = false, mayLose?: { held: number }): Promise<void> {
+  /** Asked of the project's service. The other folders' copies are in the same sandbox, and go with it. */
+  async reset(
+    { caller }: Requester,
+    others: FileService[],
+    history = false,
+    mayLose?: { held: number },
+  ): Promise<void> {
+    const all = [this, ...others];
     if (mayLose) {
-      assertFewHolds(this.store, mayLose.held);
+      const stores = all.map(({ store }) => store);
+      assertFewHolds(stores, mayLose.held);
       // Stopping lands what running commands have done, and may hold some of it.
       await this.workspace.stopSandbox('it is being reset.');
-      assertFewHolds(this.store, mayLose.held);
-      assertAllLanded(this.store);
+      assertFewHolds(stores, mayLose.held);
+      stores.forEach(assertAllLanded);
     }
     await this.workspace.eraseSandbox(caller);
+    for (const service of all) await service.forget(history);
+  }
+
+  private async forget(history: boolean): Promise<void> {
     await this.turns.take(() => {
       if (this.part?.flow)
         throw new BulkheadError('A command started during the reset.', 'Reset again when it has ended.', 'busy');
@@ -230,8 +244,8 @@ function describeHold(hold: Hold): HeldChange {
   return { path, change, reason, command, version: digestOf(hold) };
 }
 
-function summarise(entry: UndoEntry): HistoryEntry {
+export function summarise(entry: UndoEntry, folder: string): HistoryEntry {
   const { command, commandId, time, undone = false } = entry.heading!;
-  const changes = entry.changes();
+  const changes = entry.changes().map(({ path, change }) => ({ path: below(folder, path), change }));
   return { id: entry.id, commandId, command, time, undone, changes: changes.slice(0, LISTED), total: changes.length };
 }

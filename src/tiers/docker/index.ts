@@ -1,5 +1,6 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { hostname } from 'node:os';
+import { basename } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type Docker from 'dockerode';
 import { asBulkheadError, BulkheadError, messageOf } from '../../base/errors';
@@ -10,7 +11,7 @@ import { commonChecks, confirmAll, looksLikeGvisor, probeBy } from '../confirm';
 import { GUEST_PATH } from '../../guest-link/protocol/constants';
 import { identityOf, type Identity } from '../identity';
 import { unenforcedLimits } from '../limits';
-import { eraseLocalFolders, LOCAL_STORAGE, prepareLayout } from '../local/layout';
+import { eraseLocalFolders, gatedStates, LOCAL_STORAGE, prepareLayout } from '../local/layout';
 import { watchMemoryKills } from '../local/memory';
 import { assertTierShares, engineCannotShare } from '../sharing';
 import { BACKEND_SILENT, stillRunning, type Launched, type LaunchRequest, type Tier, type TierContext } from '../tier';
@@ -61,13 +62,13 @@ export function dockerTier(name: TierName): Tier {
       const { Volumes } = (await whileAnswering(engine, engine.docker.df())) as {
         Volumes?: Docker.VolumeInspectInfo[];
       };
-      const ours = (Volumes ?? []).filter(({ Name }) => Object.values(volumeNames(paths)).includes(Name));
+      const ours = (Volumes ?? []).filter(({ Name }) => allVolumes(paths).includes(Name));
       return ours.reduce((bytes, { UsageData }) => bytes + Math.max(UsageData?.Size ?? 0, 0), 0);
     },
     async erase({ paths, env }) {
       await eraseLocalFolders(paths);
       const engine = await connectEngine(env);
-      for (const volume of Object.values(volumeNames(paths)))
+      for (const volume of allVolumes(paths))
         await whileAnswering(engine, engine.docker.getVolume(volume).remove().catch(ignoreMissing));
     },
   };
@@ -80,6 +81,11 @@ function owner(paths: WorkspacePaths): string {
 
 function volumeNames(paths: WorkspacePaths): { copy: string; home: string } {
   return { copy: `bulkhead-${owner(paths)}-copy`, home: `bulkhead-${owner(paths)}-home` };
+}
+
+function allVolumes(paths: WorkspacePaths): string[] {
+  const { copy, home } = volumeNames(paths);
+  return [copy, home, ...gatedStates(paths).map((state) => `${copy}-${basename(state)}`)];
 }
 
 /** It says so when the kind of engine is one that the docs list as not tried. */
@@ -227,7 +233,7 @@ function failedToStart(tier: TierName): (error: unknown) => never {
 /** An engine elsewhere keeps the copy and the home in volumes. */
 async function volumeMounts(
   { docker, address }: Engine,
-  { paths, policy, directMounts }: LaunchRequest,
+  { paths, policy, directMounts, folders }: LaunchRequest,
   identity: Identity,
   image: string,
 ): Promise<Docker.MountSettings[]> {
@@ -238,7 +244,12 @@ async function volumeMounts(
     );
   }
   const { copy, home } = volumeNames(paths);
-  for (const volume of [copy, home]) {
+  const targets = new Map([
+    [home, identity.home],
+    [copy, paths.root],
+    ...(folders?.gated ?? []).map(({ id, root }) => [`${copy}-${id}`, root] as const),
+  ]);
+  for (const volume of targets.keys()) {
     if (await docker.getVolume(volume).inspect().catch(ignoreMissing)) continue;
     const Mounts: Docker.MountSettings[] = [{ Type: 'volume', Source: volume, Target: VOLUME_TEMPLATE }];
     const Labels = { [OWNER_LABEL]: owner(paths) };
@@ -252,10 +263,7 @@ async function volumeMounts(
     );
   }
   const VolumeOptions = { NoCopy: true } as Docker.MountSettings['VolumeOptions'];
-  return [
-    { Type: 'volume', Source: home, Target: identity.home, VolumeOptions },
-    { Type: 'volume', Source: copy, Target: paths.root, VolumeOptions },
-  ];
+  return [...targets].map(([Source, Target]) => ({ Type: 'volume', Source, Target, VolumeOptions }));
 }
 
 async function watchMemoryEvents(

@@ -51,11 +51,16 @@ export function prepareLayout(
   const blanks = prepareBlanks(folders.blanks);
   const own: Bind[] = [{ source: folders.home, target: identity.home, writable: true }];
   if (!directMounts) own.push({ source: folders.copy, target: paths.root, writable: true });
+  const gated = request.folders?.gated ?? [];
+  own.push(...gated.map(({ root, localCopy }) => ({ source: localCopy, target: root, writable: true })));
   for (const { source } of own) mkdirSync(source, { recursive: true, mode: 0o700 });
   const shared = request.folders?.shared ?? [];
   for (const path of shared) prepareSharedPoint(paths, relative(paths.root, path));
   const underLink = (path: string): boolean => Object.keys(image.links).some((link) => isWithin(link, path));
-  const shown = outermost([...image.paths, ...readPaths(request, identity).filter((path) => !underLink(path))]);
+  const isGated = (path: string): boolean =>
+    gated.some(({ root }) => namesOf(path).some((name) => isWithin(root, name)));
+  const read = readPaths(request, identity).filter((path) => !underLink(path));
+  const shown = outermost([...image.paths, ...read].filter((path) => !isGated(path)));
   const binds = [
     ...shown.map((path) => ({ source: path, target: path, writable: false })),
     ...image.masked.map((path) => ({ source: blanks.file, target: path, writable: false })),
@@ -148,5 +153,12 @@ function prepareSharedPoint(paths: WorkspacePaths, folder: string): void {
 
 export async function eraseLocalFolders(paths: WorkspacePaths): Promise<void> {
   const { copy, home } = localFolders(paths);
-  for (const folder of [copy, home]) await removeTree(folder);
+  const others = gatedStates(paths).map((state) => statePath({ state }, 'copy'));
+  for (const folder of [copy, home, ...others]) await removeTree(folder);
+}
+
+/** The state of each folder that `files.write` has ever had. Its name is that folder's id. */
+export function gatedStates(paths: WorkspacePaths): string[] {
+  const folder = statePath(paths, 'folders');
+  return existsSync(folder) ? readdirSync(folder).map((id) => join(folder, id)) : [];
 }

@@ -135,7 +135,12 @@ async function launchOn(link: Link, request: LaunchRequest, skipped: string[]): 
   placement.use({ host, disk });
 
   await restoreMachine(work, machine, disk);
-  const occupant = { identity: identityOf(env), workspace: paths.root, limits: policy.limits };
+  const occupant = {
+    identity: identityOf(env),
+    workspace: paths.root,
+    gated: request.folders?.gated,
+    limits: policy.limits,
+  };
   const { stream, canLimit } = await occupyMachine(link, occupant, () => request.limitReached('memory'));
   request.log(`microvm: ${host}, Firecracker ${machine.firecracker.version}, ${machine.snapshot}, disk ${disk}`);
 

@@ -143,11 +143,17 @@ export function startRequest(machine: Machine, diskPath: string): StartRequest {
 export interface Occupant {
   identity: Identity;
   workspace: string;
+  gated?: { id: string; root: string }[];
   limits: Limits;
 }
 
 /** What init is told after a restore, but for the time and the entropy. */
-export function initSettings({ identity, workspace, limits }: Occupant): Omit<InitSettings, 'entropy' | 'nowMs'> {
+export function initSettings({
+  identity,
+  workspace,
+  gated = [],
+  limits,
+}: Occupant): Omit<InitSettings, 'entropy' | 'nowMs'> {
   const home = { name: 'home', path: identity.home };
   const copy = { name: 'copy', path: workspace };
   const { passwd, group } = accountFiles(identity, { passwd: '', group: '' });
@@ -158,7 +164,10 @@ export function initSettings({ identity, workspace, limits }: Occupant): Omit<In
       uid: identity.uid,
       gid: identity.gid,
       hostname: SANDBOX_HOSTNAME,
-      lasting: isWithin(workspace, identity.home) && workspace !== identity.home ? [copy, home] : [home, copy],
+      lasting: [
+        ...(isWithin(workspace, identity.home) && workspace !== identity.home ? [copy, home] : [home, copy]),
+        ...gated.map(({ id, root }) => ({ name: `copy-${id}`, path: root })),
+      ],
       prepend: { '/etc/passwd': passwd, '/etc/group': group },
       replace: Object.fromEntries(Object.entries(NAME_SERVICE_FILES).map(([name, text]) => [`/etc/${name}`, text])),
     },

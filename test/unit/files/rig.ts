@@ -76,7 +76,7 @@ export class Rig {
     this.store = new Store(this.host, this.state, { holdsChanged() {}, entryChanged() {} }, hostWriters);
     const scope = new Scope(
       this.host,
-      { mode: 'gated', hide: [], show: [], hold: [], private: [], read: [], share: [], ...rules },
+      { mode: 'gated', hide: [], show: [], hold: [], private: [], read: [], share: [], write: [], ...rules },
       true,
     );
     const host = new HostSide(new CopyState(this.store, 'test', scope, Repos), this.watcher, limits);

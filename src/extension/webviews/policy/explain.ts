@@ -3,6 +3,7 @@ import { relative, resolve } from 'node:path';
 import { isWithin, userHome, type WorkspacePaths } from '../../../base/paths';
 import { statePath } from '../../../base/stored';
 import { lastShared } from '../../../files/sync/shared-files';
+import { gatedPaths } from '../../../files/folders/gated';
 import { createClassifier, isDotenv } from '../../../files/rules/patterns';
 import type { Policy } from '../../../policy/types';
 import type { PresetContext } from '../../../network/presets';
@@ -24,17 +25,20 @@ export async function explainUrl(policy: Policy, subject: string, context: Prese
 
 /** `subject` is relative to the project, or absolute, or starts with `~`. */
 export function explainPath(
-  { files }: Policy,
+  policy: Policy,
   subject: string,
   paths: Pick<WorkspacePaths, 'root' | 'state'>,
   home = userHome(),
 ): Explanation {
-  const { root } = paths;
+  const [{ root }, { files }] = [paths, policy];
   const absolute = resolve(
     root,
     subject.replace(/^~(?=\/|$)/, () => home),
   );
   if (!isWithin(root, absolute)) {
+    const gated = files.write.find((folder) => isWithin(folder, absolute));
+    const there: Policy = { ...policy, files: { ...files, mode: 'gated', private: [], share: [] } };
+    if (gated) return explainPath(there, absolute, gatedPaths(paths, gated), home);
     const granted = files.read.find((folder) => isWithin(folder, absolute));
     if (granted) return { verdict: 'limited', title: 'Read-only', reason: `${granted} is one of the readable paths.` };
     const reason =

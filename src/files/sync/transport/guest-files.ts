@@ -218,8 +218,8 @@ export class GuestFiles implements SandboxFiles {
     body: Buffer[] | AsyncIterable<Buffer>,
     onFrame: (frame: Frame) => void,
   ): Promise<FilesSummary> {
-    const { guest } = this.options;
-    const stream = guest.open(route, params);
+    const { guest, root } = this.options;
+    const stream = guest.open(route, { ...params, root });
     const silence = setTimeout(() => stream.destroy(guest.violation(`no answer to ${route.path}`)), SILENCE_MS);
     const source = Array.isArray(body) ? undefined : Readable.from(body, { objectMode: false });
     if (source)

@@ -76,6 +76,16 @@ export const FILES = {
     added: (folder) => ['high', `Let commands write straight into ${folder}, with no review and no undo.`],
     restart,
   }),
+  'files.write': hostPaths({
+    label: 'Writable folders',
+    help: 'Folders outside the project that commands may change, with the same review and undo.',
+    hover: 'More folders that are treated like the project, such as "~/code/shared-lib".',
+    noun: 'writable folder',
+    example: '~/code/shared-lib',
+    empty: 'None: only the project can be changed.',
+    added: (path) => ['high', `Let commands read and change ${path} on your computer.`],
+    restart,
+  }),
   'files.read': hostPaths({
     label: 'Readable paths',
     help: 'Paths outside the project that commands may read.',

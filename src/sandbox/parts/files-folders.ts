@@ -1,0 +1,89 @@
+import { allToEnd } from '../../base/async';
+import { recordProject } from '../../base/project-record';
+import { printable } from '../../base/text';
+import { gatedPaths, nameFrom } from '../../files/folders/gated';
+import type { Policy } from '../../policy/types';
+import type { Command, Part, Requester, StartedGuest, Workspace } from '../part';
+import type { FilesPart } from './files';
+
+/** A gate names paths from its own folder, so its words get that folder's name in front. */
+export function within<Who extends Requester>(name: string, who: Who): Who {
+  return { ...who, tell: (text: string) => who.tell(inFolder(name, text)) };
+}
+
+function inFolder(name: string, text: string): string {
+  return `In ${printable(name, 200)}: ${text}`;
+}
+
+/** The workspace, for the gate of another folder. */
+export function folderView<Whole extends Workspace>(whole: Whole, root: string, rules: () => Policy['files']): Whole {
+  const name = nameFrom(whole.paths, root);
+  const view: Partial<Workspace> = {
+    paths: gatedPaths(whole.paths, root),
+    policy: () => ({ ...whole.policy(), files: rules() }),
+    runningCommands: () => whole.runningCommands().map((command) => within(name, command)),
+    record({ reason, path, paths, ...event }, command) {
+      const moved = { path: path && `${name}/${path}`, paths: paths?.map((each) => `${name}/${each}`) };
+      whole.record({ ...event, ...moved, reason: inFolder(name, reason) }, command);
+    },
+    // Only the project's own private folders are offered for copying out.
+    broadcast: (type, data) => void (type === 'copyOutOffer' || whole.broadcast(type, data)),
+  };
+  return { ...whole, ...view };
+}
+
+/** The gates of the folders in `files.write`. Each is the project's own gate, with another root. */
+export class FoldersPart implements Part {
+  readonly gates = new Map<string, FilesPart>();
+  private missing: string[] = [];
+
+  constructor(
+    private readonly workspace: Workspace,
+    private readonly createGate: (view: Workspace) => FilesPart,
+  ) {}
+
+  async attach(started: StartedGuest, requester: Requester): Promise<void> {
+    const { gated = [], missing = [] } = started.folders ?? {};
+    this.missing = missing.map((path) => `${printable(path, 200)} is in \`files.write\`, and does not exist.`);
+    this.missing.forEach(requester.tell);
+    await allToEnd(
+      gated.map(async ({ root, rules, localCopy }) => {
+        const view = folderView(this.workspace, root, () => rules);
+        recordProject(view.paths);
+        const gate = this.createGate(view);
+        this.gates.set(root, gate);
+        const launched = { ...started.launched, localCopy: started.launched.localCopy && localCopy };
+        await gate.attach({ ...started, launched }, within(this.nameOf(root), requester));
+      }),
+    );
+  }
+
+  detach(): Promise<void> {
+    return this.each((gate) => gate.detach());
+  }
+
+  beforeCommand(command: Command): Promise<void> {
+    return this.each((gate, name) => gate.beforeCommand(within(name, command)));
+  }
+
+  afterCommand(command: Command): Promise<void> {
+    return this.each((gate, name) => gate.afterCommand(within(name, command)));
+  }
+
+  notes(): string[] {
+    const roots = [...this.gates.keys()].map((root) => printable(root, 200));
+    return [
+      ...(roots.length > 0 ? [`Commands may also change, with review and undo: ${roots.join(', ')}.`] : []),
+      ...[...this.gates].flatMap(([root, gate]) => gate.notes().map((note) => inFolder(this.nameOf(root), note))),
+      ...this.missing,
+    ];
+  }
+
+  private each(step: (gate: FilesPart, name: string) => Promise<void>): Promise<void> {
+    return allToEnd([...this.gates].map(([root, gate]) => step(gate, this.nameOf(root))));
+  }
+
+  private nameOf(root: string): string {
+    return nameFrom(this.workspace.paths, root);
+  }
+}
