@@ -103,7 +103,7 @@ export const IN_WORKSPACE = {
   folders: { path: 'folders' },
   /** The sandbox's home, for the same tiers. */
   sandboxHome: { path: 'home' },
-  /** Empty files and folders to mount over what is hidden. */
+  /** Empty folders, and empty or masked files, to mount over what is hidden. */
   blanks: { path: 'blanks' },
   /** The files that the process tier mounts in `/etc`. */
   etc: { path: 'etc' },

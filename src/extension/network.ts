@@ -8,6 +8,7 @@ import { labelText, tooltipText } from './ui/text';
 import { allow, allowPreset, chooseAndAllow, choicesIn, deny } from './views/allow';
 import { askedIn, wordQuestion } from './views/blocked';
 import { clicksIn } from './views/list-view';
+import { askToSend } from './views/masked-question';
 import type { Connection } from './workspace/connection';
 import type { Models } from './workspace/model';
 import { inWorkspace } from './workspace/workspaces';
@@ -53,7 +54,7 @@ function showWaiting(services: Services, models: Models): void {
     const site = siteOf(data);
     // The end of a name says whose it is.
     const name = site.length > 40 ? `…${site.slice(-39)}` : site;
-    item.text = `$(question) Allow ${labelText(name)}?${rest.length > 0 ? ` (+${rest.length})` : ''}`;
+    item.text = `$(question) ${data.secret ? 'Send a key to' : 'Allow'} ${labelText(name)}?${rest.length > 0 ? ` (+${rest.length})` : ''}`;
     item.tooltip = tooltipText(inWorkspace(model.connection, wordQuestion(data)), data.command, 'Click to answer.');
     item.command = { command: 'bulkhead.answerQuestion', title: 'Answer', arguments: [first] };
     item.show();
@@ -63,7 +64,8 @@ function showWaiting(services: Services, models: Models): void {
 }
 
 async function ask(services: Services, connection: Connection, question: Question): Promise<void> {
-  const { command, why } = question;
+  const { command, why, secret } = question;
+  if (secret) return askToSend(services, connection, question, secret);
   const asked = askedIn(question);
   const narrowest = (await choicesIn(connection, asked))[0]!;
   const button = buttonFor(narrowest);

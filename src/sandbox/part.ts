@@ -41,6 +41,8 @@ export interface StartedGuest {
   /** The sandbox's private home, which has the path of the user's own. */
   home: string;
   folders?: Folders;
+  /** In `direct` mode, the text that is mounted over each .env file, by its path in the project. */
+  masked?: ReadonlyMap<string, string>;
 }
 
 /** What the supervisor offers. In a part's own, the policy and the commands are those of that part's sandbox. */

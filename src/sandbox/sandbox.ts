@@ -3,6 +3,7 @@ import { asBulkheadError, messageOf, type BulkheadError } from '../base/errors';
 import { bound, inSeconds } from '../base/patience';
 import type { Caller, SandboxSummary } from '../control/api/core';
 import { assertProject } from '../files/limits';
+import { statePath } from '../base/stored';
 import { planDirectMounts, type DirectPlan } from '../files/rules/direct';
 import { CORE } from '../guest-link/protocol';
 import type { Policy } from '../policy/types';
@@ -116,6 +117,7 @@ export class Sandbox {
       await this.dropParts();
       throw error;
     });
+    started.masked = this.direct?.masked;
     this.up = started;
     this.watchSilence();
     try {
@@ -151,7 +153,7 @@ export class Sandbox {
     const folders = planFolders({ paths: this.workspace.paths, policy, env: caller.env });
     if (folders.fingerprint !== this.folders?.fingerprint) return 'a change to one of its other folders';
     if (!this.direct) return undefined;
-    const { fingerprint } = await planDirectMounts(this.workspace.paths.root, policy.files);
+    const { fingerprint } = await this.planDirect(policy);
     return fingerprint === this.direct.fingerprint ? undefined : 'a hidden or guarded file that was saved or added';
   }
 
@@ -214,6 +216,11 @@ export class Sandbox {
     this.workspace.log('The sandbox has stopped.');
   }
 
+  private planDirect({ files }: Policy): Promise<DirectPlan> {
+    const { paths } = this.workspace;
+    return planDirectMounts(paths.root, files, statePath(paths, 'files'));
+  }
+
   private async launch({ caller, progress }: Requester): Promise<StartedGuest> {
     const { policy, workspace } = this;
     const { paths, log } = workspace;
@@ -222,7 +229,7 @@ export class Sandbox {
     await launches.reapOrphans();
     const context = { paths, policy, env: caller.env };
     const tier = await chooseTier(context);
-    if (policy.files.mode === 'direct') this.direct = await planDirectMounts(paths.root, policy.files);
+    if (policy.files.mode === 'direct') this.direct = await this.planDirect(policy);
     this.folders = planFolders(context);
     const forgetLaunch = launches.launching(tier.name, caller.env);
     setImmediate(() => this.parts.forEach((part) => part.prepare?.()));

@@ -82,14 +82,15 @@ export function createSupervisor(paths: WorkspacePaths, leave: () => Promise<voi
     createParts(own) {
       const git = createGitSettingsPart(own);
       const gate = new FilesPart(own, files.project, git);
+      const folders = new FoldersPart(own, (view) => new FilesPart(view, files.filesOf(view.paths.root), git));
       return [
         new DiskPart(own),
         new WatchPart(own),
         git,
         gate,
-        new FoldersPart(own, (view) => new FilesPart(view, files.filesOf(view.paths.root), git)),
+        folders,
         new SharedPart(own),
-        network.createPart(own),
+        network.createPart(own, folders.dotenvWith(gate.dotenv)),
         new PortsPart(own),
       ];
     },

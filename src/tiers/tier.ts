@@ -34,6 +34,8 @@ export interface Mount {
   /** A masked path is covered by an empty file or folder. */
   access: 'read' | 'write' | 'masked';
   kind: 'file' | 'folder';
+  /** What a masked file has, if it is not empty. */
+  content?: string;
 }
 
 export interface GatedFolder {

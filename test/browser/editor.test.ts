@@ -231,6 +231,19 @@ describeInEditor('the installed extension', (openEditor) => {
       expect(arrivals()).toHaveLength(1);
     });
 
+    test('a key from .env is sent after a yes, which is saved', async () => {
+      setPolicy({ network: { allow: ['api.test'] } });
+      box.write({ '.env': 'PAY_KEY=dummy-from-file\n' });
+      const sent = box.run(`. ./.env; ${curl('api.test')} -H "Authorization: Bearer $PAY_KEY"`);
+      await editor.notification('Send PAY_KEY from .env to api.test?');
+      await editor.screenshot('dotenv-question');
+      await editor.clickNotification('Send PAY_KEY from .env to api.test?', 'Send');
+      expect((await sent).stdout).toBe('hello from api.test');
+      expect(api.requests.at(-1).headers.authorization).toBe('Bearer dummy-from-file');
+      expect(savedPolicy()).toContain('dotenv:PAY_KEY');
+      await box.host('rm .env');
+    });
+
     test("the gateway uses the user's http.proxy", async () => {
       const tunnels: string[] = [];
       const proxy = await network.tcp('proxy.test', 3128, (socket) =>

@@ -3,7 +3,7 @@ import { BulkheadError } from '../../base/errors';
 import { printable } from '../../base/text';
 import { feedback } from '../context';
 import { contextOf, workspaceCommand } from '../program';
-import { allowShown, type DotenvFlags } from './allow-dotenv';
+import { allowSecret, allowShown, type DotenvFlags } from './allow-dotenv';
 import { allowFolders, type FolderFlags } from './allow-folders';
 
 const USAGE =
@@ -29,9 +29,11 @@ export function addNetworkCommands(program: Command): void {
     .option('--write <folder>', 'let commands change another folder, such as ../lib, with review and undo')
     .option('--share <folder>', 'mount a folder of the project live, with no review or undo, as for a database')
     .option('--show <file>', 'let a hidden file, such as .env, into the sandbox as it is')
+    .option('--secret <key>', "give the site the real value of this key of the project's .env")
     .option('--session', 'allow the site only until the sandbox stops')
     .action(async (target: string | undefined, flags: AllowFlags, command: Command) => {
       if (flags.show !== undefined) return allowShown(contextOf(command), flags, target);
+      if (flags.secret !== undefined) return allowSecret(contextOf(command), flags, target);
       if (allowFolders(contextOf(command), flags, target)) return;
       const { client } = contextOf(command);
       const { preset, session, method: methods, path: paths } = flags;

@@ -25,6 +25,22 @@ export const NETWORK_METHODS = {
   }).gives<{ late: boolean }>(),
   /** Says no to a question. For one that had closed, it tells how, and what allows the site now if anything does. */
   'network.deny': takes({ host, port, question: z.string() }).gives<{ closedAs?: Outcome; allowed?: string }>(),
+  /**
+   * Saves that a site may have a key of the project's .env files, `NAME` or `NAME@FILE`, perhaps in answer to a question.
+   * `reachable` says that some rule allows the site.
+   */
+  'network.allowSecret': takes({ key: z.string(), host, question: z.string().optional() }).gives<{
+    host: string;
+    reachable: boolean;
+    late: boolean;
+  }>(),
+  /** Says no to such a question, until the sandbox stops. `sent` says that a yes came first. */
+  'network.denySecret': takes({
+    secret: z.object({ name: z.string(), file: z.string(), key: z.string() }),
+    host,
+    port,
+    question: z.string(),
+  }).gives<{ sent: boolean }>(),
   /** Those that wait for an answer. */
   'network.questions': takes({}).gives<Question[]>(),
   /** Saves a preset for this workspace. Questions that it settles are closed. */

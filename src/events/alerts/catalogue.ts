@@ -59,6 +59,10 @@ const BY_CODE: Record<string, Entry> = {
     title: 'Tried to send a key out',
     advice: 'Something in the sandbox steals keys. Stop it, undo the command, and remove what that installed.',
   },
+  'masked-value': {
+    title: 'A key from .env was not sent',
+    advice: 'If the key is meant for that site, run `bulkhead allow --secret NAME SITE`. It is sent only over HTTPS.',
+  },
   'placeholder-misuse': {
     title: 'Secret for the wrong site',
     advice: `The real value stayed outside. If that site needs it, add the site to the secret's \`hosts\`. ${DISTRUST}`,

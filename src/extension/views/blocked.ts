@@ -2,12 +2,13 @@ import * as vscode from 'vscode';
 import { addressedTo } from '../../base/reader';
 import { plural } from '../../base/text';
 import type { BlockedHost, Grant, Question } from '../../control/api/network';
-import { siteOf } from '../../network/access/notices';
+import { siteOf, wordSending } from '../../network/access/notices';
 import type { Services } from '../services';
 import { labelText, shortTime, tooltipText } from '../ui/text';
 import type { Model, Models } from '../workspace/model';
 import { allowPreset, chooseAndAllow, deny, type Asked } from './allow';
 import { createListView, icon, noteRow, rowCommand, type Row } from './list-view';
+import { askToSend, denySending } from './masked-question';
 
 /** Past this many sites, their details start folded. */
 const UNFOLDED_SITES = 3;
@@ -38,10 +39,14 @@ export function activateBlockedView(services: Services, models: Models): void {
     if (preset) await allowPreset(services, model.connection, preset);
   });
   rowCommand(services, 'bulkhead.answerQuestion', ({ model, data }: Row<Question>) =>
-    chooseAndAllow(services, model.connection, askedIn(data)),
+    data.secret
+      ? askToSend(services, model.connection, data, data.secret)
+      : chooseAndAllow(services, model.connection, askedIn(data)),
   );
   rowCommand(services, 'bulkhead.denyQuestion', ({ model, data }: Row<Question>) =>
-    deny(services, model.connection, askedIn(data)),
+    data.secret
+      ? denySending(services, model.connection, data, data.secret)
+      : deny(services, model.connection, askedIn(data)),
   );
   rowCommand(services, 'bulkhead.dismissBlocked', async ({ model, data }: Row<Attempts>) => {
     for (const { host, port } of data) await model.connection.client.call('network.dismiss', { host, port });
@@ -58,6 +63,7 @@ export function askedIn({ id, host, port, request, preset }: Question): Asked {
 }
 
 export function wordQuestion(question: Question): string {
+  if (question.secret) return `Send ${wordSending(question.secret, question.host)}?`;
   return `Let the sandbox connect to ${siteOf(question)}?`;
 }
 
@@ -98,7 +104,7 @@ function questionRow(model: Model, question: Question): Row<Question> {
     data: question,
     key: `question ${id}`,
     item: {
-      label: labelText(`Allow ${siteOf(question)}?`, 300),
+      label: labelText(question.secret ? wordQuestion(question) : `Allow ${siteOf(question)}?`, 300),
       description: 'waiting for you',
       tooltip: tooltipText(wordQuestion(question), command, why && `The agent says: “${why}”`),
       iconPath: icon('question', 'list.warningForeground'),

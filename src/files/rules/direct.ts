@@ -1,7 +1,9 @@
 import { lstat, readdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { shortHash } from '../../base/paths';
-import { createClassifier, type Classifier, type FileRules } from './patterns';
+import { mask } from '../dotenv/mask';
+import { dotenvAt } from '../host/dotenv-file';
+import { createClassifier, isDotenv, type Classifier, type FileRules } from './patterns';
 
 /** What makes git run a program, within a git folder. The rest must stay writable for a commit. */
 const GIT_GUARDS = new Set(['hooks', 'config', 'config.worktree', 'commondir', 'info']);
@@ -12,11 +14,15 @@ export interface DirectMount {
   path: string;
   access: 'read' | 'write' | 'masked';
   kind: 'file' | 'folder';
+  /** What a masked file has, if it is not empty. */
+  content?: string;
 }
 
 export interface DirectPlan {
   /** Parents first. */
   mounts: DirectMount[];
+  /** The text of each masked .env file, by its path in the project. */
+  masked: Map<string, string>;
   /** Changes when a guarded path is added, or replaced as by a save, which takes its mount away. */
   fingerprint: string;
 }
@@ -35,9 +41,11 @@ type Zone = 'project' | 'secrets' | 'packages';
 
 const builtIn = createClassifier();
 
-/** `direct` mode: the project itself, with existing held paths read-only and hidden ones masked. */
-export async function planDirectMounts(root: string, rules: FileRules): Promise<DirectPlan> {
-  const guards = await guardsBelow({ root, classify: createClassifier(rules), policyHides: rules.hide.length > 0 }, '');
+/** `direct` mode: the project itself, with existing held paths read-only and hidden ones masked. `state` is the gate's folder. */
+export async function planDirectMounts(root: string, rules: FileRules, state: string): Promise<DirectPlan> {
+  const classify = createClassifier(rules);
+  const masked = new Map<string, string>();
+  const guards = await guardsBelow({ root, classify, policyHides: rules.hide.length > 0 }, '');
   const mounts = new Map<string, DirectMount>([[root, { path: root, access: 'write', kind: 'folder' }]]);
   for (const guard of guards) {
     // A mount point cannot be renamed, so a guard cannot be moved aside by way of its parent.
@@ -45,15 +53,19 @@ export async function planDirectMounts(root: string, rules: FileRules): Promise<
       const path = join(root, parent);
       if (!mounts.has(path)) mounts.set(path, { path, access: 'write', kind: 'folder' });
     }
-    mounts.set(join(root, guard.path), { ...guard, path: join(root, guard.path) });
+    const path = join(root, guard.path);
+    const parsed = isDotenv(guard.path) && classify.hidden(guard.path)?.builtIn && dotenvAt(path);
+    const content = parsed && !('problem' in parsed) && mask({ state, path: guard.path }, parsed);
+    if (content) masked.set(guard.path, content);
+    mounts.set(path, { ...guard, path, ...(content && { content }) });
   }
   const planned = [...mounts.values()];
   const inodes = await Promise.all(planned.map(({ path }) => lstat(path, { bigint: true }).catch(() => undefined)));
   // An inode's number is used again at once, and its birth time tells the two apart.
-  const identities = planned.map(({ path, access }, index) =>
-    [path, access, inodes[index]?.ino, inodes[index]?.birthtimeNs].join(),
+  const identities = planned.map(({ path, access, content }, index) =>
+    [path, access, content, inodes[index]?.ino, inodes[index]?.birthtimeNs].join(),
   );
-  return { mounts: planned, fingerprint: shortHash(identities.join('\0')) };
+  return { mounts: planned, masked, fingerprint: shortHash(identities.join('\0')) };
 }
 
 function parentsOf(path: string): string[] {

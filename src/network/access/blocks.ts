@@ -69,6 +69,10 @@ export class Blocks {
     return addressedTo(command?.reader ?? 'agent', text);
   }
 
+  tellOnce(command: Command | undefined, text: string): void {
+    if (command && this.isNews(command, text)) command.tell(text);
+  }
+
   /** The latest first. */
   list(): BlockedHost[] {
     return [...this.listed.values()].reverse();

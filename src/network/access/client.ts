@@ -2,7 +2,15 @@ import type { Environment } from '../../base/paths';
 import type { NewEvent } from '../../events/journal/event';
 import type { Allowed, Decision } from '../../policy/rules/rules';
 import type { LoopbackRequest, SiteRequest, HostService } from './decision';
+import type { MaskedSecret, Outcome } from './notices';
 import type { Refusal } from './refusal';
+
+/** A key of a .env file, of which the sandbox has a placeholder. */
+export interface MaskedKey {
+  file: string;
+  name: string;
+  placeholder: string;
+}
 
 export interface Secret {
   name: string;
@@ -10,6 +18,8 @@ export interface Secret {
   placeholder: string;
   /** Canonical names and `*.` patterns. */
   hosts: string[];
+  /** Its placeholder is in a masked .env file, which programs use without knowing where a key may go. */
+  masked?: boolean;
   /** Rejects with a `Refusal` when there is none. */
   value(): Promise<string>;
 }
@@ -24,6 +34,12 @@ export interface Client {
   /** As `decide`, after waiting for presets to load and perhaps for the user's answer. */
   judge(request: SiteRequest): Promise<Decision>;
   secrets(): Secret[];
+  /** The keys of the project's .env files, of which the sandbox has placeholders. */
+  maskedKeys(): MaskedKey[];
+  /** Puts it to the user whether the request's site may have a masked key. */
+  askToSend(secret: MaskedSecret, request: SiteRequest): Promise<Outcome>;
+  /** Says something on the command's stderr, unless it has been said. */
+  tell(text: string): void;
   /** The `Authorization` of a private registry, for a request that its preset allows. */
   registryCredential(decision: Allowed, method: string, target: string): string | undefined;
   /** An allowed request was answered with a redirect. */

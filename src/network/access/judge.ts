@@ -6,6 +6,7 @@ import { decide, WEB_PORTS, type Decision } from '../../policy/rules/rules';
 import type { PresetName } from '../../policy/types';
 import type { FetchText } from '../presets';
 import type { LoadedPresets } from '../presets/loaded-presets';
+import type { DotenvFiles } from '../secrets/dotenv';
 import type { EditorValues } from '../secrets/editor-values';
 import { Secrets } from '../secrets/sources';
 import { sentence, type Blocks } from './blocks';
@@ -13,7 +14,7 @@ import { Callers } from './callers';
 import type { Client } from './client';
 import { decideRequest, isPutToUser, triedIn, type SiteRequest } from './decision';
 import type { Grants } from './grants';
-import type { Outcome } from './notices';
+import type { MaskedSecret, Outcome } from './notices';
 import type { Questions } from './questions';
 import type { Refusal } from './refusal';
 import { Tally } from './tally';
@@ -51,9 +52,10 @@ export class Judge {
     private readonly workspace: Workspace,
     private readonly user: UserSide,
     private readonly fetcher: (env: Environment) => FetchText,
+    dotenv?: DotenvFiles,
   ) {
     this.callers = new Callers(workspace.paths);
-    this.secrets = new Secrets(workspace, user.editor);
+    this.secrets = new Secrets(workspace, user.editor, dotenv);
     this.tally = new Tally(workspace);
   }
 
@@ -102,6 +104,9 @@ export class Judge {
     return {
       env: () => env,
       secrets: () => this.secrets.declared(env),
+      maskedKeys: () => this.secrets.dotenv.keys(),
+      askToSend: (secret, attempt) => this.ask(connection, command(), attempt, secret),
+      tell: (text) => this.user.blocks.tellOnce(command(), text),
       decide: (attempt) => this.decide(attempt, command(), presets),
       decideLoopback: (request) => decideRequest({ policy: workspace.policy() }, request),
       judge: (attempt) => this.judge(connection, attempt),
@@ -152,10 +157,15 @@ export class Judge {
     return decision;
   }
 
-  private async ask(connection: Connection, command: Command | undefined, attempt: SiteRequest): Promise<Outcome> {
+  private async ask(
+    connection: Connection,
+    command: Command | undefined,
+    attempt: SiteRequest,
+    secret?: MaskedSecret,
+  ): Promise<Outcome> {
     const { socket } = connection;
     const { host, port, method } = attempt;
-    const preset = await this.suggest(connection, attempt);
+    const preset = secret ? undefined : await this.suggest(connection, attempt);
     const request = method === undefined ? undefined : triedIn(attempt);
     const gone = new AbortController();
     const hangUp = (): void => gone.abort();
@@ -164,7 +174,7 @@ export class Judge {
     // On other ports, a client that has finished sending may well wait for an answer.
     if (WEB_PORTS.includes(port)) socket.once('peerEnded', hangUp);
     try {
-      const subject = { host, port, request, preset, command: command?.line ?? '' };
+      const subject = { host, port, request, preset, command: command?.line ?? '', ...(secret && { secret }) };
       return await this.user.questions.ask(subject, { command, gone: gone.signal });
     } finally {
       socket.off('peerEnded', hangUp).off('close', hangUp);

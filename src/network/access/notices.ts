@@ -1,3 +1,5 @@
+import { printable } from '../../base/text';
+
 /** A request without its query, or with no method a bare connection. */
 export interface Tried {
   method?: string;
@@ -34,6 +36,19 @@ export interface BlockedHost {
   preset?: string;
 }
 
+/** A key of a .env file, whose placeholder a request carries. */
+export interface MaskedSecret {
+  name: string;
+  file: string;
+  /** As it is saved after `dotenv:`. */
+  key: string;
+}
+
+/** Such as `PAY_KEY from .env to api.example.com`. */
+export function wordSending({ name, file }: MaskedSecret, host: string): string {
+  return `${printable(name, 200)} from ${printable(file, 300)} to ${host}`;
+}
+
 /** A connection that waits for the user's answer. */
 export interface Question {
   id: string;
@@ -45,6 +60,8 @@ export interface Question {
   preset?: string;
   /** The agent's own words, when it asked through `network.request`. */
   why?: string;
+  /** The site is allowed, and the question is whether it may have this. Only `network.allowSecret` says yes. */
+  secret?: MaskedSecret;
   expiresAt: string;
 }
 

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { Recent } from '../../base/recent';
 import { printable } from '../../base/text';
-import { siteOf, type Outcome, type Question } from './notices';
+import { siteOf, wordSending, type Outcome, type Question } from './notices';
 import type { Command, Workspace } from './workspace';
 
 export const ASKING = {
@@ -16,6 +16,7 @@ export const ASKING = {
 };
 
 type Subject = Omit<Question, 'id' | 'expiresAt'>;
+type Topic = Pick<Subject, 'host' | 'port' | 'secret'>;
 
 /** A connection that waits. */
 interface Waiter {
@@ -46,7 +47,7 @@ export class Questions {
 
   /** `waiter` is absent when no connection waits. */
   async ask(subject: Subject, waiter?: Waiter): Promise<Outcome> {
-    const key = siteOf(subject);
+    const key = keyOf(subject);
     const silenced = this.silenced.get(key);
     if (silenced && silenced.until > Date.now()) return silenced.outcome;
     if (waiter?.gone?.aborted) return 'unanswered';
@@ -68,14 +69,14 @@ export class Questions {
   }
 
   /** The user has dealt with a host in another way, so an earlier answer no longer stands. */
-  forget(subject: Pick<Subject, 'host' | 'port'>): void {
-    this.silenced.delete(siteOf(subject));
+  forget(subject: Topic): void {
+    this.silenced.delete(keyOf(subject));
   }
 
   /** A no stands until the sandbox stops, even one that came late. */
-  refuse(subject: Pick<Subject, 'host' | 'port'>): void {
-    this.silenced.set(siteOf(subject), { outcome: 'deny', until: Infinity });
-    this.open.get(siteOf(subject))?.settle('deny');
+  refuse(subject: Topic): void {
+    this.silenced.set(keyOf(subject), { outcome: 'deny', until: Infinity });
+    this.open.get(keyOf(subject))?.settle('deny');
   }
 
   close(): void {
@@ -86,19 +87,18 @@ export class Questions {
     const told = this.told.get(entry) ?? new Set();
     if (told.has(command)) return;
     this.told.set(entry, told.add(command));
-    const { request, expiresAt } = entry.question;
+    const { request, expiresAt, secret, host } = entry.question;
     const seconds = Math.ceil(Math.min(Date.parse(expiresAt) - Date.now(), ASKING.waitMs) / 1000);
     const what = request?.method ? `send ${printable(`${request.method} ${request.path ?? ''}`, 200)} to` : 'reach';
-    command.tell(
-      `Waiting up to ${seconds} seconds for an answer in VS Code: may the sandbox ${what} ${siteOf(entry.question)}?`,
-    );
+    const act = secret ? `send ${wordSending(secret, host)}` : `${what} ${siteOf(entry.question)}`;
+    command.tell(`Waiting up to ${seconds} seconds for an answer in VS Code: may the sandbox ${act}?`);
   }
 
   /** A question that nothing waits for any more is closed, and is put again at the next attempt. */
   private leave(entry: OpenQuestion, waiter: Waiter): void {
     entry.waiting.delete(waiter);
     const { question } = entry;
-    if (entry.waiting.size > 0 || question.why !== undefined || this.open.get(siteOf(question)) !== entry) return;
+    if (entry.waiting.size > 0 || question.why !== undefined || this.open.get(keyOf(question)) !== entry) return;
     entry.settle('unanswered');
     this.forget(question);
   }
@@ -129,4 +129,8 @@ export class Questions {
     this.workspace.broadcast('question', question);
     return entry;
   }
+}
+
+function keyOf(topic: Topic): string {
+  return topic.secret ? `${topic.host} ${topic.secret.key}` : siteOf(topic);
 }

@@ -154,6 +154,23 @@ export const refusals = {
       `Use $${name}. Another account's credential could carry data out.`,
       MISUSE,
     ),
+  /** `command` allows it. There is none after the user's no. */
+  maskedValue: (host: string, key: string, command?: string): Refusal =>
+    new Refusal(
+      'masked-value',
+      command ? `${host} may not have ${key} yet` : `the user said no to sending ${key} to ${host}`,
+      command
+        ? `Ask the user to allow that with a command outside the sandbox:\n  ${command}`
+        : 'Go on without that request.',
+      { ...MISUSE, severity: 'notice' },
+    ),
+  maskedInTheClear: (host: string, key: string, command: string): Refusal =>
+    new Refusal(
+      'masked-value',
+      `a request to ${host} needs ${key}, which is sent only over HTTPS`,
+      `Use https, or ask the user to let the file in as it is:\n  ${command}`,
+      { ...MISUSE, severity: 'notice' },
+    ),
   secretUnavailable: (name: string, why: string, fix: string): Refusal =>
     new Refusal('secret-unavailable', `the secret ${name} has no value: ${why}`, fix, {
       ...MISUSE,

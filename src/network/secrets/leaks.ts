@@ -23,7 +23,7 @@ export class LeakCheck {
   private readonly tripwires: Tripwire[];
 
   constructor(host: string, verifiedTls: boolean, decoys: Decoy[], secrets: Secret[]) {
-    const stray = secrets.filter((secret) => !verifiedTls || !isHostOf(secret, host));
+    const stray = secrets.filter((secret) => !secret.masked && (!verifiedTls || !isHostOf(secret, host)));
     this.tripwires = [
       ...decoys.flatMap(({ path, spellings }) =>
         spellings.map((text) => ({ text, refusal: () => refusals.decoy(host, `~/${path}`) })),

@@ -1,8 +1,10 @@
 import { execa } from 'execa';
-import { shortHash, userHome, type Environment } from '../../base/paths';
-import type { Secret } from '../access/client';
+import { userHome, type Environment } from '../../base/paths';
+import { placeholderFor } from '../../policy/placeholder';
+import type { MaskedKey, Secret } from '../access/client';
 import { refusals } from '../access/refusal';
 import type { Workspace } from '../access/workspace';
+import { coversKey, NO_DOTENV_FILES, readKey } from './dotenv';
 import type { EditorValues } from './editor-values';
 
 const COMMAND_TIMEOUT_MS = 60_000;
@@ -19,31 +21,57 @@ export class Secrets {
   constructor(
     private readonly workspace: Pick<Workspace, 'paths' | 'policy'>,
     private readonly editor: EditorValues,
+    readonly dotenv = NO_DOTENV_FILES,
   ) {}
 
-  /** A value is looked up only when a request needs it. */
+  /** A value is looked up only when a request needs it. A key in several .env files has a placeholder for each. */
   declared(env: Environment): Secret[] {
-    return Object.entries(this.workspace.policy().secrets).map(([name, { from, hosts }]) => ({
-      name,
-      hosts,
-      // The same at each start, since tools save it in the sandbox's lasting home.
-      placeholder: `bulkhead_placeholder_${shortHash(`${this.workspace.paths.state} ${name}`)}`,
-      value: async () => usable(name, await this.read(name, from, env)),
-    }));
+    return Object.entries(this.workspace.policy().secrets).flatMap(([name, { from, hosts }]) => {
+      const secret = (from: string, placeholder: string, masked?: boolean): Secret => ({
+        name,
+        hosts,
+        placeholder,
+        masked,
+        value: async () => usable(name, await this.read(name, from, env)),
+      });
+      const keys = this.maskedBy(from);
+      if (keys.length === 0) return [secret(from, placeholderFor(this.workspace.paths.state, name))];
+      return keys.map((key) => secret(`dotenv:${key.name}@${key.file}`, key.placeholder, true));
+    });
   }
 
-  /** Leaves out those known to have no value, so that tools go on without them as they would outside. */
+  /**
+   * Leaves out those known to have no value, so that tools go on without them as they would outside. Also those that a
+   * program finds in a .env file, whose value a variable of the same name would overrule.
+   */
   offered(env: Environment): Secret[] {
     const { secrets } = this.workspace.policy();
-    return this.declared(env).filter(({ name }) => {
+    return this.declared(env).filter(({ name, masked }) => {
       const [source, key] = split(secrets[name]?.from ?? '');
-      return source !== 'env' || Boolean(env[key]);
+      if (source !== 'dotenv') return source !== 'env' || Boolean(env[key]);
+      return masked ? readKey(key).name !== name : Boolean(this.fromDotenv(key));
     });
+  }
+
+  private maskedBy(from: string): MaskedKey[] {
+    const [source, key] = split(from);
+    return source === 'dotenv' ? this.dotenv.keys().filter((each) => coversKey(key, each)) : [];
+  }
+
+  private fromDotenv(key: string): string | undefined {
+    const { name, file = '.env' } = readKey(key);
+    return this.dotenv.read(file, name);
   }
 
   private async read(name: string, from: string, env: Environment): Promise<string> {
     const [source, key] = split(from);
     if (source === 'command') return this.fromCommand(name, key, env);
+    if (source === 'dotenv') {
+      const value = this.fromDotenv(key);
+      if (value) return value;
+      const { name: wanted, file = '.env' } = readKey(key);
+      throw refusals.secretUnavailable(name, `${file} does not set ${wanted}`, 'Ask the user to set it there.');
+    }
     const values = source === 'env' ? env : this.editor.secrets;
     const value = Object.hasOwn(values, key) ? values[key] : undefined;
     if (value) return value;

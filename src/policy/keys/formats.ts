@@ -11,6 +11,8 @@ export const line = z.string().regex(/^[^\p{Cc}]{1,1024}$/u, 'Write one line of 
 export const variableName = z
   .string()
   .regex(/^[A-Za-z_]\w{0,254}$/, 'A variable name is letters, digits and underscores.');
+/** A key of the project's .env files, as `NAME` or `NAME@FILE`. It is the source of a regular expression. */
+export const DOTENV_KEY = String.raw`[\w.-]{1,200}(?:@[^\x00-\x1f\x7f]+)?`;
 const PORT_HELP = 'A port is a whole number from 1 to 65535.';
 export const port = z.int(PORT_HELP).min(1, PORT_HELP).max(65535, PORT_HELP);
 

@@ -2,6 +2,7 @@ import { allToEnd } from '../../base/async';
 import { recordProject } from '../../base/project-record';
 import { printable } from '../../base/text';
 import { gatedPaths, nameFrom } from '../../files/folders/gated';
+import type { DotenvFiles } from '../../network/secrets/dotenv';
 import type { Policy } from '../../policy/types';
 import type { Command, Part, Requester, StartedGuest, Workspace } from '../part';
 import type { FilesPart } from './files';
@@ -77,6 +78,22 @@ export class FoldersPart implements Part {
       ...[...this.gates].flatMap(([root, gate]) => gate.notes().map((note) => inFolder(this.nameOf(root), note))),
       ...this.missing,
     ];
+  }
+
+  /** The project's .env files together with these folders', whose paths start with `../`. */
+  dotenvWith(project: DotenvFiles): DotenvFiles {
+    const others = (): [string, DotenvFiles][] =>
+      [...this.gates].map(([root, { dotenv }]) => [`${this.nameOf(root)}/`, dotenv]);
+    return {
+      keys: () => [
+        ...project.keys(),
+        ...others().flatMap(([prefix, files]) => files.keys().map((key) => ({ ...key, file: prefix + key.file }))),
+      ],
+      read(file, name) {
+        const [prefix, files] = others().find(([prefix]) => file.startsWith(prefix)) ?? ['', project];
+        return files.read(file.slice(prefix.length), name);
+      },
+    };
   }
 
   private each(step: (gate: FilesPart, name: string) => Promise<void>): Promise<void> {

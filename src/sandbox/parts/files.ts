@@ -2,6 +2,7 @@ import { setTimeout as delay } from 'node:timers/promises';
 import type { Turns } from '../../base/async';
 import type { Store } from '../../files/review/store';
 import type { HostSide } from '../../files/sync/host-side';
+import { MaskedValues } from '../../files/sync/masked/values';
 import type { CopyPlace } from '../../tiers/tier';
 import type { Command, Part, Requester, StartedGuest, Workspace } from '../part';
 import { Flow, hostSideFor } from './files-flow';
@@ -21,14 +22,18 @@ export interface LastingFiles {
 /** One sandbox's file gate. In `direct` mode there is no copy, and so no flow. */
 export class FilesPart implements Part {
   flow?: Flow;
+  readonly dotenv: MaskedValues;
   /** Catches up with the project while the sandbox launches. */
   private early?: HostSide;
+  private mounted: ReadonlyMap<string, string> = new Map();
 
   constructor(
     private readonly workspace: Workspace,
     private readonly files: LastingFiles,
     private readonly git: GitIgnore,
-  ) {}
+  ) {
+    this.dotenv = new MaskedValues(workspace.paths, () => this.flow?.gate.copy.masks.given() ?? this.mounted);
+  }
 
   launching(place: CopyPlace): void {
     if (this.workspace.policy().files.mode === 'direct') return;
@@ -44,8 +49,11 @@ export class FilesPart implements Part {
 
   async attach(started: StartedGuest, requester: Requester): Promise<void> {
     const { workspace, files } = this;
-    if (workspace.policy().files.mode === 'direct')
+    if (workspace.policy().files.mode === 'direct') {
+      this.mounted = started.masked ?? this.mounted;
+      await this.git.ignore(workspace.paths.root, [...this.mounted.keys()]);
       return void (await files.turns.take(() => files.store.landing.recover()));
+    }
     // After any review that is under way, which has its own view of this copy.
     const flow = await files.turns.take(() => {
       const host = this.early ?? hostSideFor(workspace, files.store, started.launched);

@@ -10,6 +10,7 @@ import type { Gateway } from '../../network/proxy/gateway';
 import { onConnection } from '../../network/proxy/guest';
 import type { Authority } from '../../network/proxy/tls/authority';
 import { gatewayVariables } from '../../network/sandbox-settings';
+import type { DotenvFiles } from '../../network/secrets/dotenv';
 import type { Decoy } from '../../network/secrets/leaks';
 import { SANDBOX_HOSTNAME } from '../../tiers/identity';
 import type { Command, Part, Requester, StartedGuest, Workspace } from '../part';
@@ -35,12 +36,14 @@ export class NetworkPart implements Part {
   constructor(
     private readonly workspace: Workspace,
     private readonly owner: NetworkOwner,
+    dotenv?: DotenvFiles,
   ) {
     this.judge = new Judge(
       workspace,
       owner,
       (env) => async (url, headers) =>
         (await this.gateway?.fetchText(env, new URL(url), Object.entries(headers ?? {}))) ?? { status: 503, body: '' },
+      dotenv,
     );
   }
 

@@ -8,7 +8,9 @@ import { decideRequest, type SiteRequest } from '../../network/access/decision';
 import { grantedRule, Grants } from '../../network/access/grants';
 import { LASTS, siteOf, type Grant, type Outcome, type Reach } from '../../network/access/notices';
 import { Questions, type OpenQuestion } from '../../network/access/questions';
+import type { DotenvFiles } from '../../network/secrets/dotenv';
 import { EditorValues } from '../../network/secrets/editor-values';
+import { addDotenvSecret } from '../../policy/editing/dotenv-secret';
 import { addAllowRule, addPreset } from '../../policy/editing/edit';
 import { ruleFormat } from '../../policy/keys/network-rules';
 import { readHostPattern } from '../../policy/rules/host-patterns';
@@ -66,6 +68,15 @@ export class NetworkService {
       return { closedAs, allowed: allowed ? reason : undefined };
     },
     'network.allowPreset': ({ preset }) => this.allowPreset(preset),
+    'network.allowSecret': async ({ key, host: site, question }) => {
+      const late = question !== undefined && !this.openQuestion(question);
+      const host = await this.allowSecret(key, site);
+      return { host, late, reachable: this.decide({ host, port: 443 }).allowed };
+    },
+    'network.denySecret': ({ question, ...topic }) => {
+      this.session.questions.refuse(topic);
+      return { sent: this.outcomes.get(question) === 'always' };
+    },
     'network.dismiss': ({ host, port }) =>
       this.blocks.remove((entry) => host === undefined || (entry.host === host && entry.port === (port ?? entry.port))),
     'network.answer': async ({ id, answer }) => {
@@ -96,7 +107,7 @@ export class NetworkService {
   }
 
   /** `own` is the new sandbox's view of the workspace. */
-  createPart(own: Workspace): NetworkPart {
+  createPart(own: Workspace, dotenv?: DotenvFiles): NetworkPart {
     const { blocks, editor, session } = this;
     const { grants, questions } = session;
     const ended = (ran: boolean): void => {
@@ -108,7 +119,7 @@ export class NetworkService {
       questions.close();
     };
     const owner = { blocks, editor, grants, questions, widened: () => this.dropSettled(), ended };
-    return (session.part = new NetworkPart(own, owner));
+    return (session.part = new NetworkPart(own, owner, dotenv));
   }
 
   private newSession(): Session {
@@ -141,7 +152,8 @@ export class NetworkService {
   private dropSettled(): void {
     this.blocks.removeAllowed((request) => this.decide(request).allowed);
     for (const { question, settle } of this.session.questions.all()) {
-      const { host, port, request, why } = question;
+      const { host, port, request, why, secret } = question;
+      if (secret) continue;
       const decision = why === undefined ? this.decide({ host, port, ...request }) : this.fullAccess({ host, port });
       if (decision.allowed) settle('session');
     }
@@ -182,6 +194,17 @@ export class NetworkService {
       this.blocks.removeAllowed((each) => decideRequest({ policy: workspace.policy(), grants: [rule] }, each).allowed);
     await (grant === 'always' ? workspace.reloadPolicy() : part?.updateGuest());
     open?.settle(grant);
+  }
+
+  private async allowSecret(key: string, site: string): Promise<string> {
+    const { workspace } = this;
+    const host = addDotenvSecret(workspace.paths, workspace.policy(), key, site);
+    const reason = `You allowed the secret dotenv:${printable(key, 500)} to be sent to ${host} ${LASTS.always}.`;
+    workspace.record({ kind: 'secret', verdict: 'allowed', code: 'granted', reason, host });
+    await workspace.reloadPolicy();
+    for (const { question, settle } of this.session.questions.all())
+      if (question.secret?.key === key && question.host === host) settle('always');
+    return host;
   }
 
   private async allowPreset(named: string): Promise<void> {

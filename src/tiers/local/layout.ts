@@ -66,8 +66,8 @@ export function prepareLayout(
     ...image.masked.map((path) => ({ source: blanks.file, target: path, writable: false })),
     ...own,
     ...shared.map((path) => ({ source: path, target: path, writable: true })),
-    ...(directMounts ?? []).map(({ path, access, kind }) => ({
-      source: access === 'masked' ? blanks[kind] : path,
+    ...(directMounts ?? []).map(({ path, access, kind, content }, index) => ({
+      source: access !== 'masked' ? path : content ? prepareMask(folders.blanks, index, content) : blanks[kind],
       target: path,
       writable: access === 'write',
     })),
@@ -103,6 +103,12 @@ function prepareBlanks(folder: string): { file: string; folder: string } {
   mkdirSync(blanks.folder, { recursive: true });
   writeFileSync(blanks.file, '');
   return blanks;
+}
+
+function prepareMask(folder: string, index: number, content: string): string {
+  const file = join(folder, `masked-${index}`);
+  writeFileSync(file, content);
+  return file;
 }
 
 /**

@@ -19,7 +19,7 @@ const OTHERS = [
 put(root, Object.fromEntries([...SECRETS, ...OTHERS].map((path) => [path, ''])));
 
 async function guarded(hide: string[]) {
-  const { mounts } = await planDirectMounts(root, { hide, hold: [], private: [] });
+  const { mounts } = await planDirectMounts(root, { hide, hold: [], private: [] }, '/state');
   return mounts.filter(({ access }) => access !== 'write').map(({ path }) => relative(root, path));
 }
 

@@ -1,6 +1,5 @@
 import { afterEach, describe, expect, test } from 'vitest';
 import { compareHeld } from '../../../src/files/review/held-changes';
-import { MaskedValues } from '../../../src/files/sync/masked/values';
 import { fs } from './folder-files';
 import { put, Rig, sh, type RigOptions } from './rig';
 
@@ -36,9 +35,7 @@ describe('the way in', () => {
     put(rig.host, { '.env': 'PORT=4000\nPAY_KEY=dummy-three\n' });
     expect(await inside()).toBe('PORT=4000\nPAY_KEY=*');
 
-    const values = new MaskedValues(rig.store, () => rig.gate.copy.masks.given());
-    expect(values.keys().map(({ file, name }) => values.read(file, name))).toEqual(['dummy-three', 'dummy-two']);
-    expect(new Set(values.keys().map(({ placeholder }) => placeholder)).size).toBe(2);
+    expect(await rig.run('grep -h PAY_KEY .env apps/a/.env.local | sort -u | wc -l')).toBe('2');
     await rig.start();
     expect(sh(rig.folder, `grep -rl dummy- copy ${rig.state} || true`)).toBe('');
     fs.rmSync(`${rig.host}/.env`);

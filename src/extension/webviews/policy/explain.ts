@@ -56,8 +56,9 @@ export function explainPath(
       const reason = 'A command made it, so the sandbox has that version. What you write in it yourself stays outside.';
       return { verdict: 'limited', title: 'Readable', reason };
     }
-    if (hidden.builtIn && isDotenv(path) && files.mode !== 'direct' && (!shared || shared.masked !== undefined)) {
-      const reason = 'It goes in with a placeholder for each secret, unless git tracks it. Changes to it are held.';
+    if (hidden.builtIn && isDotenv(path) && (!shared || shared.masked !== undefined)) {
+      const rest = files.mode === 'direct' ? 'and is read-only' : 'unless git tracks it. Changes to it are held';
+      const reason = `It goes in with a placeholder for each secret, ${rest}.`;
       return { verdict: 'limited', title: 'Masked', reason };
     }
     if (shared && hidden.builtIn) {

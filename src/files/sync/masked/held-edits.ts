@@ -14,7 +14,7 @@ import type { Reporter } from '../../types';
 import { same } from '../../version';
 import type { CopyState } from '../copy-state';
 import type { Outgoing } from '../plan';
-import { dotenvAt, sha256, textAt } from './dotenv-file';
+import { dotenvAt, sha256, textAt } from '../../host/dotenv-file';
 
 /** Longer than a placeholder. */
 const SEAM_BYTES = 64;

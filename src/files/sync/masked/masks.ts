@@ -7,7 +7,7 @@ import { below, encodeName, parentOf } from '../../names';
 import { isDotenv, SAMPLE_ENDINGS } from '../../rules/patterns';
 import type { Reporter } from '../../types';
 import type { CopyView, Repositories } from '../repositories';
-import { dotenvOf, sha256, textAt } from './dotenv-file';
+import { dotenvOf, sha256, textAt } from '../../host/dotenv-file';
 
 const NOTE = 'dotenv:';
 

@@ -1,9 +1,10 @@
+import type { WorkspacePaths } from '../../../base/paths';
+import { statePath } from '../../../base/stored';
 import { maskedNames, placeholderOf } from '../../dotenv/mask';
 import { HostTree } from '../../host/tree';
 import { isPlainPath } from '../../names';
-import type { Store } from '../../review/store';
 import { isDotenv } from '../../rules/patterns';
-import { dotenvAt } from './dotenv-file';
+import { dotenvAt } from '../../host/dotenv-file';
 
 /** A key of which the sandbox has a placeholder. */
 interface MaskedKey {
@@ -18,7 +19,7 @@ export class MaskedValues {
 
   /** `given` has the masked text of each file, by its path. */
   constructor(
-    private readonly store: Pick<Store, 'root' | 'folder'>,
+    private readonly paths: Pick<WorkspacePaths, 'root' | 'state'>,
     private readonly given: () => ReadonlyMap<string, string>,
   ) {}
 
@@ -27,14 +28,14 @@ export class MaskedValues {
     const given = JSON.stringify(files);
     if (given === this.known.given) return this.known.keys;
     const keys = files.flatMap(([file, text]) => {
-      const place = { state: this.store.folder, path: file };
+      const place = { state: statePath(this.paths, 'files'), path: file };
       return maskedNames(place, text).map((name) => ({ file, name, placeholder: placeholderOf(place, name) }));
     });
     return (this.known = { given, keys }).keys;
   }
 
   read(file: string, name: string): string | undefined {
-    const tree = new HostTree(this.store.root);
+    const tree = new HostTree(this.paths.root);
     if (!isPlainPath(file) || !isDotenv(file) || !tree.entry(file)) return undefined;
     const parsed = dotenvAt(tree.absolute(file));
     return 'problem' in parsed ? undefined : parsed.assignments.get(name)?.value;

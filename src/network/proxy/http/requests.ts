@@ -4,6 +4,7 @@ import { printable } from '../../../base/text';
 import { canonicalHost, splitAuthority } from '../../../policy/rules/names';
 import type { Allowed } from '../../../policy/rules/rules';
 import { Broker } from '../../secrets/broker';
+import { MaskedTraffic } from '../../secrets/dotenv';
 import type { Client } from '../../access/client';
 import { disguisesOf, type SiteRequest } from '../../access/decision';
 import { connectionFailure } from '../dial';
@@ -85,10 +86,9 @@ export class Requests {
     fail: (error: unknown) => void,
   ): Promise<void> {
     const { method, path } = attempt;
-    const secrets = client.secrets();
     const name = canonicalHost(attempt.host) ?? printable(attempt.host, 255);
     // Before the rules, so that a theft is reported as one even when its destination is not allowed.
-    const leaks = new LeakCheck(name, tls, this.decoys(), secrets);
+    const leaks = new LeakCheck(name, tls, this.decoys(), client.secrets());
     leaks.text([attempt.host, path, ...exchange.headers.flat().map(withBasicDecoded)].join('\n'));
     if (!/^\/[\x21-\x7e\x80-\xff]*$/.test(path) || path.includes('#') || method === 'CONNECT') {
       throw refusals.malformed("a request's target is not a path");
@@ -99,15 +99,19 @@ export class Requests {
     if (!decision.allowed) throw refusals.byRule(decision);
     const { host, port } = decision;
     const authority = agreedAuthority(decision, tls, exchange);
+    const masked = new MaskedTraffic(client, { ...attempt, host });
     if (exchange.over.aborted) return;
     const release = this.permits.hold(client, attempt, decision, exchange.abort);
     exchange.over.addEventListener('abort', release);
+
+    await masked.clear(exchange.headers);
+    if (exchange.over.aborted) return;
 
     const onlyReads = disguisesOf(attempt).every((other) => client.registryCredential(decision, other, path));
     const registry = tls && onlyReads ? client.registryCredential(decision, method, path) : undefined;
     const dropped = ['host', 'expect', ...(decision.narrowed || registry ? PATH_OVERRIDES : [])];
     let headers = without(endToEnd(exchange.headers), dropped);
-    const own = secrets.filter((secret) => isHostOf(secret, host));
+    const own = client.secrets().filter((secret) => isHostOf(secret, host));
     const sent: string[] = [];
     if (own.length > 0) {
       this.broker.refuseForeign(host, path, headers, own);
@@ -134,7 +138,7 @@ export class Requests {
       headers: scrubbed ? this.broker.readable(headers) : headers,
       body: exchange.body,
       upgrade: exchange.upgrade?.protocol,
-      check: exchange.body && bodyLeaks.stream(),
+      check: exchange.body && masked.watching(bodyLeaks.stream()),
       leaving: () => {
         this.permits.journal(client, attempt, decision);
         const event = { kind: 'secret', verdict: 'allowed', code: 'secret-used', host, port, method } as const;
@@ -143,6 +147,7 @@ export class Requests {
       bodyFailed: (error) => (error instanceof Refusal ? fail(error) : exchange.abort()),
       over: exchange.over,
     });
+    masked.answered(received.status);
     noteRedirect(client, decision, `${tls ? 'https' : 'http'}://${authority}${path}`, received);
     const answer = scrubbed ? this.broker.scrub(received, own) : received;
     const bodiless = method === 'HEAD' || answer.status === 204 || answer.status === 304;

@@ -1,17 +1,21 @@
 import * as z from 'zod';
 import { hostMatches } from '../../rules/names';
 import { grants, named } from '../collections';
-import { fail, variableName } from '../formats';
+import { DOTENV_KEY, fail, variableName } from '../formats';
 import { hostPattern } from '../network-rules';
 
 const SECRETIVE = /token|secret|key|pass|auth|cred|cookie|session|dsn/i;
+
+const SOURCE = new RegExp(String.raw`^(?:env:[A-Za-z_]\w*|dotenv:${DOTENV_KEY}|vscode:[\w.-]+|command:.*\S.*)$`);
 
 const secret = z.strictObject({
   from: z
     .string()
     .max(4096)
-    .regex(/^(?:env:[A-Za-z_]\w*|vscode:[\w.-]+|command:.*\S.*)$/, 'Write "env:NAME", "vscode:NAME" or "command:LINE".')
-    .describe('"env:NAME", "vscode:NAME" (VS Code\'s secret storage) or, in your own policy only, "command:LINE".'),
+    .regex(SOURCE, 'Write "env:NAME", "dotenv:NAME", "vscode:NAME" or "command:LINE".')
+    .describe(
+      '"env:NAME", "dotenv:NAME" (the project\'s .env files), "vscode:NAME" (VS Code\'s secret storage) or, in your own policy only, "command:LINE".',
+    ),
   hosts: z
     .array(
       hostPattern('allow').transform(({ host, port }, context) =>
@@ -34,7 +38,7 @@ const SECRET_FIELDS: Record<keyof SecretRule, (next: SecretRule, now: SecretRule
 export const VARIABLES = {
   secrets: named({
     label: 'Secrets',
-    help: 'Commands see a stand-in. The real value is put only into requests to the sites that you name, which must be allowed too. It comes from a variable of yours (`env:NAME`), from VS Code (`vscode:NAME`) or, in a policy of your own, from a command (`command:LINE`).',
+    help: 'Commands see a stand-in. The real value is put only into requests to the sites that you name, which must be allowed too. It comes from a variable of yours (`env:NAME`), from a `.env` file (`dotenv:NAME`), from VS Code (`vscode:NAME`) or, in a policy of your own, from a command (`command:LINE`).',
     hover: 'Variables that hold a placeholder inside. The gateway puts the real value into requests.',
     noun: 'secret',
     example: 'GITHUB_TOKEN',

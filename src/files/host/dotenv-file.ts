@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
-import { MAX_DOTENV_BYTES, parseDotenv, type Parsed } from '../../dotenv/lines';
-import { readRegular } from '../../host/tree';
-import { decodeName } from '../../names';
+import { MAX_DOTENV_BYTES, parseDotenv, type Parsed } from '../dotenv/lines';
+import { readRegular } from './tree';
+import { decodeName } from '../names';
 
 /** Bytes that are not UTF-8 survive the way to text and back, as in a name. */
 export function textAt(absolute: string): string | undefined {

@@ -1,0 +1,111 @@
+import { printable, shellQuote } from '../../base/text';
+import { PLACEHOLDER } from '../../policy/placeholder';
+import type { Client, MaskedKey } from '../access/client';
+import type { SiteRequest } from '../access/decision';
+import { refusals } from '../access/refusal';
+import { basicParts, type Header } from '../proxy/http/headers';
+import type { Check } from '../proxy/streams';
+import { isHostOf } from './leaks';
+
+/** Longer than a placeholder. */
+const SEAM_BYTES = 64;
+/** How a site says that a key is wrong. */
+const REJECTED = [400, 401, 403];
+
+/** The project's .env files. The file gate provides them. */
+export interface DotenvFiles {
+  keys(): MaskedKey[];
+  read(file: string, name: string): string | undefined;
+}
+
+export const NO_DOTENV_FILES: DotenvFiles = { keys: () => [], read: () => undefined };
+
+/** What follows `dotenv:` is `NAME`, for that key in each of the project's own masked files, or `NAME@FILE`. */
+export function readKey(key: string): { name: string; file?: string } {
+  const [, name = '', file] = /^([^@]*)(?:@(.*))?$/s.exec(key)!;
+  return { name, file };
+}
+
+export function coversKey(written: string, { name, file }: MaskedKey): boolean {
+  const wanted = readKey(written);
+  return wanted.name === name && (wanted.file === undefined ? isProjects(file) : wanted.file === file);
+}
+
+function isProjects(file: string): boolean {
+  return !file.startsWith('../');
+}
+
+/** A yes for the test key in one file must not cover the live key of that name in another. */
+function spellKey({ name, file }: MaskedKey, all: MaskedKey[]): string {
+  const isAlone = isProjects(file) && !all.some((other) => coversKey(name, other) && other.file !== file);
+  return isAlone ? name : `${name}@${file}`;
+}
+
+/** A program sends its .env's values in good faith, so a placeholder on its way to a site is a question, not an attack. */
+export class MaskedTraffic {
+  /** A key that went out as its placeholder. */
+  private unfilled?: MaskedKey;
+  private readonly keys: MaskedKey[];
+
+  /** The request is allowed, and its host is the canonical name. */
+  constructor(
+    private readonly client: Client,
+    private readonly request: Required<SiteRequest>,
+  ) {
+    this.keys = client.maskedKeys();
+  }
+
+  /** Resolves once the site may have each key in the headers. Rejects with a `Refusal`. */
+  async clear(headers: Header[]): Promise<void> {
+    const { keys, request, client } = this;
+    const { host, plain, path } = request;
+    if (keys.length === 0) return;
+    const values = headers.map(([, value]) => basicParts(value)?.join(':') ?? value).join('\n');
+    for (const key of keys.filter(({ placeholder }) => values.includes(placeholder))) {
+      const { name, file, placeholder } = key;
+      if (plain) throw refusals.maskedInTheClear(host, wordKey(key), showCommand(file));
+      const isCleared = (): boolean =>
+        client.secrets().some((secret) => secret.placeholder === placeholder && isHostOf(secret, host));
+      if (isCleared()) continue;
+      const secret = { name, file, key: spellKey(key, keys) };
+      const outcome = await client.askToSend(secret, request);
+      if (isCleared()) continue;
+      const command = `bulkhead allow --secret ${shellQuote(secret.key)} ${host}`;
+      throw refusals.maskedValue(host, wordKey(key), outcome === 'deny' ? undefined : printable(command, 1000));
+    }
+    this.look(path);
+  }
+
+  /** Adds a look for placeholders to a body's check. They pass: an agent's transcript quotes the file, and does no harm. */
+  watching(check: Check): Check {
+    if (this.keys.length === 0) return check;
+    let tail = '';
+    return (chunk) => {
+      check(chunk);
+      const text = tail + chunk.toString('latin1');
+      this.look(text);
+      tail = text.slice(-SEAM_BYTES);
+    };
+  }
+
+  answered(status: number): void {
+    const { unfilled, request, client } = this;
+    if (!unfilled || !REJECTED.includes(status)) return;
+    client.tell(
+      `${request.host} answered ${status} to a request with the placeholder of ${wordKey(unfilled)} in its URL or body, where the real value is not put. ` +
+        `The user can let the file in as it is: \`${showCommand(unfilled.file)}\``,
+    );
+  }
+
+  private look(text: string): void {
+    if (PLACEHOLDER.test(text)) this.unfilled ??= this.keys.find(({ placeholder }) => text.includes(placeholder));
+  }
+}
+
+function wordKey({ name, file }: MaskedKey): string {
+  return printable(`${name} from ${file}`, 500);
+}
+
+function showCommand(file: string): string {
+  return printable(`bulkhead allow --show ${shellQuote(file)}`, 1000);
+}

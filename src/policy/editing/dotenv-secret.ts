@@ -1,0 +1,31 @@
+import { BulkheadError } from '../../base/errors';
+import type { WorkspacePaths } from '../../base/paths';
+import { printable } from '../../base/text';
+import { DOTENV_KEY } from '../keys/formats';
+import { readHostPattern } from '../rules/host-patterns';
+import type { Policy } from '../types';
+import { editLayer } from './edit';
+import { setValue } from './edit-text';
+
+/**
+ * Saves, for this workspace, that a site may have a key of the project's .env files. `key` is `NAME` or `NAME@FILE`.
+ * Gives the site's canonical name.
+ */
+export function addDotenvSecret(paths: WorkspacePaths, { secrets }: Policy, key: string, site: string): string {
+  if (!new RegExp(`^${DOTENV_KEY}$`).test(key))
+    throw new BulkheadError(`${printable(key, 200)} is not a key's name.`, 'Write NAME, or NAME@FILE for one file.');
+  const pattern = readHostPattern(site, 'allow');
+  if ('problem' in pattern || (pattern.port ?? 443) !== 443) {
+    const why = 'problem' in pattern ? pattern.problem : "A secret's site has no port.";
+    throw new BulkheadError(`${printable(site, 255)} cannot get a secret.`, why);
+  }
+  const from = `dotenv:${key}`;
+  // A secret of that name from another source stays as it is.
+  const stem = key.replace(/@.*/, '').replace(/\W/g, '_').replace(/^\d/, '_$&');
+  let name = stem;
+  for (let count = 2; Object.hasOwn(secrets, name) && secrets[name]!.from !== from; count++) name = `${stem}_${count}`;
+  const known = Object.hasOwn(secrets, name) ? secrets[name] : undefined;
+  const rule = { ...known, from, hosts: [...new Set([...(known?.hosts ?? []), pattern.host])] };
+  editLayer(paths, 'workspace', (text) => setValue(text, ['secrets', name], rule));
+  return pattern.host;
+}
