@@ -15,6 +15,7 @@ import { FolderStores } from './folder-stores';
 import type { HostScanner } from './host-scanner';
 import type { HostSide } from './host-side';
 import { describeFailures, pushAll, HiddenFiles, type Push } from './inward';
+import { warnOfMaskedOutput } from './masked/output';
 import { OpenFiles } from './open-files';
 import { sendOut } from './outward';
 import { Planner, type Phase } from './plan';
@@ -335,6 +336,7 @@ export class Gate {
       const deleting = this.deleting && closing;
       const landed = await sendOut({ copy, author: reporter.author, openFiles, closing, deleting, held }, outgoing);
       if (landed.length > 0) this.options.landed?.(landed, reporter);
+      await warnOfMaskedOutput(copy, landed, reporter);
       if (phase === 'closing') await copy.repos.sendOut(sandboxFiles, reporter, held);
       if (phase === 'live') await copy.repos.keepUp(write, this.lags);
       const gitRaced = phase !== 'live' && !(await copy.repos.sendIn(write, reporter));

@@ -1,6 +1,6 @@
 import { allToEnd } from '../../base/async';
 import { recordProject } from '../../base/project-record';
-import { printable } from '../../base/text';
+import { printable, shellQuote } from '../../base/text';
 import { gatedPaths, nameFrom } from '../../files/folders/gated';
 import type { DotenvFiles } from '../../network/secrets/dotenv';
 import type { Policy } from '../../policy/types';
@@ -13,7 +13,12 @@ export function within<Who extends Requester>(name: string, who: Who): Who {
 }
 
 function inFolder(name: string, text: string): string {
-  return `In ${printable(name, 200)}: ${text}`;
+  // A command is run from the project, where a file of the same name may be.
+  const commands = text.replace(
+    /`bulkhead (apply|allow --show) /g,
+    (start) => start + printable(shellQuote(`${name}/`)),
+  );
+  return `In ${printable(name, 200)}: ${commands}`;
 }
 
 /** The workspace, for the gate of another folder. */

@@ -10,6 +10,8 @@ import type { Workspace } from '../../sandbox/part';
 export async function showFile(workspace: Workspace, path: string): Promise<{ path: string }> {
   const refuse = (cause: string, fix: string): BulkheadError =>
     new BulkheadError(`${printable(path || '.', 500)} ${cause}.`, fix);
+  if (path.startsWith('../'))
+    throw refuse('is outside the project', "List it under files.show both in that folder's policy and in this one.");
   if (!isPlainPath(path) || new HostTree(workspace.paths.root).entry(path)?.kind !== 'file')
     throw refuse('is not a file of the project', 'Name one, such as .env. For a link, name the file that it leads to.');
   const match = createClassifier({ ...workspace.policy().files, show: [] }).hidden(path);

@@ -158,6 +158,17 @@ describe('the way out', () => {
     }
   });
 
+  test('output that a masked value was built into lands, and the command is told once', async () => {
+    await start();
+    await rig.run('. ./.env; echo $PORT > plain.js');
+    expect(told()).toBe('');
+    await rig.run('. ./.env; echo $PAY_KEY | tee a.js > b.js');
+    expect([told(), rig.held()]).toEqual([
+      'a.js has a placeholder in the place of PAY_KEY, which is masked in .env. To let that file in as it is: `bulkhead allow --show .env`',
+      [],
+    ]);
+  });
+
   test('an edit that cannot be parsed is refused, and the file stays', async () => {
     await start();
     await rig.run(`echo 'A="open' >> .env`);
