@@ -59,7 +59,7 @@ func (n *network) configure(_ context.Context, wanted protocol.GuestNetwork) (pr
 	note("The SSH agent is not available inside", n.setAgent(wanted.SSHAgent))
 	n.closeHostPortsExcept(wanted.HostPorts)
 	for _, port := range wanted.HostPorts {
-		note(fmt.Sprintf("The host's port %d is not available inside", port), n.openHostPort(port))
+		note(fmt.Sprintf("Port %d of your computer is not available inside", port), n.openHostPort(port))
 	}
 	return answer, nil
 }

@@ -319,7 +319,7 @@ describeInEditor('the installed extension', (openEditor) => {
       await editor.notification('The deletion of');
       await editor.screenshot('deletion');
       expect(box.read('src/file3.js')).toBe('3\n');
-      await editor.palette('Bulkhead: Discard All Held Changes');
+      await editor.palette('Bulkhead: Keep My Files, and Drop All Held Changes');
       await editor.clickDialog(/^Keep my \d+ files$/);
       await expect.poll(() => view.innerText()).toContain('Nothing is held');
       await expect.poll(isRed).toBe(false);

@@ -161,7 +161,7 @@ export function addPolicyCommands(program: Command): void {
     .action((file: string | undefined, { origins = false }, command: Command) =>
       check(contextOf(command), file, origins),
     );
-  workspaceCommand(policy, 'explain <url...>', 'name the rule that decides a URL, "POST URL" or HOST:PORT')
+  workspaceCommand(policy, 'explain <url...>', 'name the rule that decides a URL, "POST URL" or SITE:PORT')
     .option('--json', 'print the decision as JSON')
     .action((words: string[], { json = false }, command: Command) => explain(contextOf(command), words, json));
   workspaceCommand(policy, 'approve', "review what the project's policy loosens, and put it in force")

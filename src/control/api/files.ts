@@ -13,6 +13,8 @@ export interface HeldChange {
   command: string;
   /** Stands for the held content, so that what is applied is what was reviewed. */
   version: string;
+  /** The deletion of the project's own repository, which no answer carries out. */
+  stays?: true;
 }
 
 /** What one command changed on the host. */

@@ -104,7 +104,7 @@ async function undoCommand(services: Services, { connection }: Model, commandId:
   const nothing = 'None of that command’s changes are in your project, so there is nothing to undo.';
   if (held.length === 0) return services.notify('info', nothing);
   services.notify('info', `${nothing} The sandbox still has ${plural(held.length, 'held change')}.`, {
-    'Discard Them': () => vscode.commands.executeCommand('bulkhead.discardAllChanges', connection),
+    'Keep My Files': () => vscode.commands.executeCommand('bulkhead.discardAllChanges', connection),
     Review: () => vscode.commands.executeCommand('bulkhead.changes.focus'),
   });
 }

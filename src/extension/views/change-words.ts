@@ -1,7 +1,7 @@
 import { plural } from '../../base/text';
 import type { HeldChange } from '../../control/api/files';
 
-type Change = Pick<HeldChange, 'change'>;
+type Change = Pick<HeldChange, 'change' | 'stays'>;
 
 /** A dialog's question, what it says will happen, and a button that names that effect. */
 export interface Wording {
@@ -14,7 +14,15 @@ function countOf(changes: Change[], kind: HeldChange['change']): number {
   return changes.filter(({ change }) => change === kind).length;
 }
 
-export function wordApply(changes: Change[]): Wording {
+export function wordApply(all: Change[]): Wording {
+  const changes = all.filter(({ stays }) => !stays);
+  if (changes.length === 0) return wordDiscard(all);
+  const wording = wordLanding(changes);
+  const repository = changes.length < all.length ? ' Your repository, .git, stays either way.' : '';
+  return { ...wording, effect: wording.effect + repository };
+}
+
+function wordLanding(changes: Change[]): Wording {
   const deleted = countOf(changes, 'deleted');
   const files = plural(deleted, 'file');
   const way = 'Undo, in Command history, takes it back.';

@@ -17,7 +17,7 @@ const GROUP_FROM = 8;
 
 const AS_LISTED: Record<ChangeKind, string> = { added: ' (new)', modified: '', deleted: '' };
 
-type Held = Pick<HeldChange, 'path' | 'version' | 'change'>;
+type Held = Pick<HeldChange, 'path' | 'version' | 'change' | 'stays'>;
 type Target = Row<HeldChange[]> | vscode.Uri;
 
 export function activateChangesView(services: Services, models: Models): void {
@@ -132,6 +132,7 @@ function rows(model: Model): Row[] {
 
 /** Chooses a row's buttons. A mixed group has files of the user's own in it. */
 function contextOf(changes: HeldChange[]): string {
+  if (changes.every(({ stays }) => stays)) return 'held stays';
   const kind = (['added', 'deleted'] as const).find((each) => changes.every(({ change }) => change === each));
   return `held ${kind ?? 'modified'}`;
 }

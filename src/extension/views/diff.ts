@@ -9,7 +9,7 @@ import { labelText } from '../ui/text';
 const SCHEMES = { held: 'bulkhead-held', history: 'bulkhead-history' };
 
 /** A held path at one version, or a path of a history entry. */
-type Compared = { path: string; version: string; change: ChangeKind } | { path: string; id: string };
+type Compared = { path: string; version: string; change: ChangeKind; stays?: true } | { path: string; id: string };
 
 type Side = Compared & { workspace: string; side: 'before' | 'after' };
 
@@ -47,9 +47,9 @@ export function readDiffUri(services: Services, uri: vscode.Uri): Side & { conne
 export async function openHeldDiff(connection: Connection, path: string): Promise<void> {
   const held = (await connection.client.call('files.held')).find((change) => change.path === path);
   if (!held) throw new BulkheadError(`${path} is no longer held.`, 'It was dealt with in the meantime.');
-  const { version, change } = held;
+  const { version, change, stays } = held;
   reviewedIn(connection).set(path, version);
-  await openDiff(connection, { path, version, change });
+  await openDiff(connection, { path, version, change, stays });
 }
 
 export function openHistoryDiff(connection: Connection, id: string, path: string): Promise<void> {
@@ -64,7 +64,7 @@ async function openDiff(connection: Connection, compared: Compared): Promise<voi
       path: `/${labelText(compared.path, 1000)}`,
       query: JSON.stringify({ ...compared, workspace: connection.paths.id, side } satisfies Side),
       // The buttons above the diff are chosen by this.
-      fragment: 'change' in compared ? compared.change : '',
+      fragment: 'change' in compared ? (compared.stays ? 'stays' : compared.change) : '',
     });
   const title = `${labelText(basename(compared.path), 60)} (${kind === 'held' ? 'Yours ↔ Sandbox' : 'Before ↔ After'})`;
   await vscode.commands.executeCommand('vscode.diff', uri('before'), uri('after'), title);

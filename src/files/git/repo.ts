@@ -11,7 +11,7 @@ import { lossOf, operationUnderWay } from './condition';
 import { bringIn, type InboundResult } from './crossing/inbound';
 import { reviewPathOf, stuckHold, type GitHold } from './crossing/git-holds';
 import { Outbound } from './crossing/outbound';
-import { GitBusy, releaseOurLock } from './crossing/to-host';
+import { GitBusy, IndexLocked, releaseOurLock } from './crossing/to-host';
 import { HostRepo } from './host-repo';
 import { withoutMarks, type GuestState } from './kept-out';
 import { findLayout } from './layout';
@@ -217,7 +217,7 @@ export class Repo {
         try {
           this.setHolds(await outbound.finish(reporter, approved), reporter, held);
         } catch (error) {
-          again = error instanceof GitBusy && --left > 0 && !error.message.endsWith('exists on the host');
+          again = error instanceof GitBusy && --left > 0 && !(error instanceof IndexLocked);
           if (!again) throw error;
         } finally {
           this.resend();

@@ -1,5 +1,6 @@
 import { readHostPattern } from '../rules/host-patterns';
-import { describeReach, onlyReads } from '../keys/network-rules';
+import { onlyReads } from '../keys/network-rules';
+import { describeReach } from '../rules/rule-words';
 import { canonicalHost, hostMatches, isPort } from '../rules/names';
 import { ruleAsWritten, spellRule, WEB_PORTS, type RuleShape } from '../rules/rules';
 import { PRESET_NAMES, type PresetName } from '../types';

@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import { readHostPattern, type HostPattern } from '../rules/host-patterns';
 import { isWildcard } from '../rules/names';
+import { describeReach } from '../rules/rule-words';
 import { isConditional, spellRule, type RuleShape } from '../rules/rules';
 import { canonicalPath } from '../rules/url-paths';
 import { fail, line, port } from './formats';
@@ -70,14 +71,6 @@ export function ruleFormat(kind: 'allow' | 'deny'): z.ZodType<RuleShape> {
 
 export function onlyReads(rule: RuleShape): boolean {
   return rule.methods?.every((method) => READING_METHODS.includes(method)) ?? false;
-}
-
-/** Such as "GET requests to /v1/** on api.example.com". */
-export function describeReach({ host, port, methods, paths }: RuleShape): string {
-  const name = isWildcard(host) ? `every site under ${host.slice(2)} (${host})` : host;
-  const place = port === undefined ? name : `${name}, port ${port}`;
-  if (!methods && !paths) return `connections to ${place}`;
-  return `${methods ? `${methods.join(', ')} ` : ''}requests to ${paths ? `${paths.join(', ')} on ` : ''}${place}`;
 }
 
 function wordAllow(rule: RuleShape): Wording {

@@ -241,7 +241,8 @@ export class FileService implements LastingFiles {
 
 function describeHold(hold: Hold): HeldChange {
   const { path, change, reason, command } = hold;
-  return { path, change, reason, command, version: digestOf(hold) };
+  const stays = path === '.git' && change === 'deleted';
+  return { path, change, reason, command, version: digestOf(hold), ...(stays && { stays }) };
 }
 
 export function summarise(entry: UndoEntry, folder: string): HistoryEntry {

@@ -1,6 +1,7 @@
 import { html, nothing, type TemplateResult } from 'lit';
 import { printable } from '../../../src/base/text';
 import { catalogued } from '../../../src/events/alerts/catalogue';
+import { speltRuleInWords } from '../../../src/policy/rules/rule-words';
 import { count, duration, fullTime } from '../common/format';
 import { button, iconButton } from '../common/parts';
 import { isAlert, isSerious, RESULT_NAMES } from './results';
@@ -75,7 +76,7 @@ function describeEvent(row: EventRow): Description {
       [event.host ? 'Request' : 'Path', event.paths?.join(', ') ?? subjectOf(event), 'mono'],
       ['What happened', reasonOf(row)],
       ['What to do', isAlert(event) ? catalogued(event).advice.replaceAll('`', '') : undefined],
-      ['Rule', event.rule, 'mono'],
+      ['Rule', event.rule && speltRuleInWords(event.rule)],
       ['Preset that allows it', event.preset],
       ['Process', event.process, 'mono'],
       ['Command', event.command, 'mono'],

@@ -219,7 +219,7 @@ export class Outbound {
     const [ours, theirs] = [this.hostState.keys, this.guest.keys];
     if (this.overruled.some(({ key }) => key === 'ref:HEAD') && currentBranchKey(ours) !== currentBranchKey(theirs))
       reporter.tell(
-        `The host switched to ${printable(currentBranchName(ours), 200)} meanwhile, so both sides are there now. \`git status\` shows what the command's own switch left behind.`,
+        `You switched to ${printable(currentBranchName(ours), 200)} meanwhile, so both sides are there now. \`git status\` shows what the command's own switch left behind.`,
       );
     for (const [ref, name] of this.rescued) {
       const reason = `You moved ${ref} meanwhile, and its commits stay. The sandbox's commits are on ${name}: merge or cherry-pick them.`;

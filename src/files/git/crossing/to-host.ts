@@ -28,6 +28,9 @@ const OURS = '.bulkhead';
 /** The host's own git is at work, or has just moved something. Nothing is lost by trying again. */
 export class GitBusy extends GitError {}
 
+/** The lock has been waited for already, so another try at once would only wait again. */
+export class IndexLocked extends GitBusy {}
+
 /**
  * Changes the host's repository: refs with their expected old values, then the index, whose lock is held throughout.
  * The objects must be there. After a kill between the two, the same changes can be made again.
@@ -82,7 +85,7 @@ async function lock(index: string): Promise<void> {
       return linkSync(index + OURS, `${index}.lock`);
     } catch (error) {
       if (errnoOf(error) !== 'EEXIST') throw error;
-      if (Date.now() > deadline) throw new GitBusy(`${index}.lock exists on the host`);
+      if (Date.now() > deadline) throw new IndexLocked(`${index}.lock exists on your computer`);
     }
   }
 }

@@ -1,7 +1,8 @@
 import * as z from 'zod';
 import { PRESET_NAMES } from '../../values';
 import { grants, rules, stillInForce } from '../collections';
-import { describeReach, restrainAllowRules, ruleFormat } from '../network-rules';
+import { describeReach } from '../../rules/rule-words';
+import { restrainAllowRules, ruleFormat } from '../network-rules';
 import { denyCovers } from '../rule-sets';
 import { ordered, toggle } from '../singles';
 
