@@ -20,12 +20,14 @@ export function addDotenvSecret(paths: WorkspacePaths, { secrets }: Policy, key:
     throw new BulkheadError(`${printable(site, 255)} cannot get a secret.`, why);
   }
   const from = `dotenv:${key}`;
-  // A secret of that name from another source stays as it is.
+  const known = new Map(Object.entries(secrets));
+  // One from another source stays as it is. So does one with further settings, which this site was not given.
+  const isTaken = ({ from: source, hosts: _hosts, ...rest }: Policy['secrets'][string]): boolean =>
+    source !== from || Object.values(rest).some((value) => value !== undefined);
   const stem = key.replace(/@.*/, '').replace(/\W/g, '_').replace(/^\d/, '_$&');
   let name = stem;
-  for (let count = 2; Object.hasOwn(secrets, name) && secrets[name]!.from !== from; count++) name = `${stem}_${count}`;
-  const known = Object.hasOwn(secrets, name) ? secrets[name] : undefined;
-  const rule = { ...known, from, hosts: [...new Set([...(known?.hosts ?? []), pattern.host])] };
+  for (let count = 2; known.has(name) && isTaken(known.get(name)!); count++) name = `${stem}_${count}`;
+  const rule = { from, hosts: [...new Set([...(known.get(name)?.hosts ?? []), pattern.host])] };
   editLayer(paths, 'workspace', (text) => setValue(text, ['secrets', name], rule));
   return pattern.host;
 }

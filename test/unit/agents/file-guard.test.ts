@@ -123,6 +123,15 @@ test("a percent sign in the project's own path is no escape", async () => {
   );
 });
 
+test('a .env file is refused with a pointer to the shell, and `files.show` opens it in this project alone', async () => {
+  expect((await objectionTo({ reads: ['.env'] }, context))?.reason).toContain('A shell command can read and edit it');
+  const other = workspacePaths(root, join(base, 'showing'));
+  mkdirSync(other.home);
+  writeFileSync(join(other.home, 'policy.jsonc'), '{"files": {"show": [".env"]}}');
+  expect(await verdict({ reads: ['.env'] }, { paths: other })).toBe('pass');
+  expect(await verdict({ reads: ['../neighbour/.env'] }, { paths: other })).toBe('deny');
+});
+
 test("the project's own git is never run", async () => {
   mkdirSync(join(root, 'bin'));
   writeFileSync(join(root, 'bin/git'), `#!/bin/sh\n: > ${base}/ran\n`, { mode: 0o755 });
