@@ -1,6 +1,7 @@
 package files
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"sync"
@@ -40,7 +41,7 @@ func serial[Params any](c *copies, handle func(*service, Params, *wire.Duplex) e
 		if err := stream.Params(&choice); err != nil {
 			return err
 		}
-		s := c.at(choice.Root)
+		s := c.at(cmp.Or(choice.Root, c.server.Setup.Workspace))
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		return handle(s, params, stream)

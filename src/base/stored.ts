@@ -101,6 +101,8 @@ export const IN_WORKSPACE = {
   copy: { path: 'copy' },
   /** For each folder in `files.write`, named by `folderId`: its own `project`, `files` and `copy`. */
   folders: { path: 'folders' },
+  /** A mirror of each folder in `files.read`, without its hidden files. Safe to delete while no sandbox runs. */
+  readable: { path: 'readable' },
   /** The sandbox's home, for the same tiers. */
   sandboxHome: { path: 'home' },
   /** Empty folders, and empty or masked files, to mount over what is hidden. */

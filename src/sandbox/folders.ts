@@ -27,7 +27,7 @@ export function planFolders({ paths, policy: { files }, env }: TierContext): Fol
 }
 
 /** An inode's number is used again at once, and its birth time tells the two apart. */
-function identityOf(path: string): string {
+export function identityOf(path: string): string {
   const stats = lstatSync(path, { bigint: true, throwIfNoEntry: false });
   return `${path} ${stats?.ino} ${stats?.birthtimeNs}`;
 }

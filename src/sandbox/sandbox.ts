@@ -18,7 +18,9 @@ import { explainLoss, limitEvent, stopLaunched } from './incidents';
 import { launchGuest } from './launch';
 import { LivePolicy } from './live-policy';
 import type { Command, Part, Requester, StartedGuest, Workspace } from './part';
+import { ReadablePart } from './parts/files-readable';
 import { shapeChange } from './policies';
+import { prepareReadable } from './readable';
 import { measurements, type LaunchRecord } from './records';
 
 /** How long an ending sandbox waits for its commands' closing barriers. The copy lasts, so nothing is lost after it. */
@@ -152,7 +154,8 @@ export class Sandbox {
     if (change) return change;
     const folders = planFolders({ paths: this.workspace.paths, policy, env: caller.env });
     if (folders.fingerprint !== this.folders?.fingerprint) return 'a change to one of its other folders';
-    if (!this.direct) return undefined;
+    const unreadable = await this.part(ReadablePart)?.changeNeeded();
+    if (unreadable || !this.direct) return unreadable;
     const { fingerprint } = await this.planDirect(policy);
     return fingerprint === this.direct.fingerprint ? undefined : 'a hidden or guarded file that was saved or added';
   }
@@ -231,11 +234,15 @@ export class Sandbox {
     const tier = await chooseTier(context);
     if (policy.files.mode === 'direct') this.direct = await this.planDirect(policy);
     this.folders = planFolders(context);
+    const gated = this.folders.gated.map(({ root }) => root);
+    const readViews = TRAITS[tier.name].needsHost ? [] : await prepareReadable(context, gated);
+    this.part(ReadablePart)?.show(readViews);
     const forgetLaunch = launches.launching(tier.name, caller.env);
     setImmediate(() => this.parts.forEach((part) => part.prepare?.()));
     return launchGuest(tier, {
       ...context,
       folders: this.folders,
+      readViews,
       directMounts: this.direct?.mounts,
       progress,
       log,

@@ -5,6 +5,7 @@ import type { Handlers } from './services/handlers';
 import { DiskPart } from '../sandbox/parts/disk';
 import { FilesPart } from '../sandbox/parts/files';
 import { FoldersPart } from '../sandbox/parts/files-folders';
+import { ReadablePart } from '../sandbox/parts/files-readable';
 import { SharedPart } from '../sandbox/parts/files-shared';
 import { createGitSettingsPart } from '../sandbox/parts/git-settings';
 import { PortsPart } from '../sandbox/parts/ports';
@@ -90,6 +91,7 @@ export function createSupervisor(paths: WorkspacePaths, leave: () => Promise<voi
         gate,
         folders,
         new SharedPart(own),
+        new ReadablePart(own),
         network.createPart(own, folders.dotenvWith(gate.dotenv)),
         new PortsPart(own),
       ];

@@ -57,7 +57,19 @@ export interface Folders {
   missing: string[];
 }
 
+/** How a folder in `files.read` is put together without its hidden files. Paths are as the sandbox sees them. */
+export interface ReadView {
+  path: string;
+  /** A folder of this machine to show in its place. */
+  copy?: string;
+  /** The real ones, on top of that. */
+  mounted: string[];
+  /** To be covered, within those. */
+  masks: Pick<Mount, 'path' | 'kind'>[];
+}
+
 export interface LaunchRequest extends TierContext {
+  readViews?: ReadView[];
   folders?: Folders;
   /** In `direct` mode: the project and its guards, parents first. Otherwise the tier provides a lasting copy. */
   directMounts?: Mount[];

@@ -198,9 +198,14 @@ describe('a named image', () => {
     expect(mounts.map(({ Type }) => Type)).toEqual(['volume', 'volume']);
 
     await box.cli(['stop']);
-    expect((await box.run('cat ~/cache')).stdout).toBe('kept');
+    box.write({ '../lib/in.txt': 'sibling' });
+    await box.cli(['allow', '--write', '../lib']);
+    expect((await box.run('cat ~/cache; cp ../lib/in.txt ../lib/out.txt')).stdout).toBe('kept');
+    expect(box.read('../lib/out.txt')).toBe('sibling');
     await box.client.call('files.reset', {});
-    expect((await execa('docker', ['volume', 'ls', '--quiet'])).stdout).not.toContain(mounts[0].Name);
+    expect((await execa('docker', ['volume', 'ls', '--quiet'])).stdout).not.toContain(mounts[0].Name.slice(0, -4));
+    box.setPolicy({ tier: 'container', image, files: { share: ['data'] } });
+    await refused(box, [], /`files.share` needs an engine/);
     box.setPolicy({ tier: 'container', image: 'host' });
     await refused(box, [], /needs an engine that sees your computer's files/);
     await box.dispose();

@@ -7,16 +7,20 @@ import { assertShareable } from '../../files/folders/shared';
 import { editLayer } from '../../policy/editing/edit';
 import { addItem } from '../../policy/editing/edit-text';
 import { loadPolicy } from '../../policy/layers/load';
+import { identityOf } from '../../tiers/identity';
+import { readPaths } from '../../tiers/local/layout';
 import { assertTierShares } from '../../tiers/sharing';
+import { TRAITS } from '../../tiers/traits';
 import { feedback, type CliContext } from '../context';
 
 export interface FolderFlags {
+  read?: string;
   write?: string;
   share?: string;
 }
 
 /** Each checks its folder before it is saved, since one that is refused would stop every command. */
-const ALLOW = { write: allowWriting, share: allowShared };
+const ALLOW = { read: allowReading, write: allowWriting, share: allowShared };
 
 /** False when the flags name no folder. */
 export function allowFolders(context: CliContext, flags: FolderFlags, site: string | undefined): boolean {
@@ -27,6 +31,22 @@ export function allowFolders(context: CliContext, flags: FolderFlags, site: stri
     throw new BulkheadError(`--${key} takes one path, and nothing else.`, 'Run `bulkhead allow` once for each.');
   ALLOW[key](context, flags[key]!);
   return true;
+}
+
+function allowReading(context: CliContext, typed: string): void {
+  const { paths, cwd, choice } = context;
+  const path = resolve(cwd, typed);
+  const { policy } = loadPolicy(paths, choice);
+  if (policy.tier && TRAITS[policy.tier].needsHost)
+    throw new BulkheadError(
+      'A microVM cannot show paths read-only.',
+      'Use `bulkhead allow --write FOLDER`, which copies it in.',
+    );
+  const asked = { paths, policy: { ...policy, files: { ...policy.files, read: [path] } }, log() {} };
+  if (readPaths(asked, identityOf(process.env)).length === 0)
+    throw new BulkheadError(`${printable(path)} does not exist.`, 'Name a file or a folder that does.');
+  save(context, 'read', path);
+  feedback.tell(`From the next command on, commands can read ${printable(path)}.`);
 }
 
 function allowWriting(context: CliContext, typed: string): void {

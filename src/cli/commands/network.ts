@@ -26,6 +26,7 @@ export function addNetworkCommands(program: Command): void {
     .option('--preset <name>', 'allow read-only use of npm, pip, cargo, go, maven, apt or git')
     .option('--method <methods>', 'allow only these HTTP methods, such as GET,HEAD', listOf(','))
     .option('--path <path>', 'allow only this path, such as /v1/** (can be repeated)', listOf())
+    .option('--read <path>', 'let commands read a file or folder outside the project, less its secret files')
     .option('--write <folder>', 'let commands change another folder, such as ../lib, with review and undo')
     .option('--share <folder>', 'mount a folder of the project live, with no review or undo, as for a database')
     .option('--show <file>', 'let a hidden file, such as .env, into the sandbox as it is')

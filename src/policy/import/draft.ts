@@ -161,7 +161,7 @@ export class Draft {
 
   write(setting: string, path: string): void {
     if (this.inProject(path) !== undefined) return;
-    this.skip(setting, 'Nothing outside the project can be written. The sandbox has a home and a /tmp of its own.');
+    this.skip(setting, 'The sandbox has a home and a /tmp of its own. List another repository under files.write.');
   }
 
   finish(): PolicyDocument {

@@ -195,6 +195,7 @@ export class FileService implements LastingFiles {
     const { paths, log } = this.workspace;
     const { copy, home } = localFolders(paths);
     let copyBytes = (await bytesIn(copy)) + (await bytesIn(gatePath(this.folder, 'copies')));
+    copyBytes += await bytesIn(statePath(paths, 'readable'));
     for (const name of new LaunchRecord(paths, log).tiersElsewhere()) {
       const context = { paths, policy: this.workspace.policy(), env: caller.env };
       copyBytes += (await (await loadTier(name)).remoteUsage?.(context).catch(() => 0)) ?? 0;

@@ -116,7 +116,7 @@ function assertUsable(tier: TierName, engine: Engine, { policy }: TierContext): 
         : 'Install runsc, then run `sudo runsc install -- --network=none` and restart Docker.',
     );
   }
-  if (policy.files.share.length > 0 && policy.files.mode !== 'direct') {
+  if (policy.files.share.length > 0) {
     assertTierShares(tier);
     if (!engine.local) throw engineCannotShare(engine.address);
   }
@@ -240,7 +240,9 @@ async function volumeMounts(
   if (directMounts || policy.files.read.length > 0) {
     throw new BulkheadError(
       `${directMounts ? '`direct` mode' : '`files.read`'} needs an engine that sees your computer's files, and ${address} does not.`,
-      directMounts ? 'Use "mode": "gated".' : 'Put those files in the project or in the image.',
+      directMounts
+        ? 'Use "mode": "gated".'
+        : 'List a folder under `files.write`, which copies it in, or put those files in the project or in the image.',
     );
   }
   const { copy, home } = volumeNames(paths);

@@ -62,7 +62,14 @@ export function prepareLayout(
   const read = readPaths(request, identity).filter((path) => !underLink(path));
   const shown = outermost([...image.paths, ...read].filter((path) => !isGated(path)));
   const binds = [
-    ...shown.map((path) => ({ source: path, target: path, writable: false })),
+    ...shown.flatMap((path) => {
+      const view = request.readViews?.find((each) => each.path === path);
+      return [
+        ...(view?.copy ? [{ source: view.copy, target: path }] : []),
+        ...(view?.mounted ?? [path]).map((each) => ({ source: each, target: each })),
+        ...(view?.masks ?? []).map((mask) => ({ source: blanks[mask.kind], target: mask.path })),
+      ].map((bind) => ({ ...bind, writable: false }));
+    }),
     ...image.masked.map((path) => ({ source: blanks.file, target: path, writable: false })),
     ...own,
     ...shared.map((path) => ({ source: path, target: path, writable: true })),
@@ -77,7 +84,10 @@ export function prepareLayout(
 }
 
 /** The policy's `files.read`, less what does not exist. */
-export function readPaths({ policy, paths, log }: LaunchRequest, { home }: Identity): string[] {
+export function readPaths(
+  { policy, paths, log }: Pick<LaunchRequest, 'policy' | 'paths' | 'log'>,
+  { home }: Identity,
+): string[] {
   return policy.files.read.filter((path) => {
     if (!existsSync(path)) return log(`files.read: ${path} does not exist, so it is not shown.`);
     const forms = namesOf(path);
@@ -160,7 +170,7 @@ function prepareSharedPoint(paths: WorkspacePaths, folder: string): void {
 export async function eraseLocalFolders(paths: WorkspacePaths): Promise<void> {
   const { copy, home } = localFolders(paths);
   const others = gatedStates(paths).map((state) => statePath({ state }, 'copy'));
-  for (const folder of [copy, home, ...others]) await removeTree(folder);
+  for (const folder of [copy, home, statePath(paths, 'readable'), ...others]) await removeTree(folder);
 }
 
 /** The state of each folder that `files.write` has ever had. Its name is that folder's id. */

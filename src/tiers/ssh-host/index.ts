@@ -106,7 +106,7 @@ function assertSupported({ policy }: TierContext): void {
   if (policy.files.read.length > 0) {
     throw new BulkheadError(
       'A microVM shares no folders, so it cannot show the paths in `files.read`.',
-      'Put those files in the project or in the image.',
+      'List a folder under `files.write`, which copies it in, or put those files in the project or in the image.',
     );
   }
 }

@@ -1,11 +1,16 @@
-import { mkdirSync, mkdtempSync, realpathSync, rmSync, symlinkSync } from 'node:fs';
+import { mkdirSync, mkdtempSync, readFileSync, realpathSync, renameSync, rmSync, symlinkSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import fc from 'fast-check';
 import { afterEach, beforeEach, describe, expect, test } from 'vitest';
 import { objectionTo } from '../../../src/agents/hooks/file-guard';
 import { workspacePaths } from '../../../src/base/paths';
 import { gatedFolders } from '../../../src/files/folders/gated';
+import { Mirror } from '../../../src/files/folders/mirror';
+import { hiderFor, survey } from '../../../src/files/folders/readable';
 import { findUnshareable } from '../../../src/files/folders/shared';
+import { walk } from '../../../src/files/host/tree';
+import { HostWatcher } from '../../../src/files/host/watcher';
 import { writeFiles } from '../../support/fixture';
 
 const RULES = { hide: ['*.csv'], hold: ['reviewed'], private: [] };
@@ -89,5 +94,76 @@ describe('a folder to write', () => {
     expect(await write('code/lib/.vscode/tasks.json')).toContain('review');
     expect(await write('code/lib/people.csv')).toContain('hidden');
     expect(await write('code/other/a')).toContain('outside the project');
+  });
+});
+
+describe('a folder to read', () => {
+  const hides = hiderFor(['*.csv'], []);
+  const limits = { files: 20, bytes: 1000 };
+
+  test('hides as the project does, but for packages and for what is named', () => {
+    const named = hiderFor([], ['.env.test', 'sub', '.aws/config']);
+    const paths = ['.env', '.env.test', 'sub/.env', '.aws', '.aws/config', '.aws/credentials', 'node_modules/a/ca.pem'];
+    expect(paths.filter(named)).toEqual(['.env', 'sub/.env', '.aws/credentials']);
+    expect(['node_modules/a/b.csv', '.env.example'].filter(hides)).toEqual(['node_modules/a/b.csv']);
+  });
+
+  test('has only its largest entries and its packages mounted, with masks', async () => {
+    writeFiles(root, {
+      '.env': '',
+      'src/a': 'a',
+      'big/blob': 'x'.repeat(2000),
+      'big/.env': '',
+      'node_modules/b.csv': '',
+    });
+    expect(await survey(root, hides, true, limits)).toEqual({
+      large: ['big'],
+      packages: ['node_modules'],
+      masked: ['big/.env', 'node_modules/b.csv'].map((path) => ({ path, kind: 'file' })),
+    });
+    writeFiles(root, Object.fromEntries(Array.from({ length: 80 }, (_, n) => [n, ''])));
+    expect(await survey(root, hides, false, limits)).toMatchObject({ large: [''], masked: [{ path: '.env' }, {}] });
+  });
+
+  test('stops being copied when it outgrows its bound', async () => {
+    writeFiles(root, { blob: 'x'.repeat(2000) });
+    const mirror = new Mirror({ source: root, target: join(top, 'mirror'), hides, mounted: [], limits });
+    await mirror.update();
+    expect([mirror.outgrown, [...walk(join(top, 'mirror'))]]).toEqual([true, []]);
+  });
+
+  test('is mirrored whole, less its hidden files, after any edits', async () => {
+    const path = fc
+      .array(fc.constantFrom('a', 'b', '.env'), { minLength: 1, maxLength: 3 })
+      .map((names) => names.join('/'));
+    const step = fc.tuple(fc.constantFrom('write', 'write', 'move', 'remove', 'link', 'update'), path, path);
+    const contents = (folder: string) =>
+      [...walk(folder)].map(([name, { kind, id }]) => [
+        name,
+        kind === 'file' ? readFileSync(join(folder, name), 'utf8') : id,
+      ]);
+    let writes = 100;
+    const follows = fc.asyncProperty(fc.array(step, { minLength: 5, maxLength: 20 }), async (steps) => {
+      const [source, target] = [mkdtempSync(join(top, 'source-')), mkdtempSync(join(top, 'target-'))];
+      const mirror = new Mirror({ source, target, hides, mounted: [], limits: { files: 100, bytes: 1000 } });
+      const watcher = new HostWatcher(source, join(top, 'cookies'));
+      mirror.watchWith(watcher);
+      await mirror.update();
+      for (const [act, one, other] of steps) {
+        if (act === 'update') await mirror.update();
+        try {
+          if (act === 'write') writeFiles(source, { [one]: String(writes++) });
+          if (act === 'move') renameSync(join(source, one), join(source, other));
+          if (act === 'remove') rmSync(join(source, one), { recursive: true });
+          if (act === 'link') symlinkSync(other, join(source, one));
+        } catch {
+          // Not every step is possible.
+        }
+      }
+      await mirror.update();
+      watcher.close();
+      expect(contents(target)).toEqual(contents(source).filter(([name]) => !hides(name!)));
+    });
+    await fc.assert(follows, { seed: 7, numRuns: 40 });
   });
 });

@@ -3,6 +3,7 @@ import { relative, resolve } from 'node:path';
 import { isWithin, userHome, type WorkspacePaths } from '../../../base/paths';
 import { statePath } from '../../../base/stored';
 import { lastShared } from '../../../files/sync/shared-files';
+import { hiderFor } from '../../../files/folders/readable';
 import { gatedPaths } from '../../../files/folders/gated';
 import { createClassifier, isDotenv } from '../../../files/rules/patterns';
 import type { Policy } from '../../../policy/types';
@@ -40,6 +41,8 @@ export function explainPath(
     const there: Policy = { ...policy, files: { ...files, mode: 'gated', private: [], share: [] } };
     if (gated) return explainPath(there, absolute, gatedPaths(paths, gated), home);
     const granted = files.read.find((folder) => isWithin(folder, absolute));
+    if (granted && !files.read.includes(absolute) && hiderFor(files.hide, [])(relative(granted, absolute)))
+      return { verdict: 'blocked', title: 'Hidden', reason: 'Hidden files stay out of readable folders too.' };
     if (granted) return { verdict: 'limited', title: 'Read-only', reason: `${granted} is one of the readable paths.` };
     const reason =
       'It is outside the project, and no readable path covers it. Only system tools and toolchains are shown.';

@@ -88,7 +88,7 @@ export const FILES = {
   }),
   'files.read': hostPaths({
     label: 'Readable paths',
-    help: 'Paths outside the project that commands may read.',
+    help: 'Paths outside the project that commands may read. Hidden files in them stay out.',
     hover: 'Paths on your computer that the sandbox may read, such as "~/datasets".',
     noun: 'readable path',
     example: '~/datasets',
