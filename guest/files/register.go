@@ -50,6 +50,7 @@ func Register(server *wire.Server) {
 	wire.Stream(server, protocol.FilesWrite, serial(all, (*service).write))
 	wire.Stream(server, protocol.FilesBusy, serial(all, (*service).busy))
 	wire.Stream(server, protocol.FilesFetch, serial(all, (*service).fetch))
+	wire.Stream(server, protocol.FilesRead, serial(all, (*service).read))
 	wire.Stream(server, protocol.FilesPack, pack)
 	server.CountsForSettled(all.settled)
 }
@@ -60,7 +61,7 @@ func (s *service) settled() bool {
 		return false
 	}
 	defer s.mu.Unlock()
-	return s.tree == nil || s.tree.watch.isQuiet() && unix.Access(s.markerPath(), unix.F_OK) == nil
+	return s.tree == nil || s.tree.watch.isQuiet() && s.tree.packages.isQuiet() && unix.Access(s.markerPath(), unix.F_OK) == nil
 }
 
 // announce tells the host, once for each collection, that there is something to collect.
@@ -82,8 +83,13 @@ func (s *service) announce() {
 func (s *service) open(params protocol.OpenParams, stream *wire.Duplex) error {
 	if s.tree != nil {
 		s.tree.watch.close()
+		s.tree.packages.close()
 	}
-	t := &tree{root: s.root, top: &node{}, watch: newWatcher(s.wake), rules: params.Skip, checked: time.Now()}
+	packages, err := newPackages(s.root, params.Skip)
+	if err != nil {
+		return err
+	}
+	t := &tree{root: s.root, top: &node{}, watch: newWatcher(s.wake, nil), packages: packages, rules: params.Skip, checked: time.Now()}
 	s.tree, s.marker, s.maxBytes, s.unconfirmed = t, params.Marker, params.MaxBytes, nil
 	for _, source := range append(params.Skip.Patterns, params.Skip.Git) {
 		pattern, err := regexp.Compile(source)
@@ -173,18 +179,12 @@ func (s *service) collect(params protocol.CollectParams, stream *wire.Duplex) er
 	if s.tree == nil {
 		return errClosed
 	}
-	var again []string
-	if params.Repeat {
-		again = s.unconfirmed
+	again, err := readPaths(stream)
+	if err != nil {
+		return err
 	}
-	for {
-		path, _, _, err := readEntry(stream)
-		if err == io.EOF {
-			break
-		} else if err != nil {
-			return err
-		}
-		again = append(again, path)
+	if params.Repeat {
+		again = append(s.unconfirmed, again...)
 	}
 	s.unconfirmed = nil
 	s.announced.Store(false)
@@ -205,7 +205,11 @@ func (s *service) collect(params protocol.CollectParams, stream *wire.Duplex) er
 		_ = removeAll(s.markerPath())
 		_ = s.writeMarker()
 	}
-	return out.done(protocol.FilesSummary{Scanning: s.tree.watch.blind})
+	summary := protocol.FilesSummary{Scanning: s.tree.watch.blind}
+	if !params.Live {
+		summary.Packages = s.tree.packages.take()
+	}
+	return out.done(summary)
 }
 
 func (s *service) write(params protocol.WriteParams, stream *wire.Duplex) error {

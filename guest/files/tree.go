@@ -36,6 +36,7 @@ type tree struct {
 	root     string
 	top      *node
 	watch    *watcher
+	packages *packages
 	rules    protocol.SkipRules
 	git      *regexp.Regexp
 	patterns []*regexp.Regexp
@@ -110,6 +111,7 @@ func (p *pass) visit(above *node, at int, name, path string, t touch, deep bool)
 			_ = unix.Unlink(p.absolute(path))
 		}
 		p.forget(above, path, func(string, entry) {})
+		p.packages.meet(path, p.opening, t)
 		return
 	}
 	found, changedAt, err := look(at, name)

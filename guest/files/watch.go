@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"os"
+	"regexp"
 	"strings"
 	"sync"
 	"time"
@@ -42,10 +43,12 @@ type watcher struct {
 	// Some folder could not be watched, so only a scan finds every change.
 	blind bool
 	wake  chan<- struct{}
+	// Paths whose events count for nothing.
+	ignored *regexp.Regexp
 }
 
-func newWatcher(wake chan<- struct{}) *watcher {
-	w := &watcher{buffer: make([]byte, 64<<10), folders: map[int]string{}, touched: map[string]touch{}, wake: wake}
+func newWatcher(wake chan<- struct{}, ignored *regexp.Regexp) *watcher {
+	w := &watcher{buffer: make([]byte, 64<<10), folders: map[int]string{}, touched: map[string]touch{}, wake: wake, ignored: ignored}
 	var err error
 	if w.fd, err = unix.InotifyInit1(unix.IN_NONBLOCK | unix.IN_CLOEXEC); err != nil {
 		w.fd, w.blind = -1, true
@@ -110,6 +113,9 @@ func (w *watcher) drain() {
 			name := bytes.TrimRight(rest[unix.SizeofInotifyEvent:end], "\x00")
 			rest = rest[end:]
 			w.overflow = w.overflow || mask&unix.IN_Q_OVERFLOW != 0
+			if mask&unix.IN_IGNORED != 0 {
+				delete(w.folders, wd)
+			}
 			if parent, ok := w.folders[wd]; ok && len(name) > 0 {
 				w.mark(join(parent, string(name)), touch{
 					written:  mask&unix.IN_ATTRIB == 0,
@@ -122,6 +128,9 @@ func (w *watcher) drain() {
 }
 
 func (w *watcher) mark(path string, t touch) {
+	if w.ignored != nil && w.ignored.MatchString(path) {
+		return
+	}
 	old := w.touched[path]
 	since := t.at
 	for _, earlier := range []time.Time{t.since, old.since} {
@@ -150,6 +159,21 @@ func (w *watcher) isQuiet() bool {
 	defer w.mu.Unlock()
 	w.drain()
 	return len(w.touched) == 0 && !w.overflow && !w.blind
+}
+
+func (w *watcher) hasEvents() bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.drain()
+	return len(w.touched) > 0 || w.overflow
+}
+
+// hasRoom makes the watcher blind once it has that many watches.
+func (w *watcher) hasRoom(budget int) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.blind = w.blind || len(w.folders) >= budget
+	return len(w.folders) < budget
 }
 
 // take hands over the paths that have been still, or restless, for a while, and whether events were lost.

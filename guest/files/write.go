@@ -308,7 +308,11 @@ func (b *batch) removeFolder(op operation) error {
 func (b *batch) remember(path string, written entry) {
 	parent, name := split(path)
 	above := b.find(parent)
-	if above == nil || above.children == nil || b.skips(path) {
+	if above == nil || above.children == nil {
+		return
+	}
+	if b.skips(path) {
+		b.packages.meet(path, false, touch{replaced: true})
 		return
 	}
 	if known := above.children[name]; known != nil && known.kind == written.kind {

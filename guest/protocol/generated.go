@@ -189,6 +189,7 @@ var (
 	FilesWrite   = Stream[WriteParams]{"/files/write"}
 	FilesBusy    = Stream[struct{}]{"/files/busy"}
 	FilesFetch   = Stream[FetchParams]{"/files/fetch"}
+	FilesRead    = Stream[ReadParams]{"/files/read"}
 	FilesPack    = Stream[PackParams]{"/files/pack"}
 	FilesChanged = Event[struct{}]{"files"}
 )
@@ -199,6 +200,7 @@ type FilesSummary struct {
 	Free     int64         `json:"free,omitempty"`
 	Status   int           `json:"status,omitempty"`
 	Failures []EditFailure `json:"failures,omitempty"`
+	Packages []string      `json:"packages,omitempty"`
 }
 
 type Finding struct {
@@ -342,6 +344,8 @@ const MaxRelayFrame = 262144
 
 const MaxStreams = 2000
 
+const MaxTouchedPackages = 2000
+
 const MaxUnserved = 4
 
 var (
@@ -389,6 +393,11 @@ type ProcessLimit struct {
 }
 
 const ProxyAddress = "127.0.0.1:61080"
+
+type ReadParams struct {
+	What string `json:"what"`
+	Room int64  `json:"room"`
+}
 
 const (
 	ReadsSeenLease   = "lease"
@@ -442,6 +451,8 @@ type SkipRules struct {
 	Patterns []string            `json:"patterns"`
 	Except   []string            `json:"except"`
 	Git      string              `json:"git"`
+	Packages string              `json:"packages"`
+	Caches   string              `json:"caches"`
 }
 
 type SnapshotRequest struct {

@@ -55,6 +55,10 @@ export async function runAttached(
   }
 }
 
+export function ownsTerminal(): boolean {
+  return [0, 1, 2].every(isatty) && !isBackgroundJob();
+}
+
 /** The kernel stops a job that reads its terminal from the background, as after `&`, whether or not it needs input. */
 function isBackgroundJob(): boolean {
   const [, , group, , , foreground] = statFields('self') ?? [];

@@ -1,5 +1,6 @@
-import { runAttached } from './attach';
+import { ownsTerminal, runAttached } from './attach';
 import { cliContext, type GlobalFlags } from './context';
+import { askAboutPackages } from './packages';
 
 /**
  * Reads `[--tier T] [--policy FILE] [--workspace DIR] [--] PROGRAM ARG...`, where all that follows the program is the
@@ -20,5 +21,7 @@ export function parseRunArguments(args: string[]): { flags: GlobalFlags; argv: s
 
 export async function runProgram(flags: GlobalFlags, argv: string[]): Promise<number> {
   const { client, cwd } = cliContext(flags);
-  return (await runAttached(client, { what: { argv }, cwd, origin: 'cli' })).status;
+  const { status, packagesDiffer } = await runAttached(client, { what: { argv }, cwd, origin: 'cli' });
+  if (packagesDiffer && ownsTerminal()) await askAboutPackages(client);
+  return status;
 }

@@ -1,7 +1,7 @@
 import * as vscode from 'vscode';
 import { errnoOf, messageOf } from '../base/errors';
 import { formatBytes, plural } from '../base/text';
-import type { Notices } from '../control/api';
+import { offerPackages } from './packages';
 import { confirm } from './ui/confirm';
 import type { Connection } from './workspace/connection';
 import type { Models } from './workspace/model';
@@ -12,9 +12,7 @@ import { inWorkspace } from './workspace/workspaces';
 
 /** The sandbox's copy of the project: taking a private folder out of it, its size, and starting afresh. */
 export function activateStorage(services: Services, models: Models): void {
-  services.workspaces.each((connection) => [
-    connection.on('copyOutOffer', (offer) => void services.attempt(() => offerCopyOut(services, connection, offer))),
-  ]);
+  services.workspaces.each((connection) => offerPackages(services, connection));
 
   services.command('bulkhead.copyOut', async (argument?: unknown) => {
     const connection = await services.workspaces.choose(argument);
@@ -63,24 +61,6 @@ export function activateStorage(services: Services, models: Models): void {
       placeHolder: 'Choose what to delete. Your project is not touched.',
     });
     if (picked) await reset(picked.connection, picked.history);
-  });
-}
-
-async function offerCopyOut(
-  services: Services,
-  connection: Connection,
-  { folder, lockFile }: Notices['copyOutOffer'],
-): Promise<void> {
-  const settings = vscode.workspace.getConfiguration('bulkhead');
-  if (!settings.get('offerCopyOut')) return;
-  // An install that has just gone looking for keys is the last thing to invite onto the host.
-  if ((await connection.client.call('alerts.list')).some(({ severity }) => severity === 'serious')) return;
-  const text =
-    `${lockFile} changed, and the new packages are only in the sandbox. ` +
-    `Copy ${folder} out for your editor’s tools? They may then run that code outside the sandbox.`;
-  services.notify('info', inWorkspace(connection, text), {
-    'Copy Out': () => copyOut(services, connection, folder),
-    'Don’t Ask Again': () => settings.update('offerCopyOut', false, true),
   });
 }
 

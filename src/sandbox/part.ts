@@ -30,6 +30,8 @@ export interface Command extends Requester {
   startedAt: Date;
   /** At its end the guest said that it had no changed file and no finding, so it need not be asked. */
   settled?: boolean;
+  /** It installed packages, and the user has not said whether those come back. */
+  packagesDiffer?: boolean;
 }
 
 /** A guest that is up, and confirmed to run where it should. */
@@ -61,6 +63,8 @@ export interface Workspace {
   broadcast<Type extends keyof Notices>(type: Type, data: Notices[Type]): void;
   /** Whether an editor is listening that can put a question to the user. */
   canAsk(): boolean;
+  /** Whether one is open, counting all that the guest has seen until now. */
+  hasSeriousAlert(): Promise<boolean>;
   log(text: string): void;
 }
 

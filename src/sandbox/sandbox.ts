@@ -188,8 +188,8 @@ export class Sandbox {
       ...launched.notes,
       ...this.parts.flatMap((part) => part.notes?.() ?? []),
     ];
-    const { mode } = this.policy.files;
-    return { tier, image: launched.image, kernel: facts.kernel, mode, startMs: this.startMs, notes };
+    const { mode, packages } = this.policy.files;
+    return { tier, image: launched.image, kernel: facts.kernel, mode, packages, startMs: this.startMs, notes };
   }
 
   explainLoss(): Promise<BulkheadError> {

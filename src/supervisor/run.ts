@@ -88,7 +88,12 @@ export class Run {
       }
       const status = this.timedOut ? TIMED_OUT_STATUS : outcome.status;
       await this.finish(sandbox, { status });
-      return { status, commandId: this.commandId, collected: outcome.collected };
+      return {
+        status,
+        commandId: this.commandId,
+        collected: outcome.collected,
+        packagesDiffer: command.packagesDiffer,
+      };
     } catch (error) {
       const cause = await causeOf(error, lease);
       if (!this.timedOut || !lease.ending.aborted) throw cause;

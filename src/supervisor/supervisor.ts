@@ -65,6 +65,10 @@ export function createSupervisor(paths: WorkspacePaths, leave: () => Promise<voi
       if (type === 'held') events.holdsChanged();
     },
     canAsk: () => subscribers.canAsk,
+    async hasSeriousAlert() {
+      await keeper.sandbox?.part(WatchPart)?.collect();
+      return events.hasSerious();
+    },
     log(text) {
       console.error(`${new Date().toISOString()} ${printable(text, 4000)}`);
       subscribers.broadcast('log', { text });

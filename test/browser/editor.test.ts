@@ -326,20 +326,23 @@ describeInEditor('the installed extension', (openEditor) => {
       expect((await box.run('cat src/file3.js')).stdout).toBe('3');
     });
 
-    test('a changed lock file offers to copy the packages out, but not after a serious alert', async () => {
+    test('an install asks once whether packages come back, but not after a serious alert', async () => {
       const install = (n: number) => `mkdir -p node_modules; echo ${n} | tee node_modules/lib.js > package-lock.json`;
       await run(`cat ~/.ssh/id_rsa >/dev/null; ${install(1)}`);
       await editor.notification('id_rsa');
       await expect.poll(isRed).toBe(true);
       await editor.command('bulkhead.dismissAllAlerts');
       await expect.poll(isRed).toBe(false);
-      expect(await isTold('package-lock.json changed')).toBe(false);
+      expect(await isTold('Bring packages')).toBe(false);
 
       await box.run(install(2));
-      await editor.notification('package-lock.json changed');
+      await editor.notification('run their code outside the sandbox');
+      await editor.screenshot('packages-question');
       expect(exists('node_modules/lib.js')).toBe(false);
-      await editor.clickNotification('package-lock.json changed', 'Copy Out');
+      await editor.clickNotification('Bring packages', 'Always');
       await expect.poll(() => exists('node_modules/lib.js') && box.read('node_modules/lib.js')).toBe('2\n');
+      await box.run(install(3));
+      expect([box.read('node_modules/lib.js'), await isTold('Bring packages')]).toEqual(['3\n', false]);
     });
 
     test('a planted command that posts a file is blocked, and its alert stops the sandbox', async () => {

@@ -13,6 +13,7 @@ const onHost = (path: string) => lstatSync(join(box.root, path), { throwIfNoEntr
 beforeAll(async () => {
   box = await createFixture({
     git: true,
+    policy: { files: { packages: 'private' } },
     files: {
       '.gitignore': '.env\n.venv\nnode_modules\ndist\n',
       'notes.txt': 'first\n',

@@ -45,7 +45,14 @@ export function addFileCommands(program: Command): void {
   ).action(async (id: string | undefined, _flags: unknown, command: Command) => {
     const result = await contextOf(command).client.call('files.undo', { id });
     const removed = new Set(result.removed);
-    for (const path of result.restored) print(`${removed.has(path) ? 'removed ' : 'restored'} ${printable(path)}`);
+    // An install has thousands of files.
+    const packages = new Map<string, number>();
+    for (const path of result.restored) {
+      const folder = /^(.*?\/)??(node_modules|\.venv)(?=\/)/.exec(path)?.[0];
+      if (folder) packages.set(folder, (packages.get(folder) ?? 0) + 1);
+      else print(`${removed.has(path) ? 'removed ' : 'restored'} ${printable(path)}`);
+    }
+    for (const [folder, count] of packages) print(`restored ${printable(folder)} (${plural(count, 'file')})`);
     for (const path of result.kept) print(`kept     ${printable(path)} (it was changed again later)`);
     for (const path of result.waiting ?? []) print(`waiting  ${printable(path)} (it is open for writing)`);
     const extent =

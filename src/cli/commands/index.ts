@@ -10,6 +10,7 @@ import { addEventCommands } from './events';
 import { addFileCommands } from './files';
 import { addHostCommands } from './host';
 import { addNetworkCommands } from './network';
+import { addPackagesCommand } from './packages';
 import { addPolicyCommands } from './policy';
 import { addPortCommands } from './ports';
 import { addSandboxCommands } from './sandbox';
@@ -25,6 +26,7 @@ export function createProgram(): Command {
   for (const add of [
     addSandboxCommands,
     addFileCommands,
+    addPackagesCommand,
     addEventCommands,
     addPolicyCommands,
     addNetworkCommands,

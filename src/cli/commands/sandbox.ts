@@ -3,11 +3,13 @@ import { BUILD } from '../../base/build';
 import { plural, printable } from '../../base/text';
 import { loadPolicy } from '../../policy/layers/load';
 import type { Status } from '../../control/api/core';
+import type { PackagesRule } from '../../control/api/files';
 import { supervisorProcess } from '../../control/client/silence';
 import { isNewer } from '../../control/versions';
 import { runAttached } from '../attach';
 import { exitWhenFlushed } from '../outputs';
 import { feedback, type CliContext, type GlobalFlags } from '../context';
+import { PACKAGES_RULES } from '../packages';
 import { contextOf, workspaceCommand } from '../program';
 import { runProgram } from '../run';
 
@@ -44,17 +46,34 @@ export function addSandboxCommands(program: Command): void {
   );
 }
 
-type ShownStatus = Omit<Status, 'supervisor'> & { supervisor?: Status['supervisor']; tier?: string };
+type ShownStatus = Omit<Status, 'supervisor'> & {
+  supervisor?: Status['supervisor'];
+  tier?: string;
+  packages?: PackagesRule;
+};
 
 /** Asking starts nothing. */
 async function currentStatus({ client, paths, choice }: CliContext): Promise<ShownStatus> {
   const running = (await client.isRunning()) ? await client.call('status') : undefined;
-  if (running?.sandbox) return { ...running, tier: running.sandbox.tier };
+  if (running?.sandbox) return { ...running, tier: running.sandbox.tier, packages: packagesUnder(running.sandbox) };
   const { policy, pending } = loadPolicy(paths, choice);
-  return { workspace: paths.root, state: 'stopped', commands: [], pending, ...running, tier: policy.tier };
+  return {
+    workspace: paths.root,
+    state: 'stopped',
+    commands: [],
+    pending,
+    ...running,
+    tier: policy.tier,
+    packages: packagesUnder(policy.files),
+  };
 }
 
-function describe({ workspace, state, tier, sandbox, commands, pending, supervisor }: ShownStatus): string {
+/** In direct mode there is nothing to come back. */
+function packagesUnder({ mode, packages }: { mode: string; packages?: PackagesRule }): PackagesRule | undefined {
+  return mode === 'direct' ? undefined : packages;
+}
+
+function describe({ workspace, state, tier, packages, sandbox, commands, pending, supervisor }: ShownStatus): string {
   const rows: Array<[string, string | undefined]> = [
     ['Workspace', workspace],
     ['Sandbox', state],
@@ -62,6 +81,7 @@ function describe({ workspace, state, tier, sandbox, commands, pending, supervis
     ['Image', sandbox?.image === 'host' ? "none: your computer's own tools" : sandbox?.image],
     ['Kernel', sandbox?.kernel],
     ['Files', sandbox?.mode],
+    ['Packages', packages && PACKAGES_RULES[packages]],
     ['Supervisor', supervisor && `process ${supervisor.pid}, version ${supervisor.build.version}`],
     [
       'Update',

@@ -59,6 +59,8 @@ export interface RunResult {
   status: number;
   commandId: string;
   collected?: string;
+  /** It installed packages, and the user has not said whether those come back. */
+  packagesDiffer?: boolean;
 }
 
 export interface CommandSummary {
@@ -73,6 +75,7 @@ export interface SandboxSummary {
   image: string;
   kernel: string;
   mode: Policy['files']['mode'];
+  packages?: Policy['files']['packages'];
   startMs: number;
   /** What is not enforced here, in plain words. */
   notes: string[];

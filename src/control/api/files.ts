@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import type { OwnInstall } from '../../files/sync/packages/own-install';
 import type { ChangeKind, Comparison, Undone } from '../../files/types';
 import { takes, textByName, type Signatures } from './define';
 
@@ -29,6 +30,9 @@ export interface HistoryEntry {
   undone: boolean;
 }
 
+const packagesRule = z.enum(['ask', 'sync', 'private']);
+export type PackagesRule = z.infer<typeof packagesRule>;
+
 const paths = z.array(z.string()).optional();
 const id = z.string().optional();
 
@@ -49,6 +53,8 @@ export const FILE_METHODS = {
   'files.copyOut': takes({ folder: z.string() }).gives<{ files: number }>(),
   /** Lets a hidden file in as it is, for this workspace. */
   'files.show': takes({ path: z.string() }).gives<{ path: string }>(),
+  /** Saves `files.packages` for this workspace, and gives the folders that came back for that. */
+  'files.packages': takes({ rule: packagesRule }).gives<{ folders: string[] }>(),
   'files.usage': takes({}).gives<{ copyBytes: number; homeBytes: number; undoBytes: number }>(),
   /**
    * Stops the sandbox and deletes its copy and home. With `history`, the undo store too. With `mayLose`, it refuses, as
@@ -64,6 +70,7 @@ export type FileMethods = Signatures<typeof FILE_METHODS>;
 export interface FileNotices {
   held: HeldChange[];
   history: HistoryEntry;
-  /** A lock file changed, so the host's own copy of this private folder is out of date. */
-  copyOutOffer: { folder: string; lockFile: string };
+  /** A command installed packages, and the user has not said whether those come back. */
+  packagesDiffer: { folders: string[] };
+  ownInstallOffer: OwnInstall;
 }

@@ -166,6 +166,9 @@ export const PRIVATE: readonly PrivateRow[] = [
   ).map((row) => ({ ...row, follows: false })),
 ];
 
+/** What tools keep among installed packages as they run, and make again by themselves. */
+export const PACKAGE_CACHES = /(^|\/)(__pycache__|node_modules\/\.(cache|tmp|vite|vite-temp|vitest|astro))(\/|$)/;
+
 // HFS+ skips these when it compares names.
 const IGNORABLE = /[\u200c-\u200f\u202a-\u202e\u206a-\u206f\ufeff]/g;
 const PLAIN = /^[ -9;-[\]-~]*$/;

@@ -4,7 +4,7 @@ import type { SkipRules } from '../../guest-link/protocol';
 import type { Policy } from '../../policy/types';
 import { lookAt } from '../host/tree';
 import { isAtOrBelow, nameOf, parentOf, SCRATCH } from '../names';
-import { createClassifier, foldPath, PRIVATE, type Classifier } from './patterns';
+import { createClassifier, foldPath, PACKAGE_CACHES, PRIVATE, type Classifier } from './patterns';
 
 /** A `synced` path crosses both ways, a `followed` one only inward, and one that is `apart` never. */
 export type Place = 'synced' | 'followed' | 'apart';
@@ -28,7 +28,7 @@ export class Scope {
     private readonly root: string,
     readonly rules: Policy['files'],
     /** Whether packages installed on the host can run inside. */
-    private readonly follows: boolean,
+    readonly follows: boolean,
   ) {
     this.classifier = createClassifier(rules);
     this.mounted = rules.read
@@ -71,6 +71,7 @@ export class Scope {
   skipRules(): SkipRules {
     const nested = PRIVATE.filter(({ pattern }) => pattern.includes('/'));
     const named = PRIVATE.filter((row) => !nested.includes(row));
+    const packages = PRIVATE.filter(({ follows }) => follows).map(({ pattern }) => literal(pattern));
     return {
       names: { ...Object.fromEntries(named.map((row) => [row.pattern, row.beside ?? []])), [SCRATCH]: [] },
       git: GIT_INTERNALS,
@@ -80,6 +81,8 @@ export class Scope {
         ...this.rules.private.flatMap(globSource),
       ],
       except: [...this.trackedFolders],
+      packages: this.follows ? `(^|/)(${packages.join('|')})$` : '',
+      caches: PACKAGE_CACHES.source,
     };
   }
 }

@@ -32,6 +32,10 @@ export const skipRules = z.object({
   except: z.array(z.string()),
   /** Below a `.git`, where a branch may have any name, only this pattern applies, to the rest of the path. */
   git: z.string(),
+  /** The skipped paths that hold installed packages, whose changes are noted. Empty for none. */
+  packages: z.string(),
+  /** What is in those, and is no package. */
+  caches: z.string(),
 });
 export type SkipRules = z.infer<typeof skipRules>;
 
@@ -71,6 +75,16 @@ export const fetchParams = z.object({
   folder: z.string(),
   room: int64,
 });
+export const readParams = z.object({
+  /** A `listing` describes all at or below each path. A `digest` has a file's SHA-256 in the place of a link's target. */
+  what: z.enum(['listing', 'digest', 'content']),
+  room: int64,
+});
+export type ReadParams = z.infer<typeof readParams>;
+
+/** With more touched paths than this, the guest names their folders. */
+export const MAX_TOUCHED_PACKAGES = 2000;
+
 export const packParams = z.object({ env: z.array(z.string()) });
 
 export const editFailure = z.object({ index: z.int().min(0), error: z.string().max(1024) });
@@ -84,6 +98,8 @@ export const filesSummary = z.object({
   /** Git's, after a pack. */
   status: z.int().default(0),
   failures: z.array(editFailure).optional(),
+  /** After a collection that is not live: at or below these paths, installed packages may have changed. */
+  packages: z.array(z.string().max(4096)).max(MAX_TOUCHED_PACKAGES).optional(),
 });
 export type FilesSummary = z.infer<typeof filesSummary>;
 
@@ -93,6 +109,7 @@ export const FILES = {
   write: { path: '/files/write', params: writeParams },
   busy: { path: '/files/busy', params: empty },
   fetch: { path: '/files/fetch', params: fetchParams },
+  read: { path: '/files/read', params: readParams },
   pack: { path: '/files/pack', params: packParams },
   changed: { type: 'files', data: empty },
 };

@@ -3,7 +3,6 @@ import { messageOf } from '../../base/errors';
 import { gatePath } from '../../base/stored';
 import { refuseSharing } from '../../files/folders/shared';
 import { CopyState } from '../../files/sync/copy-state';
-import { staleFolders } from '../../files/sync/private-folders';
 import { Gate } from '../../files/sync/gate';
 import { GuestFiles } from '../../files/sync/transport/guest-files';
 import { HostSide } from '../../files/sync/host-side';
@@ -17,6 +16,7 @@ import type { Author, Reporter } from '../../files/types';
 import { FILES } from '../../guest-link/protocol';
 import type { CopyPlace } from '../../tiers/tier';
 import type { Command, Requester, StartedGuest, Workspace } from '../part';
+import { PackageFlow } from './files-packages';
 import type { GitIgnore } from './git-settings';
 import { Repos } from '../../files/git/repos';
 
@@ -51,6 +51,7 @@ export function hostSideFor(workspace: Workspace, store: Store, place: CopyPlace
 /** Drives the gate of one running sandbox: at each barrier, and in between whenever either side stirs. */
 export class Flow {
   readonly gate: Gate;
+  readonly packages: PackageFlow;
   private readonly watcher: HostWatcher;
   private readonly stopListening: () => void;
   private readonly landed: LandedFiles;
@@ -81,9 +82,10 @@ export class Flow {
       quickSeed: () => (launched.localCopy === undefined ? undefined : localSeed(launched.localCopy)),
       landed: (paths, reporter) => {
         this.landed.record(paths, reporter);
-        staleFolders(root, paths).forEach((offer) => workspace.broadcast('copyOutOffer', offer));
+        this.packages.landed(paths);
       },
     });
+    this.packages = new PackageFlow(workspace, this.gate);
     this.stopListening = guest.on(FILES.changed, () => {
       this.guestStirred = true;
       this.stir();
@@ -112,10 +114,19 @@ export class Flow {
       const reporter = this.reporterOf(command);
       try {
         await this.gate.close(reporter, this.workspace.runningCommands().length > 1, command.settled);
+        if (await this.packages.after(reporter)) command.packagesDiffer = true;
       } finally {
         this.closeEntry(reporter.author);
       }
       this.tellNotes(reporter);
+    });
+  }
+
+  bringPackagesBack(requester: Requester): Promise<string[]> {
+    return this.turns.take(async () => {
+      const reporter = reporterFor(this.workspace, { id: 'packages', line: 'bulkhead packages sync' }, requester);
+      await this.gate.open(reporter);
+      return this.packages.catchUp(reporter).finally(() => this.closeEntry(reporter.author));
     });
   }
 
@@ -130,6 +141,7 @@ export class Flow {
         if (wasRunning && this.sandbox.guest.alive) await this.gate.detach(reporterFor(this.workspace, BACKGROUND));
       } finally {
         this.watcher.close();
+        this.packages.end();
         this.closeEntry(BACKGROUND);
       }
     });

@@ -26,14 +26,14 @@ export function folderView<Whole extends Workspace>(whole: Whole, root: string, 
   const name = nameFrom(whole.paths, root);
   const view: Partial<Workspace> = {
     paths: gatedPaths(whole.paths, root),
-    policy: () => ({ ...whole.policy(), files: rules() }),
+    policy: () => ({ ...whole.policy(), files: { ...rules(), packages: whole.policy().files.packages } }),
     runningCommands: () => whole.runningCommands().map((command) => within(name, command)),
     record({ reason, path, paths, ...event }, command) {
       const moved = { path: path && `${name}/${path}`, paths: paths?.map((each) => `${name}/${each}`) };
       whole.record({ ...event, ...moved, reason: inFolder(name, reason) }, command);
     },
-    // Only the project's own private folders are offered for copying out.
-    broadcast: (type, data) => void (type === 'copyOutOffer' || whole.broadcast(type, data)),
+    // The editor would run that install in the project.
+    broadcast: (type, data) => void (type === 'ownInstallOffer' || whole.broadcast(type, data)),
   };
   return { ...whole, ...view };
 }

@@ -82,7 +82,7 @@ export class FilesPart implements Part {
   }
 
   notes(): string[] {
-    return this.flow ? [...this.flow.notes(), ...this.flow.gate.copy.masks.notes()] : [];
+    return this.flow ? [...this.flow.notes(), ...this.flow.packages.notes(), ...this.flow.gate.copy.masks.notes()] : [];
   }
 
   /** For whatever changes the copy's records behind its back. */

@@ -34,6 +34,10 @@ export class WatchPart implements Part {
     await this.watch?.collect(settled);
   }
 
+  async collect(): Promise<void> {
+    await this.watch?.collect();
+  }
+
   notes(): string[] {
     return this.watch ? blindSpots(this.workspace.policy().alerts.watch, this.watch.coverage) : [];
   }

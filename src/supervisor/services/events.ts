@@ -90,6 +90,10 @@ export class EventService {
     if (this.board.list().some(({ verdict }) => verdict === 'held')) this.changed();
   }
 
+  hasSerious(): boolean {
+    return this.list().some(({ severity }) => severity === 'serious');
+  }
+
   notes(): string[] {
     return [
       ...(this.journal.fault

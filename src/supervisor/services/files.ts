@@ -5,7 +5,7 @@ import { gatePath, statePath } from '../../base/stored';
 import { printable } from '../../base/text';
 import { below } from '../../files/names';
 import { CopyState } from '../../files/sync/copy-state';
-import { copyOut } from '../../files/sync/private-folders';
+import { copyOut } from '../../files/sync/packages/copy-out';
 import type { UndoEntry } from '../../files/review/history';
 import { digestOf, type Hold } from '../../files/review/holds';
 import { compareHeld, listHeld, selectHeld } from '../../files/review/held-changes';
@@ -30,6 +30,7 @@ import type { FilesPart, LastingFiles } from '../../sandbox/parts/files';
 import { BACKGROUND, reporterFor } from '../../sandbox/parts/files-flow';
 import { LaunchRecord } from '../../sandbox/records';
 import type { ServiceHost } from './host';
+import { choosePackages } from './packages';
 import { showFile } from './shown-files';
 
 export const LISTED = 200;
@@ -76,6 +77,7 @@ export class FileService implements LastingFiles {
         })
         .finally(() => this.watchPostponed()),
     'files.copyOut': ({ folder }, requester) => this.copyOut(folder, requester),
+    'files.packages': ({ rule }, requester) => choosePackages(this.workspace, rule, requester),
     'files.show': ({ path }) => showFile(this.workspace, path),
   };
 

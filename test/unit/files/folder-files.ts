@@ -63,6 +63,7 @@ export function snapshot(root: string, skip = SKIPPED, prefix = '', into = new M
 /** An honest guest on a plain folder. It finds changes by reading everything. */
 export class FolderFiles implements SandboxFiles {
   readonly scanning = false;
+  readonly touchedPackages = new Set<string>();
   private known = new Map<string, Version>();
 
   constructor(
@@ -150,6 +151,17 @@ export class FolderFiles implements SandboxFiles {
     return [...snapshot(this.root, /^$/)]
       .filter(([path]) => isAtOrBelow(folder, path))
       .map(([path, version]) => this.report(path, version));
+  }
+
+  async read(what: 'listing' | 'digest' | 'content', paths: string[]) {
+    const asked = (path: string) => paths.some((top) => (what === 'listing' ? isAtOrBelow(top, path) : top === path));
+    return [...snapshot(this.root, /^$/)]
+      .filter(([path]) => asked(path))
+      .map(([path, version]) =>
+        what === 'content'
+          ? this.report(path, version)
+          : { path, version: what === 'listing' && version.kind === 'file' ? { ...version, id: '' } : version },
+      );
   }
 
   async pack(gitFolder: string, revisions: string[]) {

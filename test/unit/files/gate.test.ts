@@ -1,5 +1,5 @@
 import { afterEach, describe, expect, test, vi } from 'vitest';
-import { copyOut } from '../../../src/files/sync/private-folders';
+import { copyOut } from '../../../src/files/sync/packages/copy-out';
 import { prune, RETENTION } from '../../../src/files/review/retention';
 import { entryAt } from '../../../src/files/host/tree';
 import { numbered } from '../../support/gate';

@@ -76,7 +76,18 @@ export class Rig {
     this.store = new Store(this.host, this.state, { holdsChanged() {}, entryChanged() {} }, hostWriters);
     const scope = new Scope(
       this.host,
-      { mode: 'gated', hide: [], show: [], hold: [], private: [], read: [], share: [], write: [], ...rules },
+      {
+        mode: 'gated',
+        hide: [],
+        show: [],
+        hold: [],
+        private: [],
+        read: [],
+        share: [],
+        write: [],
+        packages: 'ask',
+        ...rules,
+      },
       true,
     );
     const host = new HostSide(new CopyState(this.store, 'test', scope, Repos), this.watcher, limits);

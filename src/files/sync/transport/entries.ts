@@ -4,7 +4,7 @@ import { folderVersion, linkVersion, type Version } from '../../version';
 
 const LATEST_TIME = Date.UTC(2200, 0) * 1000;
 
-/** A path as the guest describes it. A file's version has no id until its content has been read. */
+/** A path as the guest describes it. A file's version has no id until it has been read, here or for a digest. */
 export interface Described {
   path: string;
   version?: Version;
@@ -19,7 +19,7 @@ export function encodeEntry(path: string, version: Version | undefined, flags = 
 }
 
 /** Undefined for what no honest guest sends. Of a mode, only the permission bits are kept. */
-export function decodeEntry(payload: Buffer): Described | undefined {
+export function decodeEntry(payload: Buffer, withDigest = false): Described | undefined {
   const entry = readEntry(payload);
   if (!entry) return undefined;
   const path = decodeName(entry.path);
@@ -38,7 +38,8 @@ export function decodeEntry(payload: Buffer): Described | undefined {
     }
     case 'file': {
       const mtime = Math.min(Math.max(entry.mtime, 0), LATEST_TIME);
-      return size < 0 ? undefined : { path, version: { kind, mode: mode | 0o400, size, mtime, id: '' } };
+      const id = (withDigest && /^[0-9a-f]{64}$/.exec(entry.target.toString())?.[0]) || '';
+      return size < 0 ? undefined : { path, version: { kind, mode: mode | 0o400, size, mtime, id } };
     }
     default:
       return { path, obstacle: kind };

@@ -12,11 +12,13 @@ import {
   OPEN_INSIDE,
   type FilesSummary,
   type OpenParams,
+  type ReadParams,
   type StreamRoute,
   type WriteParams,
 } from '../../../guest-link/protocol';
 import { CHUNK_BYTES, chunksOf } from '../../host/tree';
 import type { CopyLimits } from '../../limits';
+import { isPlainPath } from '../../names';
 import { overdue, pause } from '../../../base/time-slices';
 import type { Edit, EditResult, Reported, SandboxFiles } from './sandbox-files';
 import { roomTaken, runsOf } from '../../host/sparse';
@@ -44,6 +46,7 @@ export interface GuestFilesOptions {
 /** The copy, reached over the guest's stream. */
 export class GuestFiles implements SandboxFiles {
   scanning = false;
+  readonly touchedPackages = new Set<string>();
   private unconfirmed = false;
 
   constructor(private readonly options: GuestFilesOptions) {}
@@ -71,7 +74,9 @@ export class GuestFiles implements SandboxFiles {
     const repeat = this.unconfirmed;
     this.unconfirmed = true;
     const body = request.length > 0 ? [Buffer.concat(request)] : [];
-    const { entries } = await this.receive(FILES.collect, { live, repeat, room: staging.room(root) }, body, true);
+    const params = { live, repeat, room: staging.room(root) };
+    const { entries, packages = [] } = await this.receive(FILES.collect, params, body, true);
+    for (const path of packages) if (isPlainPath(path)) this.touchedPackages.add(path);
     this.unconfirmed = false;
     return entries;
   }
@@ -79,6 +84,15 @@ export class GuestFiles implements SandboxFiles {
   async fetch(folder: string): Promise<Reported[]> {
     const { entries } = await this.receive(FILES.fetch, { folder, room: this.options.staging.room() }, [], true);
     return entries.map((entry) => (entry.obstacle === 'noRoom' ? { path: entry.path, error: noSpace() } : entry));
+  }
+
+  async read(what: ReadParams['what'], paths: string[]): Promise<Reported[]> {
+    if (paths.length === 0) return [];
+    const { staging, root } = this.options;
+    const request = Buffer.concat(paths.map((path) => encodeEntry(path, undefined)));
+    const params = { what, room: staging.room(root) };
+    const { entries } = await this.receive(FILES.read, params, [request], what === 'content', what === 'digest');
+    return entries;
   }
 
   seed(edits: Edit[], onProgress?: (done: number) => void): Promise<EditResult[]> {
@@ -145,6 +159,7 @@ export class GuestFiles implements SandboxFiles {
     params: NoInfer<Params>,
     body: Buffer[],
     withContent: boolean,
+    withDigests = false,
   ): Promise<FilesSummary & { entries: Reported[] }> {
     const { guest, staging, limits } = this.options;
     const entries: Reported[] = [];
@@ -167,7 +182,7 @@ export class GuestFiles implements SandboxFiles {
           });
         current = undefined;
       } else {
-        const entry = !current && type === FILE_FRAME.entry && decodeEntry(payload);
+        const entry = !current && type === FILE_FRAME.entry && decodeEntry(payload, withDigests);
         if (!entry) throw guest.violation('a malformed report of its files');
         const size = withContent && entry.version?.kind === 'file' ? entry.version.size : undefined;
         bytes += size ?? 0;

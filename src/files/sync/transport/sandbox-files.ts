@@ -1,4 +1,4 @@
-import type { SkipRules } from '../../../guest-link/protocol';
+import type { ReadParams, SkipRules } from '../../../guest-link/protocol';
 import type { Version } from '../../version';
 import type { Described } from './entries';
 
@@ -34,6 +34,8 @@ export type Writer = (edits: Edit[], onProgress?: (done: number) => void) => Pro
 export interface SandboxFiles {
   /** Whether the guest has run out of watches. */
   readonly scanning: boolean;
+  /** At or below these paths, collections found that installed packages may have changed. Whoever uses them clears them. */
+  readonly touchedPackages: Set<string>;
   /** Lists the copy. One with another marker, or any when `marker` is empty, gives undefined. */
   open(marker: string, skip: SkipRules): Promise<Described[] | undefined>;
   /** All that the copy has, but for its private folders. */
@@ -50,6 +52,8 @@ export interface SandboxFiles {
   /** Which of the paths are open for writing, and which others have a change that has not been collected. */
   busy(paths: string[]): Promise<{ open: Set<string>; uncollected: Set<string> }>;
   fetch(folder: string): Promise<Reported[]>;
+  /** Lists all at or below the paths, private or not; or gives the files among them with their ids, or their content. */
+  read(what: ReadParams['what'], paths: string[]): Promise<Reported[]>;
   /** A staged git pack of the revisions, or undefined when git failed inside. */
   pack(gitFolder: string, revisions: string[]): Promise<string | undefined>;
 }

@@ -65,6 +65,19 @@ export const FILES = {
     dropped: (glob) => ['medium', `Let ${glob} come back to your computer.`],
     restart,
   }),
+  'files.packages': ordered({
+    label: 'Installed packages',
+    help: 'Whether what commands install in `node_modules` or `.venv` comes back. Your editor and tools then run that code outside the sandbox.',
+    hover: 'Do installed packages come back? "sync" brings them, "private" never does, and "ask" asks once.',
+    choices: { ask: 'Ask once', sync: 'Bring them back', private: 'Keep them in the sandbox' },
+    default: 'ask',
+    loosestFirst: ['sync', 'ask', 'private'],
+    loosened: (next) =>
+      next === 'sync'
+        ? ['high', 'Bring installed packages back to your computer, where your editor and tools run their code.']
+        : ['low', 'Ask whether installed packages should come back to your computer.'],
+    restart: false,
+  }),
   'files.share': grants({
     label: 'Shared folders',
     help: 'Folders of the project that both sides use at once, as for a database. They have no review and no undo.',
