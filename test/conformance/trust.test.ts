@@ -114,7 +114,7 @@ describe.skipIf(TIER === 'microvm')('direct mode', () => {
     ];
     const writes = attempts.map((path) => `(echo x >> ${path}) 2>/dev/null && echo wrote ${path}`).join('; ');
     const { stdout } = await box.run(`cat .env ~/shared/notes.txt ~/other.txt; mv app moved; mv .git moved; ${writes}`);
-    expect(stdout).toBe('shown\nwrote plain');
+    expect(stdout).toMatch(/^KEY=bulkhead_placeholder_\w+\nshown\nwrote plain$/);
     expect(box.read('plain')).toBe('x\n');
     expect((await box.run('git add plain && git commit -qm inside')).exitCode).toBe(0);
     expect((await box.host('git log -1 --format=%s')).stdout).toBe('inside');
@@ -123,7 +123,7 @@ describe.skipIf(TIER === 'microvm')('direct mode', () => {
   test('rebuilds the sandbox when a save on the host has removed a mask', async () => {
     await box.host('echo KEY=dummy-secret-2 > saving && mv saving .env');
     expect(await box.run('cat .env; echo end')).toMatchObject({
-      stdout: 'end',
+      stdout: expect.stringMatching(/^KEY=bulkhead_placeholder_\w+\nend$/),
       stderr: expect.stringContaining('Restarting'),
     });
   });
