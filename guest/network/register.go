@@ -56,6 +56,7 @@ func (n *network) configure(_ context.Context, wanted protocol.GuestNetwork) (pr
 		}
 	}
 	note("Programs that ignore proxy variables cannot look up names", n.startDNS())
+	answer.ProxyOnly = n.dns == nil
 	note("The SSH agent is not available inside", n.setAgent(wanted.SSHAgent))
 	n.closeHostPortsExcept(wanted.HostPorts)
 	for _, port := range wanted.HostPorts {

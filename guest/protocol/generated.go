@@ -39,7 +39,8 @@ type CollectParams struct {
 }
 
 type Configured struct {
-	Problems []string `json:"problems"`
+	Problems  []string `json:"problems"`
+	ProxyOnly bool     `json:"proxyOnly,omitempty"`
 }
 
 type ConnectionID struct {

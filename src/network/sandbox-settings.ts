@@ -11,6 +11,11 @@ const JAVA_STORE = `${FOLDER}/roots.jks`;
 const WGETRC = `${FOLDER}/wgetrc`;
 const ASKPASS = `${FOLDER}/git-askpass`;
 const SSH_PORT = 22;
+/**
+ * Axios rewrites a request for a proxy before nock or msw sees it, and the mock then fails. It reads this entry as every
+ * name on any port, and so connects by name, as Node itself does. To curl, Python, Go and the rest it matches nothing.
+ */
+const AXIOS_GOES_DIRECT = '*:0';
 
 /** Each tool's own way to be told of an authority. OpenSSL, Go, Python, Ruby and uv read the first. */
 const BUNDLE_VARIABLES = [
@@ -37,13 +42,15 @@ export interface CommandSettings {
   hostname: string;
   secrets: Secret[];
   sshAgent: boolean;
+  /** A client that passes the proxy by would reach nothing. */
+  proxyOnly?: boolean;
   /** What the policy sets `JAVA_TOOL_OPTIONS` to. */
   javaOptions?: string;
 }
 
 /** The variables that point a command's tools at the gateway. */
 export function gatewayVariables(settings: CommandSettings): Record<string, string> {
-  const { execId, hostname, secrets, sshAgent, javaOptions } = settings;
+  const { execId, hostname, secrets, sshAgent, proxyOnly, javaOptions } = settings;
   // The user name tells the gateway which command is asking. Git would prompt for a missing password.
   const proxy = `http://${encodeURIComponent(execId)}:x@${PROXY_ADDRESS}`;
   const local = `localhost,.localhost,${hostname},127.0.0.1,::1,0.0.0.0,127.0.0.0/8`;
@@ -54,7 +61,7 @@ export function gatewayVariables(settings: CommandSettings): Record<string, stri
       http_proxy: proxy,
       https_proxy: proxy,
       NO_PROXY: local,
-      no_proxy: local,
+      no_proxy: proxyOnly ? local : `${local},${AXIOS_GOES_DIRECT}`,
     },
     ...Object.fromEntries(BUNDLE_VARIABLES.map((name) => [name, BUNDLE])),
     JAVA_TOOL_OPTIONS: `-Djavax.net.ssl.trustStore=${JAVA_STORE} ${javaOptions ?? ''}`.trim(),

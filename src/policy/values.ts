@@ -6,6 +6,15 @@ export type TierName = (typeof TIER_NAMES)[number];
 export const PRESET_NAMES = ['npm', 'pip', 'cargo', 'go', 'maven', 'apt', 'git'] as const;
 export type PresetName = (typeof PRESET_NAMES)[number];
 
+/** The parts of a request into which a secret's real value may be put. */
+export const SECRET_PLACES = ['header', 'query', 'path'] as const;
+export type SecretPlace = (typeof SECRET_PLACES)[number];
+
+/** Only headers by default, since a URL can be made public. */
+export function placesOf(secret: { in?: SecretPlace[] }): SecretPlace[] {
+  return secret.in ?? ['header'];
+}
+
 /**
  * Lowest first. `workspace` holds the user's own choices for one workspace, in Bulkhead's home.
  * `flag` is `--tier`, and a `--policy` file outside the workspace.
@@ -25,6 +34,6 @@ export interface NetworkRule {
   private: boolean;
   /** An exact name that is in force only as part of an approved wildcard, and so reaches no private address. */
   publicOnly?: boolean;
-  /** A preset's rule names its preset. `session` is a grant that ends with the sandbox. */
-  source: LayerName | `preset:${PresetName}` | 'session';
+  /** A preset's rule names its preset. `session` is a grant that ends with the sandbox, and `unlisted` the open web. */
+  source: LayerName | `preset:${PresetName}` | 'session' | 'unlisted';
 }

@@ -149,6 +149,26 @@ describeInEditor('the policy pages, at 1280 x 800 with the side bar open', (open
     expect(loaded().pending).toMatchObject([{ description: expect.stringContaining('other.test') }]);
   });
 
+  test("a secret's options are ticked in its form, and outlast an edit of its sites", async () => {
+    const saved = () => JSON.parse(box.read(POLICY)).secrets.KEY;
+    box.write({ [POLICY]: '{ "secrets": { "KEY": { "from": "env:KEY", "hosts": ["a.test"], "in": ["path"] } } }' });
+    frame = await openPage(editor, 'policy');
+    await frame.getByRole('combobox', { name: 'Any other site' }).selectOption('read');
+    await row(/KEY env:KEY → a.test · in path/).dblclick();
+    await frame.getByRole('checkbox', { name: /URL’s query/ }).press('Space');
+    await frame.getByRole('checkbox', { name: /^Allow other credentials/ }).press('Space');
+    await shoot('secret-options');
+    await field('Sites').fill('b.test');
+    await button('Update secret').click();
+    await row(/b.test · in query, path · other credentials allowed/).waitFor();
+    await keys('Control+s');
+    await expect
+      .poll(saved)
+      .toEqual({ from: 'env:KEY', hosts: ['b.test'], in: ['query', 'path'], otherCredentials: 'allow' });
+    await expect.poll(() => loaded().policy.network.unlisted).toBe('read');
+    forget();
+  });
+
   test('the editor refuses what would do nothing, and its tester knows what a command made', async () => {
     box.write({ [POLICY]: '{ "env": { "set": { "HTTP_PROXY": "http://proxy.test" } } }' });
     await box.run('echo made > .env.local');

@@ -116,7 +116,12 @@ const readPolicy = tool(
   (_input, { client, choice }) => {
     const { policy, pending } = loadPolicy(client.paths, choice);
     // Where a secret comes from may be a command line that holds another.
-    const secrets = Object.fromEntries(Object.entries(policy.secrets).map(([name, { hosts }]) => [name, { hosts }]));
+    const secrets = Object.fromEntries(
+      Object.entries(policy.secrets).map(([name, { hosts, in: places, otherCredentials }]) => [
+        name,
+        { hosts, in: places, otherCredentials },
+      ]),
+    );
     const awaitingApproval = pending.map(({ description }) => description);
     return { text: bounded(JSON.stringify({ policy: { ...policyAsWritten(policy), secrets }, awaitingApproval })) };
   },

@@ -91,11 +91,12 @@ async function check({ paths, choice }: CliContext, named: string | undefined, o
 
 async function explain({ paths, choice }: CliContext, words: string[], json: boolean): Promise<void> {
   const { policy, pending } = loadPolicy(paths, choice);
-  const { decision, preset } = await explainRequest(policy, words.join(' '), { paths, env: process.env });
-  if (json) return printJson({ ...decision, preset });
+  const { decision, preset, secrets } = await explainRequest(policy, words.join(' '), { paths, env: process.env });
+  if (json) return printJson({ ...decision, preset, secrets });
 
   const lines = [`${decision.allowed ? 'allowed' : 'blocked'}: ${decision.reason}`];
   if (decision.rule) lines.push(`rule: ${spellRule(decision.rule)}`, `from: ${describeSource(decision.rule.source)}`);
+  lines.push(...(secrets ?? []).map((secret) => `secret: ${secret}`));
   process.stdout.write(lines.map((line) => `${printable(line)}\n`).join(''));
   if (decision.allowed || !decision.allowable) return;
   const { host, port } = decision;

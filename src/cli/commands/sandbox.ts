@@ -2,6 +2,7 @@ import type { Command } from 'commander';
 import { BUILD } from '../../base/build';
 import { plural, printable } from '../../base/text';
 import { loadPolicy } from '../../policy/layers/load';
+import { openingsOf } from '../../policy/openings';
 import type { Status } from '../../control/api/core';
 import type { PackagesRule } from '../../control/api/files';
 import { supervisorProcess } from '../../control/client/silence';
@@ -50,6 +51,8 @@ type ShownStatus = Omit<Status, 'supervisor'> & {
   supervisor?: Status['supervisor'];
   tier?: string;
   packages?: PackagesRule;
+  /** While there is no sandbox to have them. */
+  notes?: string[];
 };
 
 /** Asking starts nothing. */
@@ -57,6 +60,7 @@ async function currentStatus({ client, paths, choice }: CliContext): Promise<Sho
   const running = (await client.isRunning()) ? await client.call('status') : undefined;
   if (running?.sandbox) return { ...running, tier: running.sandbox.tier, packages: packagesUnder(running.sandbox) };
   const { policy, pending } = loadPolicy(paths, choice);
+  const notes = openingsOf(policy);
   return {
     workspace: paths.root,
     state: 'stopped',
@@ -65,6 +69,7 @@ async function currentStatus({ client, paths, choice }: CliContext): Promise<Sho
     ...running,
     tier: policy.tier,
     packages: packagesUnder(policy.files),
+    ...(notes.length > 0 && { notes }),
   };
 }
 
@@ -73,7 +78,8 @@ function packagesUnder({ mode, packages }: { mode: string; packages?: PackagesRu
   return mode === 'direct' ? undefined : packages;
 }
 
-function describe({ workspace, state, tier, packages, sandbox, commands, pending, supervisor }: ShownStatus): string {
+function describe(status: ShownStatus): string {
+  const { workspace, state, tier, packages, sandbox, commands, pending, supervisor, notes = [] } = status;
   const rows: Array<[string, string | undefined]> = [
     ['Workspace', workspace],
     ['Sandbox', state],
@@ -90,7 +96,7 @@ function describe({ workspace, state, tier, packages, sandbox, commands, pending
         : undefined,
     ],
     ...commands.map(({ line, origin }): [string, string] => ['Running', `${line} (${origin})`]),
-    ...(sandbox?.notes ?? []).map((note): [string, string] => ['Note', note]),
+    ...(sandbox?.notes ?? notes).map((note): [string, string] => ['Note', note]),
     [
       'Policy',
       pending.length > 0 ? `${plural(pending.length, 'change')} waiting for \`bulkhead policy approve\`` : undefined,

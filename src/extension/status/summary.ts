@@ -1,5 +1,6 @@
 import { plural } from '../../base/text';
 import { siteOf } from '../../network/access/notices';
+import { openingsOf } from '../../policy/openings';
 import type { LoadedPolicy } from '../../policy/types';
 import type { SandboxSummary, Status } from '../../control/api/core';
 import type { Lists } from '../workspace/model';
@@ -73,7 +74,7 @@ export function summarize(facts: StatusFacts): StatusSummary {
     tier ? `${TRAITS[tier].title} tier. ${TRAITS[tier].boundary}.` : 'Auto uses the lightest tier that works here.',
     progress,
     status?.sandbox ? describeSandbox(status.sandbox) : !busy && 'The sandbox starts with the next command.',
-    ...(status?.sandbox?.notes ?? []),
+    ...(status?.sandbox?.notes ?? (policy ? openingsOf(policy.policy) : [])),
     !trusted && 'This workspace is not trusted, so its own policy is ignored.',
     pending > 0 && `The project’s policy asks for ${plural(pending, 'right')} that you have not approved.`,
     protection?.summary,

@@ -13,8 +13,12 @@ export const relayHint = z.object({ host: z.string(), port });
 export const guestNetwork = z.object({ relays: z.array(relayHint), hostPorts: z.array(port), sshAgent: z.boolean() });
 export type GuestNetwork = z.infer<typeof guestNetwork>;
 
-/** What could not be set up, in plain words. The rest works without it. */
-export const configured = z.object({ problems: z.array(z.string().max(1024)).max(1024) });
+export const configured = z.object({
+  /** What could not be set up, in plain words. The rest works without it. */
+  problems: z.array(z.string().max(1024)).max(1024),
+  /** Names cannot be looked up, so the proxy is the only way to the gateway. */
+  proxyOnly: z.boolean().default(false),
+});
 
 export const connectionKind = z.enum(['proxy', 'name', 'host', 'ssh-agent']);
 

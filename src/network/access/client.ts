@@ -1,5 +1,6 @@
 import type { Environment } from '../../base/paths';
 import type { NewEvent } from '../../events/journal/event';
+import type { SecretOptions } from '../../policy/openings';
 import type { Allowed, Decision } from '../../policy/rules/rules';
 import type { LoopbackRequest, SiteRequest, HostService } from './decision';
 import type { MaskedSecret, Outcome } from './notices';
@@ -12,7 +13,7 @@ export interface MaskedKey {
   placeholder: string;
 }
 
-export interface Secret {
+export interface Secret extends SecretOptions {
   name: string;
   /** What the sandbox holds in its place. */
   placeholder: string;

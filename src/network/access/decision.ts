@@ -1,5 +1,6 @@
 import { printable } from '../../base/text';
-import { decide, type Attempt, type Decision, type Refused } from '../../policy/rules/rules';
+import { isOpenWeb } from '../../policy/openings';
+import { decide, WEB_PORTS, type Attempt, type Decision, type Refused } from '../../policy/rules/rules';
 import type { NetworkRule, Policy, PresetName } from '../../policy/types';
 import { LISTED } from './blocked-store';
 import type { Tried } from './notices';
@@ -13,7 +14,12 @@ export interface SiteRequest extends Attempt {
   upgrade?: boolean;
   /** Other methods that its headers name. */
   overrides?: string[];
+  /** The gateway would put a secret's real value into it. */
+  withSecret?: boolean;
 }
+
+/** A request as the gateway read it. */
+export type HttpRequest = Required<Omit<SiteRequest, 'withSecret'>>;
 
 /** A connection to the sandbox's own `localhost`, which does not pass the proxy. */
 export interface LoopbackRequest extends Pick<Attempt, 'host' | 'port'> {
@@ -81,11 +87,36 @@ export function triedIn(request: SiteRequest): Tried {
  * temporary grant is, so that the narrowest answer to a question costs no more than another question.
  */
 export function isPutToUser({ network }: Grounds['policy'], { code, rule }: Decision | HostService): boolean {
-  const outgrewGrant = (code === 'method-not-allowed' || code === 'path-not-allowed') && rule?.source === 'session';
-  return network.unlisted === 'ask' && (code === 'unlisted' || code === 'port-not-allowed' || outgrewGrant);
+  const outgrewGrant = isOutsideRule(code) && rule?.source === 'session';
+  return network.unlisted !== 'block' && (code === 'unlisted' || code === 'port-not-allowed' || outgrewGrant);
 }
 
-function byRules({ policy, presets, grants = [] }: Grounds, attempt: Attempt): Decision {
+function isOutsideRule(code: string): boolean {
+  return code === 'method-not-allowed' || code === 'path-not-allowed';
+}
+
+function byRules(grounds: Grounds, request: SiteRequest): Decision {
+  const listed = byLists(grounds, request);
+  const { unlisted, deny } = grounds.policy.network;
+  if (listed.allowed || !listed.allowable || !isOpenWeb(unlisted)) return listed;
+  const { host, port } = listed;
+  const setting = `network.unlisted is "${unlisted}"`;
+  const outside = (what: string): Refused => ({ ...listed, reason: `${listed.reason}, and ${setting}, which ${what}` });
+  if (!WEB_PORTS.includes(port)) return outside('opens only ports 80 and 443');
+  if (!host.includes('.')) return outside('opens only public sites');
+
+  // As a rule for this one name, it meets the deny rules and the check of addresses as any other does.
+  const methods = unlisted === 'read' ? { methods: ['GET', 'HEAD'] } : {};
+  const rule: NetworkRule = { host, ...methods, inspect: true, private: false, publicOnly: true, source: 'unlisted' };
+  const open = decide({ allow: [rule], deny }, request);
+  if (!open.allowed) return outside('allows only GET and HEAD');
+  // Whoever allowed a secret's site only some requests has said what the secret is for.
+  if (request.withSecret && isOutsideRule(byLists({ ...grounds, grants: [] }, request).code))
+    return outside('does not widen what a secret is used for');
+  return { ...open, rule: { ...rule, host: '*' }, reason: `${host} is allowed at a public address, since ${setting}` };
+}
+
+function byLists({ policy, presets, grants = [] }: Grounds, attempt: Attempt): Decision {
   const { allow, deny, presets: names } = policy.network;
   // Presets come first, since only a request that a preset's rule decided may follow the registry's redirect.
   const decision = decide({ allow: [...(presets?.rules(names) ?? []), ...allow, ...grants], deny }, attempt);

@@ -140,8 +140,10 @@ export class Judge {
       return this.decide(attempt, command, presets);
     };
     let decision = await afresh();
-    if (!decision.allowed && decision.allowable && names().length > 0) {
-      await settlesWithin(presets.discover(names(), this.fetcher(env)), PATIENCE_MS);
+    // The open web brings no registry's token and no private address, so a preset still needs its download hosts.
+    const isOpen = decision.allowed && decision.rule.source === 'unlisted';
+    if ((isOpen || (!decision.allowed && decision.allowable)) && names().length > 0) {
+      await settlesWithin(presets.discover(names(), this.fetcher(env), isOpen ? Infinity : undefined), PATIENCE_MS);
       decision = await afresh();
     }
     // It may have joined a question about another request, whose narrow answer leaves this one out.

@@ -81,11 +81,13 @@ export const refusals = {
       severity: 'notice',
     }),
 
-  privateAddress: (host: string): Refusal =>
+  privateAddress: (host: string, unlisted = false): Refusal =>
     new Refusal(
       'private-address',
       `${host} resolves to a private address`,
-      'If that is expected, ask the user to give its rule "private": true.',
+      unlisted
+        ? `If that is expected, ask the user to run \`bulkhead allow ${host}\`. Plain HTTP also needs "private": true in that rule.`
+        : 'If that is expected, ask the user to give its rule "private": true.',
     ),
   hostAddress: (host: string): Refusal =>
     new Refusal(
@@ -147,11 +149,12 @@ export const refusals = {
       `Send $${name} only to its own sites, over HTTPS.`,
       MISUSE,
     ),
-  foreignCredential: (host: string, where: string, name: string): Refusal =>
+  foreignCredential: (host: string, where: string, names: string[]): Refusal =>
     new Refusal(
       'foreign-credential',
-      `a request to ${host} carried a credential other than ${name}, in ${printable(where, 80)}`,
-      `Use $${name}. Another account's credential could carry data out.`,
+      `a request to ${host} carried a credential other than ${names.join(' or ')}, in ${printable(where, 80)}`,
+      `Use $${names.join(' or $')}. Another account's credential could carry data out. ` +
+        `If the site hands out session tokens, ask the user to give ${names.join(' and ')} "otherCredentials": "allow" in the policy.`,
       MISUSE,
     ),
   /** `command` allows it. There is none after the user's no. */

@@ -1,4 +1,5 @@
 import type { Surroundings } from '../../policy/layers/doubts';
+import { isOpenWeb } from '../../policy/openings';
 import type { Policy } from '../../policy/types';
 import type { PresetContext } from '../presets';
 import { LoadedPresets } from '../presets/loaded-presets';
@@ -13,9 +14,9 @@ export async function surroundingsOf({ network, secrets }: Policy, context: Pres
   const own = gatewayVariables({ execId: '', hostname: '', secrets: [], sshAgent: false });
   return {
     root: context.paths.root,
-    sites: ['ask', 'block'].includes(network.unlisted)
-      ? [...network.allow, ...presets.rules(names)].map(({ host }) => host)
-      : undefined,
+    sites: isOpenWeb(network.unlisted)
+      ? undefined
+      : [...network.allow, ...presets.rules(names)].map(({ host }) => host),
     // The policy's Java options are added to the gateway's.
     ownVariables: Object.keys(own).filter((name) => name !== 'JAVA_TOOL_OPTIONS'),
   };

@@ -60,8 +60,8 @@ export class LoadedPresets {
   }
 
   /** Asks the registries where their downloads are. */
-  async discover(names: PresetName[], fetchText: FetchText): Promise<void> {
-    await this.load(names, FRESH_MS);
+  async discover(names: PresetName[], fetchText: FetchText, maxAgeMs = FRESH_MS): Promise<void> {
+    await this.load(names, maxAgeMs);
     await Promise.all(
       this.entries(names).map(
         (entry) =>

@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { connect, isIP, type Socket } from 'node:net';
 import * as tls from 'node:tls';
 import { errnoOf, messageOf } from '../../base/errors';
-import { classifyAddress, ownAddresses } from '../access/addresses';
+import { classifyAddress, ownAddresses, type AddressClass } from '../access/addresses';
 import type { CompanyProxy } from './company-proxy';
 import { serialise, type Header } from './http/headers';
 import { LIMITS } from './limits';
@@ -24,6 +24,8 @@ export interface Route {
   /** `tls` is verified by the gateway. `http` is plain HTTP, which a company proxy takes without a tunnel. */
   carries: 'tls' | 'http' | 'bytes';
   allowPrivate: boolean;
+  /** No rule names the site, so the sandbox chose it freely. */
+  unlisted?: boolean;
   proxy?: CompanyProxy;
   extraRoots: string[];
 }
@@ -94,7 +96,8 @@ export class Dialler {
   }
 
   /** The name is resolved once, and only what passed the check here is ever dialled. */
-  private async checkedAddresses({ host, allowPrivate }: Route): Promise<string[]> {
+  private async checkedAddresses(route: Route): Promise<string[]> {
+    const { host, allowPrivate } = route;
     const addresses = await this.resolve(host).catch((error: unknown) => {
       throw refusals.unreachable(host, `its name does not resolve (${errnoOf(error)})`);
     });
@@ -104,8 +107,15 @@ export class Dialler {
       (_, at) => classes[at] === 'public' || (allowPrivate && classes[at] === 'private'),
     );
     if (permitted.length > 0) return permitted;
-    if (classes.includes('forbidden')) throw refusals.forbiddenAddress(host);
-    throw classes.includes('host') ? refusals.hostAddress(host) : refusals.privateAddress(host);
+    throw addressRefusal(route, classes);
+  }
+
+  /** A proxy may take any of a name's addresses. Behind many, no public name resolves, so that is no reason to refuse. */
+  private async refuseUnlessPublic(route: Route): Promise<void> {
+    const own = this.network.ownAddresses();
+    const addresses = await this.resolve(route.host).catch(() => []);
+    const classes = addresses.map((address) => classifyAddress(address, own));
+    if (classes.some((each) => each !== 'public')) throw addressRefusal(route, classes);
   }
 
   private resolve(host: string): Promise<string[]> {
@@ -150,6 +160,7 @@ export class Dialler {
     if (/^(metadata(\.google\.internal|\.goog)?|instance-data(\.ec2\.internal)?)$/.test(host)) {
       throw refusals.forbiddenAddress(host);
     }
+    if (route.unlisted) await this.refuseUnlessPublic(route);
     let socket = await this.resolve(proxy.host)
       .then((addresses) => this.connectToAny(addresses, proxy.port, signal))
       .catch((error: unknown) => {
@@ -202,6 +213,11 @@ export class Dialler {
       .on('error', () => {})
       .once('close', () => this.sockets.delete(socket));
   }
+}
+
+function addressRefusal({ host, unlisted }: Route, classes: AddressClass[]): Refusal {
+  if (classes.includes('forbidden')) return refusals.forbiddenAddress(host);
+  return classes.includes('host') ? refusals.hostAddress(host) : refusals.privateAddress(host, unlisted);
 }
 
 export function proxyHeaders(proxy: CompanyProxy): Header[] {

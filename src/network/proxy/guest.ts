@@ -21,9 +21,11 @@ export interface Incoming extends Pick<Announcement, 'kind' | 'host' | 'port'> {
   owner(): Promise<GuestProcess | undefined>;
 }
 
-/** Gives what could not be set up, in plain words. */
-export async function configureGuest(guest: GuestClient, network: GuestNetwork): Promise<string[]> {
-  return (await guest.call(NET.configure, network)).problems;
+export function configureGuest(
+  guest: GuestClient,
+  network: GuestNetwork,
+): Promise<{ problems: string[]; proxyOnly: boolean }> {
+  return guest.call(NET.configure, network);
 }
 
 export function onConnection(guest: GuestClient, serve: (incoming: Incoming) => void): void {

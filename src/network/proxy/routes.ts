@@ -11,7 +11,7 @@ import { Upstream } from './http/upstream';
 const MAX_FETCHED_BYTES = 4 * 1024 * 1024;
 const FETCH_MS = 15_000;
 
-type Permission = Pick<Allowed, 'host' | 'port' | 'privateAddress'>;
+type Permission = Pick<Allowed, 'host' | 'port' | 'privateAddress'> & Partial<Pick<Allowed, 'rule'>>;
 
 /** Turns a decision into a way to the origin. */
 export class Routes {
@@ -19,12 +19,13 @@ export class Routes {
 
   constructor(private readonly dialler: Dialler) {}
 
-  to(env: Environment, { host, port, privateAddress }: Permission, carries: Route['carries']): Route {
+  to(env: Environment, { host, port, privateAddress, rule }: Permission, carries: Route['carries']): Route {
     return {
       host,
       port,
       carries,
       allowPrivate: privateAddress === 'yes' || (privateAddress === 'with-certificate' && carries === 'tls'),
+      unlisted: rule?.source === 'unlisted',
       proxy: companyProxyFor(env, host, port, carries === 'http'),
       extraRoots: extraBundles(env),
     };

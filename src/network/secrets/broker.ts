@@ -1,11 +1,13 @@
 import { pipeline, type Readable, type Transform } from 'node:stream';
 import { constants, createBrotliDecompress, createUnzip } from 'node:zlib';
+import { placesOf } from '../../policy/values';
 import type { Secret } from '../access/client';
 import type { Answer } from '../proxy/http/exchange';
 import { basicParts, listOf, valuesOf, without, type Header } from '../proxy/http/headers';
 import { Recent } from '../../base/recent';
 import { refusals } from '../access/refusal';
 import { Scrubber, scrubText } from './scrub';
+import { fillTarget, withinUrl, type Filling } from './urls';
 
 const CREDENTIAL_HEADER =
   /(^|[-_])(authorization|auth|api[-_]?key|(access|subscription)[-_]key|token|secret|password)$/i;
@@ -28,6 +30,15 @@ const DECODERS: Record<string, () => Transform> = {
   br: () => createBrotliDecompress({ finishFlush: constants.BROTLI_OPERATION_FLUSH }),
 };
 
+/** A request with the real values in it. */
+export interface Filled {
+  target: string;
+  headers: Header[];
+  /** The names of the secrets that went in. */
+  used: string[];
+  inUrl: Filling[];
+}
+
 /** Puts real credentials into requests, and takes them out of answers. */
 export class Broker {
   /** Every spelling of a credential that has gone out. Only the user's own sources add to these. */
@@ -37,9 +48,11 @@ export class Broker {
   /** Cookies that a secret's hosts have set, as `SECRET name=value`. Any other could be a stranger's session. */
   private readonly cookies = new Recent<string, true>(1024);
 
-  /** `secrets` are those of `host`. Throws when the request carries any other credential. */
+  /** `secrets` are those of `host`. Throws when the request carries any other credential, unless they all allow that. */
   refuseForeign(host: string, target: string, headers: Header[], secrets: Secret[]): void {
-    const names = secrets.map(({ name }) => name).join(' or ');
+    const strict = secrets.filter(({ otherCredentials }) => otherCredentials !== 'allow');
+    if (strict.length === 0) return;
+    const names = [...new Set(strict.map(({ name }) => name))];
     const isPlaceholder = (text: string): boolean => secrets.some(({ placeholder }) => text === placeholder);
     const isOwn = (value: string): boolean => {
       const basic = basicParts(value);
@@ -65,14 +78,23 @@ export class Broker {
     }
   }
 
-  /** Only for verified TLS to a host of each of `secrets`. Also gives the names of those that were used. */
-  async substitute(headers: Header[], secrets: Secret[]): Promise<{ headers: Header[]; used: string[] }> {
-    const used: string[] = [];
+  /** Only for verified TLS to a host of each of `secrets`. */
+  async substitute(target: string, headers: Header[], secrets: Secret[]): Promise<Filled> {
+    const used = new Set<string>();
+    const inUrl: Filling[] = [];
     for (const secret of secrets) {
+      const filled = await fillTarget(target, secret);
+      if (filled.fillings.length === 0) continue;
+      this.remember(await secret.value());
+      used.add(secret.name);
+      inUrl.push(...filled.fillings);
+      target = filled.target;
+    }
+    for (const secret of secrets.filter((each) => placesOf(each).includes('header'))) {
       const holds = (value: string): boolean => (basicParts(value)?.join(':') ?? value).includes(secret.placeholder);
       if (!headers.some(([, value]) => holds(value))) continue;
       const real = await secret.value();
-      used.push(secret.name);
+      used.add(secret.name);
       this.remember(real);
       headers = headers.map(([name, value]) => {
         if (!holds(value)) return [name, value];
@@ -84,7 +106,7 @@ export class Broker {
         return [name, `Basic ${login}`];
       });
     }
-    return { headers, used };
+    return { target, headers, used: [...used], inUrl };
   }
 
   /** Notes a whole `Authorization` value that is about to go out, and returns it. */
@@ -139,7 +161,7 @@ export class Broker {
     if (value.length < MIN_SCRUBBED) return;
     const json = JSON.stringify(value).slice(1, -1);
     const base64 = Buffer.from(value).toString('base64').replace(/=+$/, '');
-    const spellings = [value, encodeURIComponent(value), json, base64, ...withinBase64(value)];
+    const spellings = [value, ...withinUrl(value), json, json.replaceAll('/', '\\/'), base64, ...withinBase64(value)];
     for (const spelling of spellings) this.sent.set(spelling, true);
   }
 }

@@ -1,7 +1,7 @@
 import { printable, shellQuote } from '../../base/text';
 import { PLACEHOLDER } from '../../policy/placeholder';
 import type { Client, MaskedKey } from '../access/client';
-import type { SiteRequest } from '../access/decision';
+import type { HttpRequest } from '../access/decision';
 import { refusals } from '../access/refusal';
 import { basicParts, type Header } from '../proxy/http/headers';
 import type { Check } from '../proxy/streams';
@@ -50,7 +50,7 @@ export class MaskedTraffic {
   /** The request is allowed, and its host is the canonical name. */
   constructor(
     private readonly client: Client,
-    private readonly request: Required<SiteRequest>,
+    private readonly request: HttpRequest,
   ) {
     this.keys = client.maskedKeys();
   }
@@ -58,7 +58,7 @@ export class MaskedTraffic {
   /** Resolves once the site may have each key in the headers. Rejects with a `Refusal`. */
   async clear(headers: Header[]): Promise<void> {
     const { keys, request, client } = this;
-    const { host, plain, path } = request;
+    const { host, plain } = request;
     if (keys.length === 0) return;
     const values = headers.map(([, value]) => basicParts(value)?.join(':') ?? value).join('\n');
     for (const key of keys.filter(({ placeholder }) => values.includes(placeholder))) {
@@ -73,7 +73,6 @@ export class MaskedTraffic {
       const command = `bulkhead allow --secret ${shellQuote(secret.key)} ${host}`;
       throw refusals.maskedValue(host, wordKey(key), outcome === 'deny' ? undefined : printable(command, 1000));
     }
-    this.look(path);
   }
 
   /** Adds a look for placeholders to a body's check. They pass: an agent's transcript quotes the file, and does no harm. */
@@ -88,11 +87,15 @@ export class MaskedTraffic {
     };
   }
 
-  answered(status: number): void {
+  /** `target` is as it was sent. */
+  answered(status: number, target: string): void {
+    this.look(target);
     const { unfilled, request, client } = this;
     if (!unfilled || !REJECTED.includes(status)) return;
+    const inUrl = target.includes(unfilled.placeholder);
     client.tell(
       `${request.host} answered ${status} to a request with the placeholder of ${wordKey(unfilled)} in its URL or body, where the real value is not put. ` +
+        (inUrl ? 'A secret with "in" in the policy puts it into a URL. ' : '') +
         `The user can let the file in as it is: \`${showCommand(unfilled.file)}\``,
     );
   }

@@ -26,10 +26,10 @@ export class Secrets {
 
   /** A value is looked up only when a request needs it. A key in several .env files has a placeholder for each. */
   declared(env: Environment): Secret[] {
-    return Object.entries(this.workspace.policy().secrets).flatMap(([name, { from, hosts }]) => {
+    return Object.entries(this.workspace.policy().secrets).flatMap(([name, { from, ...rule }]) => {
       const secret = (from: string, placeholder: string, masked?: boolean): Secret => ({
+        ...rule,
         name,
-        hosts,
         placeholder,
         masked,
         value: async () => usable(name, await this.read(name, from, env)),

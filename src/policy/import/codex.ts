@@ -3,7 +3,6 @@ import { printable } from '../../base/text';
 import { isTable, tableOf, textOf, type Table } from '../text/loose-data';
 import type { Draft } from './draft';
 
-const NEVER_OPEN = 'The network is never open. Allow package managers or sites.';
 const MODES = ['read-only', 'workspace-write', 'danger-full-access'];
 const PROJECT_ROOTS = [':workspace_roots', ':project_roots'];
 
@@ -14,7 +13,8 @@ function importMode(draft: Draft, config: Table): void {
   else if (mode !== 'workspace-write') draft.hold('sandbox_mode', '.');
   if (!MODES.includes(textOf(mode) ?? ''))
     draft.skip('sandbox_mode', 'This mode is unknown, and was read as read-only.');
-  if (open === true) draft.skip('sandbox_workspace_write.network_access', NEVER_OPEN);
+  if (mode === 'danger-full-access') draft.open('sandbox_mode');
+  else if (open === true && mode === 'workspace-write') draft.open('sandbox_workspace_write.network_access');
   draft.each('sandbox_workspace_write.writable_roots', roots, (setting, path) => draft.write(setting, path));
   draft.skipRest('sandbox_workspace_write.', rest);
   if (permissions) draft.skip('permissions', 'Codex ignores its profiles when sandbox_mode is set.');
@@ -55,7 +55,7 @@ function importNetwork(draft: Draft, prefix: string, { enabled, mode = 'full', d
       else draft.allow(setting, host, narrowing);
     }
   }
-  if (enabled === true && entries.length === 0) draft.skip(`${prefix}enabled`, NEVER_OPEN);
+  if (enabled === true && entries.length === 0) draft.open(`${prefix}enabled`, mode === 'full' ? 'allow' : 'read');
   if (enabled === undefined && entries.some(([, verdict]) => verdict === 'allow')) {
     draft.widen(`${prefix}enabled`, 'The profile lists sites without turning its network on. They are allowed now.');
   }
@@ -96,6 +96,7 @@ export function importCodex(draft: Draft, file: Table): void {
   const { profile, builtIn } = flatten(profiles, name ?? ':read-only');
   const { network, filesystem, ...rest } = profile;
   if (builtIn === ':danger-full-access') draft.skip('default_permissions', 'A policy cannot turn the sandbox off.');
+  if (builtIn === ':danger-full-access' && network === undefined) draft.open('default_permissions');
   importNetwork(draft, `permissions.${name}.network.`, tableOf(network));
   importFiles(draft, `permissions.${name}.filesystem`, tableOf(filesystem), builtIn);
   draft.skipRest(`permissions.${name}.`, rest);

@@ -17,6 +17,7 @@ export interface Place {
 
 type Narrowing = Partial<Pick<RuleShape, 'methods' | 'paths' | 'inspect'>>;
 
+const EVERY_SITE = /^\*+$/;
 const NO_SUCH = 'Bulkhead has no such setting.';
 
 /** Folders that the `host` image may show. */
@@ -35,6 +36,7 @@ export class Draft {
   readonly skipped: Remark[] = [];
   readonly widened: Remark[] = [];
   unlisted?: 'block';
+  private opened?: { setting: string; unlisted: 'read' | 'allow' };
   private allowed: RuleShape[] = [];
   private readonly denied: RuleShape[] = [];
   private deniesAll = false;
@@ -71,19 +73,25 @@ export class Draft {
   }
 
   allow(setting: string, typed: string, narrowing: Narrowing = {}): void {
+    if (EVERY_SITE.test(typed) && !narrowing.paths) return this.open(setting, narrowing.methods ? 'read' : 'allow');
     const pattern = readHostPattern(typed, 'allow');
     if ('problem' in pattern) return this.skip(setting.replace(/\/\/.*@/, '//'), pattern.problem);
     const rule = { ...pattern, inspect: true, private: false, ...narrowing };
     if (this.fits(setting, { network: { allow: [ruleAsWritten(rule)] } })) this.allowed.push(rule);
   }
 
+  /** For an original whose network is open. The widest setting counts. */
+  open(setting: string, unlisted: 'read' | 'allow' = 'allow'): void {
+    if (this.opened?.unlisted !== 'allow') this.opened = { setting, unlisted };
+  }
+
   allows(host: string): boolean {
-    return this.allowed.some((rule) => hostMatches(rule.host, host.toLowerCase()));
+    return this.opened !== undefined || this.allowed.some((rule) => hostMatches(rule.host, host.toLowerCase()));
   }
 
   /** A denial that cannot be said exactly is made broader. */
   deny(setting: string, typed: string, paths?: string[]): void {
-    if (/^\*+$/.test(typed)) {
+    if (EVERY_SITE.test(typed)) {
       this.deniesAll = true;
       this.unlisted = 'block';
       return;
@@ -167,7 +175,13 @@ export class Draft {
   finish(): PolicyDocument {
     if (this.deniesAll) {
       for (const { host } of this.allowed) this.skip(host, 'The original also denies every site.');
-      this.allowed = [];
+      if (this.opened) this.skip(this.opened.setting, 'The original also denies every site.');
+      [this.allowed, this.opened] = [[], undefined];
+    }
+    const unlisted = this.opened?.unlisted ?? this.unlisted;
+    if (this.opened) {
+      const became = `It became "unlisted": "${unlisted}", with which data can leave.`;
+      this.skip(this.opened.setting, `${became} Private addresses, and ports other than 80 and 443, still need rules.`);
     }
     const read = this.readable.flatMap(({ setting, path }) => {
       const inside = this.unreadable.find((denied) => mayHold(this.absolute(path), denied));
@@ -179,7 +193,7 @@ export class Draft {
     ];
     return filled({
       version: POLICY_VERSION,
-      network: filled({ allow: rules(this.allowed), deny: rules(this.denied), unlisted: this.unlisted }),
+      network: filled({ allow: rules(this.allowed), deny: rules(this.denied), unlisted }),
       files: filled({ hide: [...new Set(this.hidden)], hold: [...new Set(this.held)], read: [...new Set(read)] }),
       secrets: Object.fromEntries(this.secrets),
       ports: filled({ host: [...this.hostPorts] }),

@@ -32,10 +32,15 @@ export function importVscode(draft: Draft, table: Table): void {
     else if (action) draft.each(key, value, action);
     else if (!/\.(?:enabled|allowNetwork)$/.test(key)) draft.skipRest('', { [key]: value });
   }
+  // Some releases say it as a value of `enabled`.
+  const opening = settings.find(([key, value]) =>
+    key.endsWith('.allowNetwork') ? value === true : value === 'allowNetwork',
+  );
   if (allowNetwork === false) draft.unlisted = 'block';
+  else if (opening) draft.open(opening[0]);
   else
     draft.skip(
       `${SANDBOX}network.allowNetwork`,
-      'The network is never open. You are asked about sites that no rule names.',
+      'The file does not set it, so you are asked about sites that no rule names. For an open network, set "network.unlisted".',
     );
 }

@@ -31,7 +31,9 @@ export function readHostPattern(typed: string, list: 'allow' | 'deny'): HostPatt
     };
   }
   if (split?.host === '*')
-    return { problem: 'There is no rule for every site. List the sites, such as "example.com".' };
+    return {
+      problem: 'There is no rule for every site. List the sites, such as "example.com", or set "network.unlisted".',
+    };
   const wildcard = isWildcard(authority);
   const name = split && canonicalHost(wildcard ? split.host.slice(2) : split.host);
   if (!name)

@@ -104,6 +104,7 @@ export function describeSource(source: NetworkRule['source']): string {
     workspace: 'your choices for this workspace',
     flag: 'the --policy file',
     session: 'a temporary grant',
+    unlisted: 'network.unlisted',
   };
   return places[source] ?? 'the defaults';
 }

@@ -25,6 +25,7 @@ export interface Wanted {
 export class GuestSetup {
   /** What the guest could not set up. */
   problems: string[] = [];
+  proxyOnly = false;
   private readonly sent = new Map<string, { state: string; done: Promise<unknown> }>();
 
   constructor(
@@ -38,7 +39,9 @@ export class GuestSetup {
     const publicRoots = needsPublicRoots(rules) || policy.ports.host.length > 0;
     const askpass = askpassFile(secrets);
     await Promise.all([
-      this.send('network', network, async () => (this.problems = await configureGuest(this.sandbox.guest, network))),
+      this.send('network', network, async () => {
+        ({ problems: this.problems, proxyOnly: this.proxyOnly } = await configureGuest(this.sandbox.guest, network));
+      }),
       this.send('trust', publicRoots, () =>
         this.put(trustFiles(this.certificate, publicRoots ? hostRoots(extraBundles(env)) : [])),
       ),

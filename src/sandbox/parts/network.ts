@@ -12,6 +12,7 @@ import type { Authority } from '../../network/proxy/tls/authority';
 import { gatewayVariables } from '../../network/sandbox-settings';
 import type { DotenvFiles } from '../../network/secrets/dotenv';
 import type { Decoy } from '../../network/secrets/leaks';
+import { openingsOf } from '../../policy/openings';
 import { SANDBOX_HOSTNAME } from '../../tiers/identity';
 import type { Command, Part, Requester, StartedGuest, Workspace } from '../part';
 import { GuestSetup } from './network-guest';
@@ -90,6 +91,7 @@ export class NetworkPart implements Part {
       hostname: SANDBOX_HOSTNAME,
       secrets: this.judge.secrets.offered(caller.env),
       sshAgent: network.sshAgent,
+      proxyOnly: this.setup?.proxyOnly,
       javaOptions: env.set.JAVA_TOOL_OPTIONS,
     };
     const unset = Object.entries(this.tools?.env ?? {}).filter(([name]) => !Object.hasOwn(env.set, name));
@@ -102,6 +104,7 @@ export class NetworkPart implements Part {
 
   notes(): string[] {
     return [
+      ...openingsOf(this.workspace.policy()),
       ...(this.setup?.problems ?? []).map((problem) => `${printable(problem)}.`),
       ...this.judge.presets.notes(this.workspace.policy().network.presets),
     ];

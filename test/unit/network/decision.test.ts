@@ -61,6 +61,7 @@ const networks = fc.record({
   allow: fc.array(rule, { minLength: 1, maxLength: 5 }),
   deny: fc.array(rule, { maxLength: 1 }),
   presets: fc.constantFrom([], ['npm']),
+  unlisted: fc.constantFrom('ask', 'ask', 'block', 'read', 'allow'),
 });
 const host = fc.constantFrom('registry.test', 'REGISTRY.test.', 'a.wild.test', 'b.wild.test', '203.0.113.9');
 const request = fc.record({

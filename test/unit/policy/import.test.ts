@@ -142,7 +142,7 @@ test("Claude Code's other settings are listed, a lost deny or ask rule is a warn
   expect(JSON.stringify(skipped)).not.toContain('dummy');
 });
 
-test("VS Code's open network is not carried over", () => {
+test("VS Code's network stays closed unless the file opens it", () => {
   const text = `\ufeff{ // settings\r\n "editor.tabSize": 2,
     "chat.agent.sandbox.network": { "allowedDomains": ["a.test"] }, "chat.agent.deniedNetworkDomains": ["b.test"],
     "chat.agent.sandbox.fileSystem.userConfiguredPaths": { "readonlyPaths": ["/data", "docs"], "deniedPaths": ["keys"], }, }`;
@@ -174,7 +174,7 @@ describe('Codex', () => {
           { host: '*.a.test', methods },
         ],
         deny: ['x.a.test'],
-        unlisted: 'block',
+        unlisted: 'read',
       },
       files: { hide: ['**/*.env'], hold: ['docs'], read: ['/opt/sdk'] },
     });

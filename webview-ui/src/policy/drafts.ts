@@ -1,8 +1,10 @@
 import type { Edit, Entry, ListField, RuleForm } from '../../../src/extension/webviews/protocol/policy';
+import { spellOptions, type SecretOptions } from '../../../src/policy/openings';
+import { placesOf, SECRET_PLACES, type SecretPlace } from '../../../src/policy/values';
 import { numberOrText, splitWords } from './field';
 
 /** What is typed into a list's form. Each kind of list uses some of it. */
-export interface Draft {
+export interface Draft extends Record<SecretPlace, boolean> {
   /** The host, the pattern, the port or the variable's name. */
   main: string;
   /** A variable's value, or a secret's source. */
@@ -12,6 +14,7 @@ export interface Draft {
   paths: string;
   unopened: boolean;
   private: boolean;
+  otherCredentials: boolean;
   /** The item that is being changed. */
   editing?: Entry;
 }
@@ -24,10 +27,15 @@ export const EMPTY_DRAFT: Draft = {
   paths: '',
   unopened: false,
   private: false,
+  header: true,
+  query: false,
+  path: false,
+  otherCredentials: false,
 };
 
 export function draftOf(entry: Entry): Draft {
-  const { name, value, hosts, rule } = entry;
+  const { name, value, hosts, rule, options = {} } = entry;
+  const places = placesOf(options);
   return {
     main: name ?? value,
     value: name === undefined ? '' : value,
@@ -36,6 +44,10 @@ export function draftOf(entry: Entry): Draft {
     paths: rule?.paths?.join(' ') ?? '',
     unopened: rule?.inspect === false,
     private: rule?.private === true,
+    header: places.includes('header'),
+    query: places.includes('query'),
+    path: places.includes('path'),
+    otherCredentials: options.otherCredentials === 'allow',
     editing: entry,
   };
 }
@@ -47,14 +59,16 @@ export function isTouched(draft: Draft): boolean {
 }
 
 export function hasOptions(draft: Draft): boolean {
-  return Boolean(draft.methods || draft.paths || draft.unopened || draft.private);
+  return Boolean(
+    draft.methods || draft.paths || draft.unopened || draft.private || Object.keys(optionsOf(draft)).length,
+  );
 }
 
 export function editOf({ key, shape, form }: ListField, draft: Draft): Edit {
   const main = draft.main.trim();
   const entry = draft.editing;
   if (shape === 'named') {
-    const secret = { from: draft.value.trim() || `env:${main}`, hosts: splitWords(draft.hosts) };
+    const secret = { from: draft.value.trim() || `env:${main}`, hosts: splitWords(draft.hosts), ...optionsOf(draft) };
     return { action: 'put', key, name: main, value: form === 'secret' ? secret : draft.value, replacing: entry?.name };
   }
   const item = form === 'rule' ? ruleOf(main, draft) : form === 'number' ? numberOrText(main) : main;
@@ -63,6 +77,15 @@ export function editOf({ key, shape, form }: ListField, draft: Draft): Edit {
     key,
     item,
     replacing: entry?.place,
+  };
+}
+
+/** Without those that are at their defaults. */
+function optionsOf(draft: Draft): SecretOptions {
+  const places = SECRET_PLACES.filter((place) => draft[place]);
+  return {
+    ...(places.join() !== 'header' && { in: places }),
+    ...(draft.otherCredentials && { otherCredentials: 'allow' as const }),
   };
 }
 
@@ -80,7 +103,7 @@ function ruleOf(host: string, draft: Draft): RuleForm {
 }
 
 /** What follows an item's name in its row. */
-export function remarkOf({ name, value, rule, hosts, concealed }: Entry): string {
+export function remarkOf({ name, value, rule, hosts, options = {}, concealed }: Entry): string {
   if (rule) {
     const { methods, paths, inspect } = rule;
     return [
@@ -92,7 +115,7 @@ export function remarkOf({ name, value, rule, hosts, concealed }: Entry): string
       .filter(Boolean)
       .join(' · ');
   }
-  if (hosts) return `${concealed ? 'a command' : value} → ${hosts.join(', ')}`;
+  if (hosts) return [`${concealed ? 'a command' : value} → ${hosts.join(', ')}`, ...spellOptions(options)].join(' · ');
   if (name === undefined) return '';
   return concealed ? '= (not shown)' : `= ${value}`;
 }

@@ -12,6 +12,13 @@ import { inactiveTag, layerTag, PolicyField } from './field';
 const SEARCH_FROM = 10;
 const MAX_ROW_TEXT = 300;
 
+const SECRET_OPTIONS = [
+  ['header', 'Put it into headers'],
+  ['query', 'Put it into a URL’s query, which the site may log or make public'],
+  ['path', 'Put it into a URL’s path, with the same risk'],
+  ['otherCredentials', 'Allow other credentials, such as session tokens. Data can then leave to any account there'],
+] as const;
+
 type TextPart = 'main' | 'value' | 'hosts' | 'methods' | 'paths';
 
 @customElement('list-field')
@@ -112,7 +119,7 @@ export class ItemListField extends PolicyField<ListField> {
         ${button(verb, () => this.submit(), { secondary: !editing, label: `${verb} ${noun}` })}
         ${editing ? button('Cancel', () => this.reset(), { secondary: true }) : nothing}
         ${
-          form === 'rule'
+          form === 'rule' || form === 'secret'
             ? html`<button
                 type="button"
                 class="link"
@@ -124,7 +131,13 @@ export class ItemListField extends PolicyField<ListField> {
             : nothing
         }
       </div>
-      ${this.detailed ? this.renderRuleOptions() : nothing}
+      ${this.detailed ? (form === 'secret' ? this.renderSecretOptions() : this.renderRuleOptions()) : nothing}
+    </div>`;
+  }
+
+  private renderSecretOptions(): TemplateResult {
+    return html`<div class="options">
+      ${SECRET_OPTIONS.map(([part, label]) => checkbox(label, this.draft[part], (on) => this.change({ [part]: on })))}
     </div>`;
   }
 

@@ -1,6 +1,7 @@
 import { keysOf, valueAt } from '../../../policy/keys/shapes';
 import { TABLE, type Key } from '../../../policy/keys/table';
 import { mergeLayers, type NamedLayer } from '../../../policy/layers/merge';
+import { spellOptions } from '../../../policy/openings';
 import { spellRule, type RuleShape } from '../../../policy/rules/rules';
 import type { Layer } from '../../../policy/schema';
 import type { LayerName, SecretRule } from '../../../policy/types';
@@ -34,7 +35,10 @@ function namedEntry(name: string, value: string | SecretRule): Omit<Entry, 'laye
   const text = typeof value === 'string' ? value : value.from;
   const concealed =
     typeof value === 'string' ? SECRET_NAME.test(name) || URL_WITH_LOGIN.test(text) : text.startsWith('command:');
-  return { name, value: concealed ? '' : text, concealed, ...(typeof value !== 'string' && { hosts: value.hosts }) };
+  const shown = { name, value: concealed ? '' : text, concealed };
+  if (typeof value === 'string') return shown;
+  const options = { in: value.in, otherCredentials: value.otherCredentials };
+  return { ...shown, hosts: value.hosts, ...(spellOptions(options).length > 0 && { options }) };
 }
 
 export function contentOf(item: RuleShape | string | number): string {
@@ -102,11 +106,13 @@ export function entriesOf(
 /** A policy as lines to read, under the same rule of what to conceal. */
 export function outlineOf(layer: Layer): Outline {
   const items = itemsOf({ name: 'workspace', layer });
-  const spell = ({ key, entry: { name, value, hosts, concealed, rule }, content }: Item): string => {
+  const spell = ({ key, entry: { name, value, hosts, options = {}, concealed, rule }, content }: Item): string => {
     if (rule) return spellReach(rule);
     if (name === undefined) return spellValue(key, content);
     const shown = concealed ? '…' : value;
-    return hosts ? `${name}: ${shown} → ${hosts.join(', ')}` : `${name}=${shown}`;
+    return hosts
+      ? [`${name}: ${shown} → ${hosts.join(', ')}`, ...spellOptions(options)].join('; ')
+      : `${name}=${shown}`;
   };
   return [...new Set(items.map(({ key }) => key))].map((key) => ({
     key,

@@ -14,8 +14,9 @@ import { sentence } from '../../ui/text';
 import type { Explanation } from '../protocol/policy';
 
 export async function explainUrl(policy: Policy, subject: string, context: PresetContext): Promise<Explanation> {
-  const { decision, preset } = await explainRequest(policy, subject, context);
-  if (decision.allowed) return { verdict: 'allowed', title: 'Allowed', reason: sentence(decision.reason) };
+  const { decision, preset, secrets = [] } = await explainRequest(policy, subject, context);
+  if (decision.allowed)
+    return { verdict: 'allowed', title: 'Allowed', reason: [sentence(decision.reason), ...secrets].join(' ') };
   const reason = [
     sentence(decision.reason),
     preset && `Ticking ${preset} under “Package managers” would allow it.`,

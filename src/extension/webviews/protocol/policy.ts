@@ -1,4 +1,5 @@
 import * as z from 'zod/mini';
+import type { SecretOptions } from '../../../policy/openings';
 import type { Suggestion } from '../../../policy/editing/suggest';
 import type { Controls } from '../../../policy/keys/row';
 import { keysOf, type KeyOf } from '../../../policy/keys/shapes';
@@ -51,7 +52,10 @@ const edit = z.discriminatedUnion('action', [
     action: z.literal('put'),
     key: z.enum(keysOf('named')),
     name,
-    value: z.union([text(32_768), z.strictObject({ from: text(4096), hosts: words })]),
+    value: z.union([
+      text(32_768),
+      z.strictObject({ from: text(4096), hosts: words, in: z.optional(words), otherCredentials: z.optional(text(16)) }),
+    ]),
     replacing: z.optional(name),
   }),
   z.strictObject({ action: z.literal('drop'), key: z.enum(keysOf('named')), name }),
@@ -85,6 +89,7 @@ export interface Entry {
   rule?: RuleForm;
   /** Where a secret may go. */
   hosts?: string[];
+  options?: SecretOptions;
   /** The value may hold a credential, so the page does not get it. */
   concealed?: boolean;
   /** Why this document's value is not in force. */

@@ -3,10 +3,12 @@ import type { Duplex } from 'node:stream';
 import { printable } from '../../../base/text';
 import { canonicalHost, splitAuthority } from '../../../policy/rules/names';
 import type { Allowed } from '../../../policy/rules/rules';
-import { Broker } from '../../secrets/broker';
+import { Broker, type Filled } from '../../secrets/broker';
 import { MaskedTraffic } from '../../secrets/dotenv';
-import type { Client } from '../../access/client';
-import { disguisesOf, type SiteRequest } from '../../access/decision';
+import { misplacedIn } from '../../secrets/misplaced';
+import { restoreLinks } from '../../secrets/urls';
+import type { Client, Secret } from '../../access/client';
+import { disguisesOf, type HttpRequest } from '../../access/decision';
 import { connectionFailure } from '../dial';
 import type { Answer, Exchange } from './exchange';
 import { basicParts, endToEnd, valuesOf, without, type Header } from './headers';
@@ -81,7 +83,7 @@ export class Requests {
   private async carry(
     client: Client,
     { tls }: Destination,
-    attempt: Required<SiteRequest>,
+    attempt: HttpRequest,
     exchange: Exchange,
     fail: (error: unknown) => void,
   ): Promise<void> {
@@ -110,15 +112,10 @@ export class Requests {
     const onlyReads = disguisesOf(attempt).every((other) => client.registryCredential(decision, other, path));
     const registry = tls && onlyReads ? client.registryCredential(decision, method, path) : undefined;
     const dropped = ['host', 'expect', ...(decision.narrowed || registry ? PATH_OVERRIDES : [])];
-    let headers = without(endToEnd(exchange.headers), dropped);
     const own = client.secrets().filter((secret) => isHostOf(secret, host));
-    const sent: string[] = [];
-    if (own.length > 0) {
-      this.broker.refuseForeign(host, path, headers, own);
-      const filled = await this.broker.substitute(headers, tls ? own : []);
-      headers = filled.headers;
-      sent.push(...filled.used);
-    }
+    const filled = await this.fill(client, { ...attempt, host }, without(endToEnd(exchange.headers), dropped), own);
+    let { headers } = filled;
+    const sent = [...filled.used];
     if (registry) {
       headers = [...without(headers, ['authorization']), ['Authorization', this.broker.sending(registry)]];
       sent.push('your registry credential');
@@ -133,7 +130,7 @@ export class Requests {
     const received = await this.routes.upstream(route).send({
       http2: exchange.http2,
       method,
-      path,
+      path: filled.target,
       authority,
       headers: scrubbed ? this.broker.readable(headers) : headers,
       body: exchange.body,
@@ -147,9 +144,13 @@ export class Requests {
       bodyFailed: (error) => (error instanceof Refusal ? fail(error) : exchange.abort()),
       over: exchange.over,
     });
-    masked.answered(received.status);
-    noteRedirect(client, decision, `${tls ? 'https' : 'http'}://${authority}${path}`, received);
-    const answer = scrubbed ? this.broker.scrub(received, own) : received;
+    const misplaced = received.status >= 400 && received.status < 500 && misplacedIn(filled, own, host);
+    if (misplaced) client.tell(misplaced);
+    else masked.answered(received.status, filled.target);
+    const origin = `${tls ? 'https' : 'http'}://${authority}`;
+    noteRedirect(client, decision, origin + path, received);
+    const linked = { ...received, headers: restoreLinks(received.headers, filled.inUrl, origin) };
+    const answer = scrubbed ? this.broker.scrub(linked, own) : received;
     const bodiless = method === 'HEAD' || answer.status === 204 || answer.status === 304;
     exchange.respond({ ...answer, headers: endToEnd(answer.headers), body: bodiless ? undefined : answer.body });
     if (answer.status === 101 && exchange.upgrade) {
@@ -157,6 +158,16 @@ export class Requests {
         filter: scrubbed ? this.broker.scrubber() : undefined,
       });
     }
+  }
+
+  /** `own` are the secrets of the request's site. */
+  private async fill(client: Client, request: HttpRequest, headers: Header[], own: Secret[]): Promise<Filled> {
+    this.broker.refuseForeign(request.host, request.path, headers, own);
+    const filled = await this.broker.substitute(request.path, headers, request.plain ? [] : own);
+    if (filled.used.length === 0) return filled;
+    const decision = client.decide({ ...request, withSecret: true });
+    if (!decision.allowed) throw refusals.byRule(decision);
+    return filled;
   }
 }
 

@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { OPEN_WEB } from '../../openings';
 import { PRESET_NAMES } from '../../values';
 import { grants, rules, stillInForce } from '../collections';
 import { describeReach } from '../../rules/rule-words';
@@ -51,12 +52,21 @@ export const NETWORK = {
   }),
   'network.unlisted': ordered({
     label: 'Any other site',
-    help: 'With no editor open to ask, the connection is blocked.',
-    hover: 'What happens to any other site. With nobody to ask, "ask" blocks. Default: "ask".',
-    choices: { ask: 'Ask me', block: 'Block without asking' },
+    help: 'With no editor open to ask, the connection is blocked. If any site may be reached, even just for reading, your code and data can leave. Denied sites and your private network stay closed.',
+    hover:
+      'What happens to any other site. With nobody to ask, "ask" blocks. "read" allows GET and HEAD to every public site, and "allow" any request: with either, data can leave. Default: "ask".',
+    choices: {
+      ask: 'Ask me',
+      block: 'Block without asking',
+      read: 'Allow reading (data can leave)',
+      allow: 'Allow any request (data can leave)',
+    },
     default: 'ask',
-    loosestFirst: ['ask', 'block'],
-    loosened: () => ['low', 'Ask you about sites that no rule names, instead of blocking them.'],
+    loosestFirst: ['allow', 'read', 'ask', 'block'],
+    loosened: (next) =>
+      next === 'read' || next === 'allow'
+        ? ['high', `Let commands ${OPEN_WEB[next]}.`]
+        : ['low', 'Ask you about sites that no rule names, instead of blocking them.'],
     restart: false,
   }),
   'network.sshAgent': toggle({

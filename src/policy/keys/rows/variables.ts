@@ -1,5 +1,7 @@
 import * as z from 'zod';
+import { risksOf, spellOptions } from '../../openings';
 import { hostMatches } from '../../rules/names';
+import { placesOf, SECRET_PLACES } from '../../values';
 import { grants, named } from '../collections';
 import { DOTENV_KEY, fail, variableName } from '../formats';
 import { hostPattern } from '../network-rules';
@@ -25,6 +27,18 @@ const secret = z.strictObject({
     .min(1, 'Name at least one site that may receive the secret.')
     .max(256)
     .describe('The sites that receive the real value, over verified TLS. They need an allow rule too.'),
+  in: z
+    .array(z.enum(SECRET_PLACES))
+    .min(1, 'Name at least one of "header", "query" and "path".')
+    .max(SECRET_PLACES.length)
+    .optional()
+    .describe('Where in a request the real value is put. A site may log or publish a URL. Default: ["header"].'),
+  otherCredentials: z
+    .enum(['block', 'allow'])
+    .optional()
+    .describe(
+      '"allow" lets other credentials go to its sites, for one that hands out session tokens. Data can then leave to any account there. Default: "block".',
+    ),
 });
 
 export type SecretRule = z.output<typeof secret>;
@@ -33,6 +47,8 @@ export type SecretRule = z.output<typeof secret>;
 const SECRET_FIELDS: Record<keyof SecretRule, (next: SecretRule, now: SecretRule) => boolean> = {
   from: (next, now) => next.from === now.from,
   hosts: (next, now) => next.hosts.every((host) => now.hosts.some((own) => hostMatches(own, host))),
+  in: (next, now) => placesOf(next).every((place) => placesOf(now).includes(place)),
+  otherCredentials: (next, now) => next.otherCredentials !== 'allow' || now.otherCredentials === 'allow',
 };
 
 export const VARIABLES = {
@@ -46,11 +62,14 @@ export const VARIABLES = {
     form: 'secret',
     name: variableName,
     value: secret,
-    spell: ({ from, hosts }) => `${from} to ${hosts.join(', ')}`,
+    spell: (rule) => [`${rule.from} to ${rule.hosts.join(', ')}`, ...spellOptions(rule)].join('; '),
     isWithin: (next, now) => Object.values(SECRET_FIELDS).every((isWithin) => isWithin(next, now)),
-    changed: (name, { from, hosts }) => [
+    changed: (name, rule) => [
       'high',
-      `Send your secret ${from} to ${hosts.join(', ')} when a command uses ${name}.`,
+      [
+        `Send your secret ${rule.from} to ${rule.hosts.join(', ')} when a command uses ${name}.`,
+        ...risksOf(name, rule),
+      ].join(' '),
     ],
     restart: false,
   }),

@@ -1,0 +1,47 @@
+import { placesOf, type SecretPlace } from './values';
+
+export interface SecretOptions {
+  in?: SecretPlace[];
+  otherCredentials?: 'block' | 'allow';
+}
+
+interface Opened {
+  network: { unlisted: string };
+  secrets: Record<string, SecretOptions & { hosts: string[] }>;
+}
+
+/** What commands may do under each value of `network.unlisted` that opens the web. */
+export const OPEN_WEB = {
+  read: 'read any public site, so your code and data can leave: a URL carries whatever is put in it',
+  allow: 'send any request to any public site, so your code and data can leave',
+};
+
+export function isOpenWeb(unlisted: string): unlisted is keyof typeof OPEN_WEB {
+  return Object.hasOwn(OPEN_WEB, unlisted);
+}
+
+/** The protections that a policy gives up, for `status`. */
+export function openingsOf({ network: { unlisted }, secrets }: Opened): string[] {
+  const web = isOpenWeb(unlisted) ? [`network.unlisted is "${unlisted}": commands can ${OPEN_WEB[unlisted]}.`] : [];
+  return [...web, ...Object.entries(secrets).flatMap(([name, secret]) => risksOf(name, secret))];
+}
+
+/** A sentence for each thing that a secret's options give up. */
+export function risksOf(name: string, secret: Opened['secrets'][string]): string[] {
+  const sites = secret.hosts.join(', ');
+  const inUrl = placesOf(secret).filter((place) => place !== 'header');
+  return [
+    inUrl.length > 0 && `${name} is put into a URL's ${inUrl.join(' and ')}, which ${sites} may log or make public.`,
+    secret.otherCredentials === 'allow' &&
+      `Credentials other than ${name} may go to ${sites}, so data can leave to any account there.`,
+  ].filter((risk) => risk !== false);
+}
+
+/** In a few words, the options that are not at their defaults. */
+export function spellOptions(secret: SecretOptions): string[] {
+  const places = placesOf(secret).join(', ');
+  return [
+    ...(places === 'header' ? [] : [`in ${places}`]),
+    ...(secret.otherCredentials === 'allow' ? ['other credentials allowed'] : []),
+  ];
+}
