@@ -4,6 +4,7 @@
 #   editor   the same, and code-server
 #   test     everything that `npm test` needs
 #   bench    the same, and sandbox-runtime to compare with
+#   everyday what `npm test` needs, and the tools of `npm run test:everyday`
 set -euo pipefail
 
 job=${1:-run}
@@ -23,6 +24,7 @@ TEST_NEEDS=(
   chromium:chromium /usr/share/fonts/truetype/dejavu:fonts-dejavu-core
 )
 BENCH_NEEDS=(rg:ripgrep)
+EVERYDAY_NEEDS=(certutil:libnss3-tools psql:postgresql-client /usr/share/doc/postgresql:postgresql)
 CODE_SERVER_NEEDS=(g++:g++ make:make python3:python3 rg:ripgrep)
 CODE_SERVER_VERSION=4.114.0
 
@@ -140,6 +142,13 @@ install_srt() {
   npm install --prefix "$cache/srt" --ignore-scripts --no-audit --no-fund @anthropic-ai/sandbox-runtime@0.0.78
 }
 
+install_everyday_tools() {
+  local tools=$cache/everyday
+  [ -e "$tools/pnpm/bin/pnpm" ] || npm install -g --prefix "$tools/pnpm" --ignore-scripts --no-audit --no-fund pnpm@9.15.4
+  [ -e "$tools/uv/bin/uv" ] || python3 -m pip install -q --no-deps --target "$tools/uv" uv==0.8.22
+  cargo clippy --version >/dev/null 2>&1 || install_packages cargo:cargo cargo-clippy:rust-clippy rustfmt:rustfmt
+}
+
 node -e 'const [major, minor] = process.versions.node.split(".").map(Number); process.exit(major * 100 + minor < 2019 ? 1 : 0)' ||
   fail 'Building Bulkhead needs Node 20.19 or later.'
 
@@ -147,10 +156,12 @@ case $job in
   run | editor) [ "$(uname)" != Linux ] || install_packages "${RUN_NEEDS[@]}" ;;
   test) install_packages "${RUN_NEEDS[@]}" "${TEST_NEEDS[@]}" ;;
   bench) install_packages "${RUN_NEEDS[@]}" "${TEST_NEEDS[@]}" "${BENCH_NEEDS[@]}" ;;
-  *) fail 'Usage: setup.sh run | editor | test | bench' ;;
+  everyday) install_packages "${RUN_NEEDS[@]}" "${TEST_NEEDS[@]}" "${EVERYDAY_NEEDS[@]}" ;;
+  *) fail 'Usage: setup.sh run | editor | test | bench | everyday' ;;
 esac
 install_go
 install_npm_packages
-[ "$job" = run ] || install_code_server
+[ "$job" = run ] || [ "$job" = everyday ] || install_code_server
 [ "$job" = run ] || [ "$job" = editor ] || have runsc || install_recent runsc
 [ "$job" != bench ] || install_srt
+[ "$job" != everyday ] || install_everyday_tools
