@@ -3,7 +3,7 @@ import { availableParallelism, tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { parseArgs } from 'node:util';
 import { z } from 'zod';
-import { prepared } from '../test/everyday/desk';
+import { closeDesksOnSignals, prepared } from '../test/everyday/desk';
 import { measure, type Measured } from '../test/everyday/measure';
 import { notes } from '../test/everyday/projects';
 import { describe, summarise } from '../test/everyday/report';
@@ -60,6 +60,7 @@ runScript(async () => {
   if (!/^[1-9]\d*$/.test(flags.jobs)) throw new Error('--jobs takes a number, 1 or more.');
   const tasks = await chosenTasks();
   if (flags.scratch) {
+    closeDesksOnSignals();
     const own = tasks.filter((task) => networkOf(task) === flags.network);
     const results = await measureAll(own, Number(flags.jobs), flags.scratch);
     return writeFileSync(join(flags.scratch, 'results.json'), JSON.stringify(results));

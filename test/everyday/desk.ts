@@ -43,7 +43,21 @@ function signalGroup(leader: number, signal: NodeJS.Signals): boolean {
   }
 }
 
+const openDesks = new Set<Desk>();
+let isEnding = false;
+
+/** Servers and sandboxes are out of a terminal's reach, so they would outlive Ctrl-C. */
+export function closeDesksOnSignals(): void {
+  const closeAll = async (): Promise<void> => {
+    isEnding = true;
+    await Promise.allSettled([...openDesks].map((desk) => desk.close()));
+    process.exit(1);
+  };
+  for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => void (isEnding || closeAll()));
+}
+
 export async function openDesk(env: Record<string, string> = {}): Promise<Desk> {
+  if (isEnding) await new Promise(() => {});
   const box = await createFixture({ name: 'code/project', env: { ...GIT_DATES, ...env } });
   const pnpmHome = join(box.home, '.local/share/pnpm');
   const ownPrograms = ['.local/bin', 'go/bin', '.cargo/bin'].map((folder) => join(box.home, folder));
@@ -67,7 +81,7 @@ export async function openDesk(env: Record<string, string> = {}): Promise<Desk> 
     return { status: exitCode, stdout, stderr };
   }
 
-  return {
+  const desk: Desk = {
     box,
     run,
     async must(lines) {
@@ -75,12 +89,15 @@ export async function openDesk(env: Record<string, string> = {}): Promise<Desk> 
       if (status !== 0) throw new Error(`\`${lines.trim()}\` failed:\n${stdout}\n${stderr}`);
     },
     async close() {
+      openDesks.delete(desk);
       if (groups.filter((group) => signalGroup(group, 'SIGINT') && signalGroup(group, 'SIGTERM')).length > 0)
         await sleep(300);
       for (const group of groups.splice(0)) signalGroup(group, 'SIGKILL');
       await box.dispose();
     },
   };
+  openDesks.add(desk);
+  return desk;
 }
 
 /** Gives the kept folder that has the project as `project`, and its build cache as `cache.tar`. */

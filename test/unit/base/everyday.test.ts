@@ -3,7 +3,7 @@ import { differences, seeFiles, seeStep } from '../../everyday/compare';
 import { openDesk } from '../../everyday/desk';
 import { classOf, summarise } from '../../everyday/report';
 
-const START = `git init -q && echo a >a && git add a && git commit -qm first && mkdir -p node_modules/ms
+const START = `git init -q && echo __pycache__ >.gitignore && echo a >a && git add a && git commit -qm first && mkdir -p node_modules/ms
   echo 1 >node_modules/ms/package.json && sqlite3 app.db 'create table t (a); insert into t values (1)'`;
 
 async function seenAfter(line) {
