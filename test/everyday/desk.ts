@@ -114,7 +114,7 @@ export async function prepared(project: Project): Promise<string> {
       `${project.prepare ?? ''}\ngit init -q\ngit add -A\ngit commit -qm first\ncp -a . '${staged}/project'`,
     );
     if (project.buildCache) await desk.must(`tar -C ~ -cf '${staged}/cache.tar' ${project.buildCache}`);
-    renameSync(staged, kept);
+    if (!existsSync(kept)) renameSync(staged, kept);
     return kept;
   } finally {
     rmSync(staged, { recursive: true, force: true });
