@@ -16,6 +16,7 @@ import (
 	"bulkhead/guest/command"
 	"bulkhead/guest/files"
 	"bulkhead/guest/network"
+	"bulkhead/guest/paths"
 	"bulkhead/guest/ports"
 	"bulkhead/guest/probe"
 	"bulkhead/guest/protocol"
@@ -59,7 +60,7 @@ func serve([]string) {
 
 	server := wire.NewServer()
 	for _, register := range []func(*wire.Server){
-		world.Register, command.Register, files.Register, network.Register, ports.Register, watch.Register,
+		world.Register, command.Register, files.Register, network.Register, paths.Register, ports.Register, watch.Register,
 	} {
 		register(server)
 	}

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"bulkhead/guest/child"
+	"bulkhead/guest/paths"
 	"bulkhead/guest/protocol"
 	"bulkhead/guest/sockets"
 	"bulkhead/guest/wire"
@@ -24,6 +25,7 @@ type execution struct {
 	pid         int
 	stream      *wire.Duplex
 	stdio       *stdio
+	strays      *paths.Strays
 	interrupted atomic.Bool
 	resumed     chan bool
 	markTurn    sync.Mutex
@@ -32,6 +34,7 @@ type execution struct {
 var executions sync.Map
 
 func Register(server *wire.Server) {
+	strays := sync.OnceValue(func() *paths.Strays { return paths.NewStrays(server.Setup.Home, server.Setup.Workspace) })
 	wire.Stream(server, protocol.ExecRun, func(_ struct{}, stream *wire.Duplex) error {
 		var request protocol.ExecRequest
 		kind, payload, err := wire.ReadFrame(stream, protocol.MaxExecFrameToGuest)
@@ -41,15 +44,15 @@ func Register(server *wire.Server) {
 		if err := errors.Join(err, json.Unmarshal(payload, &request)); err != nil {
 			return err
 		}
-		result := execute(request, stream)
+		result := execute(request, stream, strays())
 		result.Settled = server.Settled()
 		payload, _ = json.Marshal(result)
 		return wire.WriteFrame(stream, protocol.ExecFrameExit, payload)
 	})
 }
 
-func execute(request protocol.ExecRequest, stream *wire.Duplex) protocol.Exit {
-	e := &execution{id: request.ID, stream: stream, resumed: make(chan bool, 1)}
+func execute(request protocol.ExecRequest, stream *wire.Duplex, strays *paths.Strays) protocol.Exit {
+	e := &execution{id: request.ID, stream: stream, strays: strays, resumed: make(chan bool, 1)}
 	executions.Store(e.id, e)
 	defer executions.Delete(e.id)
 	defer sockets.LocalCalls.Follow(e.id)()
@@ -78,6 +81,7 @@ func execute(request protocol.ExecRequest, stream *wire.Duplex) protocol.Exit {
 	drained.Wait()
 	result.Collected = collect(request.Collect)
 	result.Unserved = sockets.LocalCalls.Take(e.id)
+	result.Strays = strays.Take()
 	return result
 }
 

@@ -61,6 +61,11 @@ func passMark(conn net.Conn) {
 	// Any process can write to the socket, and the host drops a guest that names a status that no process has.
 	m.Status &= 0xff
 	m.Unserved = sockets.LocalCalls.Take(e.id)
+	m.Strays = nil
+	// A line that has not run yet made none.
+	if m.Phase != "start" {
+		m.Strays = e.strays.Take()
+	}
 	payload, _ := json.Marshal(m.ShellMark)
 	if wire.WriteFrame(e.stream, protocol.ExecFrameMark, payload) != nil {
 		return
@@ -83,7 +88,8 @@ func SendMark(args []string) {
 	signal.Ignore(syscall.SIGTSTP)
 	status, _ := strconv.Atoi(args[1])
 	line := args[2][:min(len(args[2]), maxMarkedLine)]
-	m := mark{os.Getenv(child.ExecVariable), protocol.ShellMark{Phase: args[0], Status: status, Line: line}}
+	cwd, _ := os.Getwd()
+	m := mark{os.Getenv(child.ExecVariable), protocol.ShellMark{Phase: args[0], Status: status, Line: line, Cwd: cwd}}
 	conn, err := net.Dial("unix", markSocket)
 	if err != nil || json.NewEncoder(conn).Encode(m) != nil {
 		os.Exit(1)

@@ -163,6 +163,7 @@ type Exit struct {
 	Collected string   `json:"collected,omitempty"`
 	Settled   bool     `json:"settled,omitempty"`
 	Unserved  []uint16 `json:"unserved,omitempty"`
+	Strays    []string `json:"strays,omitempty"`
 }
 
 type FetchParams struct {
@@ -341,7 +342,11 @@ const MaxHTTP2Frame = 262144
 
 const MaxListeners = 256
 
+const MaxLookedUp = 32
+
 const MaxRelayFrame = 262144
+
+const MaxStrays = 4
 
 const MaxStreams = 2000
 
@@ -375,6 +380,14 @@ type Outcome struct {
 type PackParams struct {
 	Env []string `json:"env"`
 }
+
+type PathList struct {
+	Paths []string `json:"paths"`
+}
+
+var (
+	PathsNearest = Call[PathList, []string]{"/paths/nearest"}
+)
 
 type PortNumber struct {
 	Port uint16 `json:"port"`
@@ -444,7 +457,9 @@ type ShellMark struct {
 	Phase    string   `json:"phase"`
 	Status   int      `json:"status"`
 	Line     string   `json:"line"`
+	Cwd      string   `json:"cwd"`
 	Unserved []uint16 `json:"unserved,omitempty"`
+	Strays   []string `json:"strays,omitempty"`
 }
 
 type SkipRules struct {

@@ -49,6 +49,18 @@ func (w *watcher) inspectConnection(thread int, call filter.Call) {
 	}
 }
 
+// inspectBind notes who lets the kernel pick a port, as a test does for its own server.
+func inspectBind(thread int, call filter.Call) {
+	start := make([]byte, 4)
+	if !readMemory(thread, uintptr(call.Args[1]), start) {
+		return
+	}
+	family, port := binary.NativeEndian.Uint16(start), binary.BigEndian.Uint16(start[2:])
+	if (family == unix.AF_INET || family == unix.AF_INET6) && port == 0 && isTCP(thread, int32(call.Args[0])) {
+		sockets.LocalCalls.NotePick(child.ExecOf(thread))
+	}
+}
+
 func (w *watcher) inspectSocket(thread int, name []byte) {
 	if name[0] == 0 {
 		name[0] = '@'

@@ -69,7 +69,9 @@ func (w *watcher) confine(watch string, traces bool, covered *protocol.Coverage)
 
 // inspect runs while the calling thread waits, so its memory and its parents are still there.
 func (w *watcher) inspect(thread int, call filter.Call, rule filter.Rule) {
-	if rule.Kind == filter.Connect {
+	if rule.Kind == filter.Bind {
+		inspectBind(thread, call)
+	} else if rule.Kind == filter.Connect {
 		w.inspectConnection(thread, call)
 	} else if rule.Errno != 0 && rule.Kind != filter.Quiet {
 		w.reports.add(thread, protocol.Finding{Kind: string(rule.Kind), Target: rule.Name})

@@ -17,6 +17,7 @@ import { activateAlerts } from './views/alerts';
 import { activateBlockedView } from './views/blocked';
 import { activateChangesView } from './views/changes';
 import { activateDiffs } from './views/diff';
+import { activateHints } from './views/hints';
 import { activateHistoryView } from './views/history';
 import { activatePorts } from './views/ports';
 import { activateWebviews } from './webviews';
@@ -33,6 +34,7 @@ const PARTS: ((services: Services, models: Models) => void)[] = [
   activateNetworkPrompts,
   activateBlockedView,
   activatePorts,
+  activateHints,
   activateDiffs,
   activateChangesView,
   activateHistoryView,

@@ -2,6 +2,8 @@ import { randomBytes } from 'node:crypto';
 import { allToEnd } from '../base/async';
 import { messageOf, NOT_RUN_STATUS } from '../base/errors';
 import type { TierName } from '../policy/types';
+import type { Failure } from './hints/hint';
+import { explain } from './hints/offer';
 import type { Command, Part, Requester, Workspace } from './part';
 
 /** Background processes outlive their command, and their events still name it. */
@@ -75,6 +77,10 @@ export class Commands {
     }
   }
 
+  explain(command: Command, failure: Failure): Promise<void> {
+    return explain(this.workspace, this.parts(), command, failure);
+  }
+
   async finish(command: Command, outcome: Outcome): Promise<void> {
     try {
       await allToEnd(this.parts().map((part) => part.afterCommand?.(command)));
@@ -82,7 +88,7 @@ export class Commands {
       this.running.delete(command);
       // What is remembered must not keep a client's connection and environment alive.
       if (this.latestOfExec.get(command.execId) === command) {
-        this.remember({ ...command, caller: { env: {} }, tell() {}, progress() {} });
+        this.remember({ ...command, caller: { env: {} }, output: undefined, tell() {}, progress() {} });
       }
       recordEnd(this.workspace, command, outcome);
       this.changed();

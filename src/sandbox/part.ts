@@ -6,6 +6,9 @@ import type { Policy, TierName } from '../policy/types';
 import type { CopyPlace, Folders, GuestFacts, Launched } from '../tiers/tier';
 import type { Notices } from '../control/api';
 import type { Caller } from '../control/api/core';
+import type { Hint } from '../control/api/hints';
+import type { Failure } from './hints/hint';
+import type { Tail } from './hints/tail';
 
 /** Whoever waits for a request to finish. */
 export interface Requester {
@@ -32,6 +35,10 @@ export interface Command extends Requester {
   settled?: boolean;
   /** It installed packages, and the user has not said whether those come back. */
   packagesDiffer?: boolean;
+  /** The end of what it has printed so far. */
+  output?: Tail;
+  /** At its end: what the guest found new outside the project. */
+  strays?: string[];
 }
 
 /** A guest that is up, and confirmed to run where it should. */
@@ -91,6 +98,11 @@ export interface Part {
   environment?(command: Command): Record<string, string>;
   /** Commands overlap, and so do these calls. They are on the path of every command: keep them quick. */
   beforeCommand?(command: Command): Promise<void>;
+  /**
+   * The command failed. Gives a hint only if the sandbox is the cause. Whoever ran it reads the hint, so that must not
+   * depend on anything that the sandbox may not know. For a hint at another time, call `offer`.
+   */
+  explain?(failure: Failure, command: Command): Hint[] | Promise<Hint[]>;
   /** The command is reported finished only after this. It is called even when the guest is gone. */
   afterCommand?(command: Command): Promise<void>;
   /** What this part does not cover right now, in plain words, for `status`. */

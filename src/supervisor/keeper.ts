@@ -1,11 +1,12 @@
 import { isDeepStrictEqual } from 'node:util';
-import { Turns } from '../base/async';
+import { settlesWithin, Turns } from '../base/async';
 import { BulkheadError } from '../base/errors';
 import { printable } from '../base/text';
 import type { Caller } from '../control/api/core';
 import { defaultPolicy } from '../policy/layers/merge';
 import type { Policy } from '../policy/types';
 import type { Requester } from '../sandbox/part';
+import { PortsPart } from '../sandbox/parts/ports';
 import type { PolicyCache } from '../sandbox/policies';
 import { Sandbox, type Lease, type SandboxHost } from '../sandbox/sandbox';
 
@@ -109,13 +110,23 @@ export class SandboxKeeper {
       const change = await present.changeNeeded(policy, requester.caller);
       if (!change) return present;
       if (present.inUse) throw busyError(present, change);
-      requester.tell(`Restarting the sandbox for ${change}.`);
+      await this.announceRestart(present, requester, change);
       await this.end(busyError(present, change));
     }
     // Those who queued behind a failed start share its failure, since a failed start can be slow and leave debris.
     const failed = this.failedStart;
     if (failed && failed.at > askedAt && isDeepStrictEqual(failed.policy, policy)) throw failed.error;
     return this.start(requester, policy);
+  }
+
+  /** The editor is told too, since whoever started a server may not be the one who asks now. */
+  private async announceRestart(sandbox: Sandbox, requester: Requester, change: string): Promise<void> {
+    const unknown = 'That ends whatever runs in the background.';
+    const asked = Promise.resolve(sandbox.part(PortsPart)?.background()).catch(() => unknown);
+    const ended = (await settlesWithin(asked, START_PATIENCE_MS)) ? await asked : unknown;
+    const why = [`Restarting the sandbox for ${change}.`, ended].filter(Boolean).join(' ');
+    requester.tell(why);
+    if (ended) this.host.workspace.broadcast('hint', { why });
   }
 
   private async start(requester: Requester, policy: Policy): Promise<Sandbox> {

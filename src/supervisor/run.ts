@@ -16,7 +16,9 @@ import type { Channel } from '../control/channel';
 import { cancelledBy, Control, ENDING_SIGNALS } from '../control/protocol';
 import { readRunInput, type RunInput } from '../control/requests';
 import { newId, recordRefusal, type Outcome } from '../sandbox/commands';
+import { Tail } from '../sandbox/hints/tail';
 import type { Command, Requester, Workspace } from '../sandbox/part';
+import { WatchPart } from '../sandbox/parts/watch';
 import type { PolicyCache } from '../sandbox/policies';
 import type { Lease, Sandbox } from '../sandbox/sandbox';
 import { invocationOf, type Invocation } from '../sandbox/shell';
@@ -38,6 +40,7 @@ export interface RunHost {
 export class Run {
   private readonly execId = newId();
   private readonly invocation: Invocation;
+  private readonly output = new Tail();
   private cwd = '';
   private sandbox?: Sandbox;
   private execution?: Execution;
@@ -154,6 +157,7 @@ export class Run {
     const reader = readerOf(origin, terminal !== undefined);
     const begun = sandbox.commands.begin(this.requester, { execId, cwd, line, origin, reader });
     this.command = await this.unlessFrozen(sandbox, begun);
+    this.command.output = this.output;
     this.commandId = this.command.id;
     return this.command;
   }
@@ -206,7 +210,10 @@ export class Run {
         collect: request.collect,
       },
       {
-        output: (which, chunk) => this.discardsOutput || channel.send(Control[which], chunk) || execution.pauseOutput(),
+        output: (which, chunk) => {
+          this.output.add(chunk);
+          if (!this.discardsOutput && !channel.send(Control[which], chunk)) execution.pauseOutput();
+        },
         inputTaken: (bytes) => channel.send(Control.stdinTaken, String(bytes)),
         mark: (mark) => (this.marking = this.obeyMark(sandbox, mark)),
       },
@@ -226,23 +233,29 @@ export class Run {
       );
     }
     if (exit.failure) this.requester.tell(exit.failure);
-    this.tellUnserved(exit);
+    await this.noteEnd(sandbox, exit);
     return exit;
   }
 
-  /** A refused connection does not say that `localhost` is not the user's machine. */
-  private tellUnserved({ status, unserved = [] }: Exit | ShellMark): void {
-    if (status === 0 || unserved.length === 0) return;
-    this.requester.tell(
-      `Nothing in the sandbox listens on ${unserved.map((port) => `localhost:${port}`).join(', ')}. ` +
-        "For a service on the user's computer, ask the user to add its port to `ports.host` in the policy.",
-    );
+  /** Hands the parts what the guest saw of the command, and has them explain a failure. */
+  private async noteEnd(sandbox: Sandbox, end: Exit | ShellMark): Promise<void> {
+    const { command } = this;
+    if (command) command.strays = end.strays;
+    if (command && end.status !== 0 && !this.discardsOutput) {
+      await sandbox.commands.explain(command, {
+        line: command.line,
+        cwd: 'cwd' in end && isAbsolute(end.cwd) ? end.cwd : command.cwd,
+        output: `${this.output.text()}\n${('failure' in end && end.failure) || ''}`,
+        unserved: sandbox.part(WatchPart)?.seesConnections ? (end.unserved ?? []) : undefined,
+      });
+    }
+    this.output.clear();
   }
 
   private async obeyMark(sandbox: Sandbox, mark: ShellMark): Promise<boolean> {
     if (!('shell' in this.request.what)) return true;
     const { phase, status, line } = mark;
-    this.tellUnserved(mark);
+    await this.noteEnd(sandbox, mark);
     try {
       await this.finish(sandbox, { status: this.timedOut ? TIMED_OUT_STATUS : status });
       this.timedOut = false;

@@ -2,6 +2,7 @@ import type { WorkspacePaths } from '../base/paths';
 import { printable } from '../base/text';
 import type { Methods } from '../control/api';
 import type { Handlers } from './services/handlers';
+import { PathHintsPart } from '../sandbox/hints/part';
 import { DiskPart } from '../sandbox/parts/disk';
 import { FilesPart } from '../sandbox/parts/files';
 import { FoldersPart } from '../sandbox/parts/files-folders';
@@ -98,6 +99,7 @@ export function createSupervisor(paths: WorkspacePaths, leave: () => Promise<voi
         new ReadablePart(own),
         network.createPart(own, folders.dotenvWith(gate.dotenv)),
         new PortsPart(own),
+        new PathHintsPart(own),
       ];
     },
     changed: () => subscribers.statusChanged(),

@@ -334,9 +334,9 @@ describe('ports', () => {
   });
 
   // By default gVisor's connections are not watched.
-  test.skipIf(TIER === 'gvisor')('a command that fails for want of a service is told about ports.host', async () => {
+  test.skipIf(TIER === 'gvisor')('a command that fails for want of a service is told how to allow it', async () => {
     const call = `curl -s localhost:${HOST_SERVICE}; curl -s localhost:${OTHER_SERVICE}`;
-    expect((await box.run(call)).stderr).toMatch(RegExp(`listens on localhost:${OTHER_SERVICE}\\. .*ports.host`));
+    expect((await box.run(call)).stderr).toMatch(RegExp(`listens on localhost:${OTHER_SERVICE}\\. .*--host-port`));
     expect(await box.run(`${call}; true`)).toMatchObject({ stdout: 'from the host', stderr: '' });
     expect((await box.run(`curl -s localhost:${HOST_SERVICE}; false`)).stderr).toBe('');
   });

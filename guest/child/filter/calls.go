@@ -25,6 +25,7 @@ const (
 
 	// The kinds below are only looked at, and go ahead.
 	Connect  Kind = "connect"
+	Bind     Kind = "bind"
 	Debugger Kind = "debugger"
 	Untraced Kind = "untraced"
 )
@@ -129,4 +130,4 @@ var tracing = []Rule{
 
 const ptraceOldSetOptions = 21
 
-var connecting = observe(Connect, unix.SYS_CONNECT)
+var connecting, binding = observe(Connect, unix.SYS_CONNECT), observe(Bind, unix.SYS_BIND)

@@ -79,6 +79,10 @@ func New(action Action, watchConnections bool) Filter {
 	if watchConnections {
 		rules = append(rules, connecting)
 	}
+	// It only sharpens a hint, which is not worth a traced call's failing under a debugger.
+	if watchConnections && action == Notify {
+		rules = append(rules, binding)
+	}
 	return Filter{action, rules}
 }
 

@@ -35,7 +35,7 @@ export function addPortCommands(program: Command): void {
   );
 }
 
-function portNamed(text: string): number {
+export function portNamed(text: string): number {
   if (/^\d{1,5}$/.test(text)) return Number(text);
   throw new BulkheadError(`"${printable(text, 40)}" is not a port.`, 'Name one from 1 to 65535.');
 }

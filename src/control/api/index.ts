@@ -3,13 +3,14 @@ import { CORE_METHODS, type CoreNotices } from './core';
 import type { Signatures } from './define';
 import { EVENT_METHODS, type EventNotices } from './events';
 import { FILE_METHODS, type FileNotices } from './files';
+import type { HintNotices } from './hints';
 import { NETWORK_METHODS, type NetworkNotices } from './network';
 import { PORT_METHODS, type PortNotices } from './ports';
 
 export const METHODS = { ...CORE_METHODS, ...EVENT_METHODS, ...FILE_METHODS, ...NETWORK_METHODS, ...PORT_METHODS };
 
 export type Methods = Signatures<typeof METHODS>;
-export type Notices = CoreNotices & EventNotices & FileNotices & NetworkNotices & PortNotices;
+export type Notices = CoreNotices & EventNotices & FileNotices & HintNotices & NetworkNotices & PortNotices;
 
 export type MethodName = keyof Methods;
 export type Notice = { [Type in keyof Notices]: { type: Type; data: Notices[Type] } }[keyof Notices];

@@ -12,6 +12,8 @@ export interface Listener {
 export const PORT_METHODS = {
   'ports.list': takes({}).gives<Listener[]>(),
   'ports.publish': takes({ port: z.int() }).gives<{ hostPort: number }>(),
+  /** Saves the port in this workspace's `ports.host`. */
+  'ports.allowHost': takes({ port: z.int() }).gives(),
   'ports.unpublish': takes({ port: z.int() }).gives(),
 };
 export type PortMethods = Signatures<typeof PORT_METHODS>;

@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { guestFile } from './core';
-import { empty, port } from './define';
+import { empty, port, text } from './define';
 
 /** The host sends those up to `resume`, and the guest the rest. */
 export const EXEC_FRAME = {
@@ -21,6 +21,7 @@ export const EXEC_FRAME = {
 export const MAX_EXEC_FRAME_TO_GUEST = 16 * 1024 * 1024;
 export const MAX_COLLECTED_BYTES = 4096;
 export const MAX_UNSERVED = 4;
+export const MAX_STRAYS = 4;
 
 export const terminalSize = z.object({ columns: z.int(), rows: z.int() });
 
@@ -48,6 +49,9 @@ export const inputCredit = z.int().min(1);
 /** Ports of localhost that the command called while nothing in the sandbox listened there. */
 const unserved = z.array(port.min(1)).max(MAX_UNSERVED).optional();
 
+/** What is new in the home folder or beside the project. */
+const strays = z.array(text).max(MAX_STRAYS).optional();
+
 export const exit = z.object({
   status: exitStatus,
   failure: z
@@ -58,10 +62,11 @@ export const exit = z.object({
   /** The guest has no changed file and no finding to fetch. */
   settled: z.boolean().optional(),
   unserved,
+  strays,
 });
 export type Exit = z.infer<typeof exit>;
 
-export const shellMark = z.object({ phase: z.string(), status: exitStatus, line: z.string(), unserved });
+export const shellMark = z.object({ phase: z.string(), status: exitStatus, line: z.string(), cwd: z.string(), unserved, strays });
 export type ShellMark = z.infer<typeof shellMark>;
 
 export const EXEC = { run: { path: '/exec', params: empty } };

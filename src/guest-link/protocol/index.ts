@@ -6,4 +6,5 @@ export type { CallRoute, GuestEvent, StreamRoute } from './define';
 export * from './exec';
 export * from './files';
 export * from './network';
+export * from './paths';
 export * from './watch';

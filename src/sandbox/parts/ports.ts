@@ -1,8 +1,13 @@
+import type { Hint } from '../../control/api/hints';
 import type { Listener } from '../../control/api/ports';
 import type { GuestClient } from '../../guest-link/client';
-import type { GuestListener } from '../../guest-link/protocol';
+import { CORE, type GuestListener } from '../../guest-link/protocol';
 import { connectInside, listListeners, watchListeners } from '../../network/proxy/guest';
 import { Publisher } from '../../network/proxy/publisher';
+import { isPort } from '../../policy/rules/names';
+import type { Failure } from '../hints/hint';
+import { refusedPorts } from '../hints/mentions';
+import { endedByRestart, hostPortHint, SETTLE_MS, Unpublished } from '../hints/ports';
 import type { Command, Part, StartedGuest, Workspace } from '../part';
 
 /** A guest may announce its list as often as it likes. */
@@ -15,6 +20,9 @@ export class PortsPart implements Part {
   private fromPolicy: number[] = [];
   private readonly untold: string[] = [];
   private announcement?: NodeJS.Timeout;
+  private readonly served = new Set<number>();
+  private readonly unpublished = new Unpublished();
+  private settling?: NodeJS.Timeout;
   private ended = false;
 
   constructor(private readonly workspace: Workspace) {}
@@ -23,6 +31,7 @@ export class PortsPart implements Part {
     this.attached = { guest, publisher: new Publisher((port) => connectInside(guest, port)) };
     const changed = (listeners: GuestListener[]): void => {
       this.listening = listeners;
+      for (const { port } of listeners) this.served.add(port);
       this.announce();
     };
     await Promise.all([watchListeners(guest, changed), this.policyChanged()]);
@@ -32,6 +41,7 @@ export class PortsPart implements Part {
     this.ended = true;
     this.attached?.publisher.close();
     clearTimeout(this.announcement);
+    clearTimeout(this.settling);
     this.workspace.broadcast('listeners', []);
   }
 
@@ -48,6 +58,20 @@ export class PortsPart implements Part {
 
   async beforeCommand(command: Command): Promise<void> {
     for (const note of this.untold.splice(0)) command.tell(note);
+    if (this.unpublished.waiting && this.workspace.runningCommands().length === 1) this.unpublished.tellNext(command);
+  }
+
+  /** A refused connection does not say that `localhost` is not the user's computer. */
+  explain(failure: Failure): Hint[] {
+    const { host } = this.workspace.policy().ports;
+    const ports = failure.unserved ?? refusedPorts(failure);
+    return ports.filter((port) => isPort(port) && !host.includes(port) && !this.served.has(port)).map(hostPortHint);
+  }
+
+  /** What would end with the sandbox, as a sentence. */
+  async background(): Promise<string | undefined> {
+    const processes = (await this.attached?.guest.call(CORE.countProcesses, {})) ?? 0;
+    return endedByRestart(processes > 0 ? await this.list() : [], processes);
   }
 
   notes(): string[] {
@@ -84,8 +108,19 @@ export class PortsPart implements Part {
     return this.listening.map((each) => ({ ...each, hostPort: this.publisher?.hostPortOf(each.port) }));
   }
 
+  private awaitSettling(): void {
+    if (!this.unpublished.isYoung()) return;
+    this.settling ??= setTimeout(() => {
+      this.settling = undefined;
+      this.unpublished.tellRunning(this.workspace.runningCommands());
+      this.awaitSettling();
+    }, SETTLE_MS / 2);
+  }
+
   private announce(): void {
     if (this.ended) return;
+    this.unpublished.update(this.known().flatMap(({ port, hostPort }) => (hostPort === undefined ? port : [])));
+    this.awaitSettling();
     this.announcement ??= setTimeout(() => {
       this.announcement = undefined;
       this.workspace.broadcast('listeners', this.known());

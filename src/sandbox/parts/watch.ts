@@ -22,6 +22,10 @@ export class WatchPart implements Part {
     this.watch = await startWatch(guest, setting, decoys, (finding) => this.found(finding));
   }
 
+  get seesConnections(): boolean {
+    return this.watch?.coverage.connections ?? false;
+  }
+
   environment(): Record<string, string> {
     // AWS's own clients read the file at each start. Sent to another, they leave the decoy to those who go by its path.
     const { pass, set } = this.workspace.policy().env;

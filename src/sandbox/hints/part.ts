@@ -1,0 +1,56 @@
+import { enclosing, isWithin } from '../../base/paths';
+import type { Hint } from '../../control/api/hints';
+import { MAX_LOOKED_UP, PATHS } from '../../guest-link/protocol';
+import { LOCAL_STORAGE } from '../../tiers/local/layout';
+import type { Command, Part, StartedGuest, Workspace } from '../part';
+import type { Failure } from './hint';
+import { mentionedPaths } from './mentions';
+import { offer } from './offer';
+import { hintForPath, hintForStray, hintsForWords, type Surroundings } from './paths';
+
+/** Explains what a command could not find or write, and what it wrote in vain. */
+export class PathHintsPart implements Part {
+  private started?: StartedGuest;
+
+  constructor(private readonly workspace: Workspace) {}
+
+  async attach(started: StartedGuest): Promise<void> {
+    this.started = started;
+  }
+
+  async explain(failure: Failure, command: Command): Promise<Hint[]> {
+    const { started } = this;
+    if (!started) return [];
+    const around = this.surroundings(started, command);
+    const mentions = mentionedPaths(failure, started.home).slice(0, MAX_LOOKED_UP);
+    const paths = mentions.map(({ path }) => path);
+    const nearest = paths.length > 0 ? await started.guest.call(PATHS.nearest, { paths }) : [];
+    const hints = mentions.flatMap((mention, index) => hintForPath(mention, nearest[index] ?? '/', around) ?? []);
+    const granted = hints.flatMap(({ mend }) => mend?.grants ?? []);
+    const isCovered = (path?: string): boolean =>
+      path !== undefined && granted.some((folder) => folder !== path && isWithin(folder, path));
+    return [...hintsForWords(failure.output, around), ...hints.filter(({ mend }) => !isCovered(mend?.grants))];
+  }
+
+  async afterCommand(command: Command): Promise<void> {
+    if (!command.strays?.length || !this.started) return;
+    const around = this.surroundings(this.started, command);
+    const hints = command.strays.flatMap((path) => hintForStray(path, around) ?? []);
+    offer(this.workspace, command, hints);
+  }
+
+  private surroundings({ home, launched, folders }: StartedGuest, { caller: { env } }: Command): Surroundings {
+    const { paths } = this.workspace;
+    const { read, write } = this.workspace.policy().files;
+    const top = enclosing(paths.root, ['.git'], env);
+    return {
+      paths,
+      env,
+      home,
+      files: { read, write: [...write, ...(folders?.gated ?? []).map(({ root }) => root)] },
+      top: top === paths.root ? undefined : top,
+      local: launched.storage === LOCAL_STORAGE,
+      hostTools: launched.hostTools,
+    };
+  }
+}
