@@ -19,7 +19,7 @@ export async function launchGuest(tier: Tier, request: LaunchRequest): Promise<S
     const { message, fix, code } = asBulkheadError(error);
     // Asking about other tiers would mean waiting for the same backend again.
     if (code === BACKEND_SILENT) throw error;
-    throw new BulkheadError(message, `${fix}\n${await describeWorkingTiers(request, tier.name)}`, code);
+    throw new BulkheadError(message, `${fix}\n${await describeWorkingTiers(request, tier.name, code)}`, code);
   });
   const guest = new GuestClient(launched.stream, (text) => request.log(text));
   const hangUp = (): void => guest.close();

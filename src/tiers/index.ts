@@ -1,6 +1,7 @@
 import { BulkheadError } from '../base/errors';
 import { TIER_NAMES, type TierName } from '../policy/types';
-import type { Probe, Tier, TierContext } from './tier';
+import { identityOf } from './identity';
+import { RUNTIME_FAULT, type Probe, type Tier, type TierContext } from './tier';
 import { AUTOMATIC_TIERS, TRAITS, type BackendName } from './traits';
 
 /** Loaded on first use: most starts need only one of them. */
@@ -35,13 +36,30 @@ export async function chooseTier(context: TierContext): Promise<Tier> {
   throw new BulkheadError('No tier is chosen, and none works here without set-up.', refusals.join('\n'));
 }
 
-/** A sentence for after a failed start. */
-export async function describeWorkingTiers(context: TierContext, failed: TierName): Promise<string> {
+/** A sentence for after a failed start. It names no tier that the same cause would stop. */
+export async function describeWorkingTiers(context: TierContext, failed: TierName, code?: string): Promise<string> {
   // A remote host can take long to answer, and the user is waiting for an error.
-  const local = TIER_NAMES.filter((name) => name !== failed && !TRAITS[name].needsHost);
+  const local = (await canLayOut(context)) ? TIER_NAMES.filter((name) => !TRAITS[name].needsHost) : [];
   const probes = await Promise.all(local.map((name) => probeTier(name, context)));
-  const working = local.filter((_, index) => probes[index]?.available);
+  const available = local.filter((_, index) => probes[index]?.available);
+  // Its backend is in order, so the cause is the image or the like, which that backend's other tiers have too.
+  const isShared = available.includes(failed) && code !== RUNTIME_FAULT;
+  const working = available.filter(
+    (name) => name !== failed && !(isShared && TRAITS[name].backend === TRAITS[failed].backend),
+  );
   return working.length > 0
     ? `Tiers that work here: ${working.join(', ')}. Choose one with --tier.`
-    : 'No other tier works here now; `bulkhead doctor` says why.';
+    : 'No other tier works here now with this policy; `bulkhead doctor` checks each.';
+}
+
+/** Every tier on this machine shows the same paths, and so refuses the same ones. */
+async function canLayOut(context: TierContext): Promise<boolean> {
+  const [{ readPaths }, { planHostImage }] = await Promise.all([import('./local/layout'), import('./local/host-image')]);
+  try {
+    readPaths({ ...context, log() {} }, identityOf(context.env));
+    if ((context.policy.image ?? 'host') === 'host') planHostImage(context.env, context.paths);
+    return true;
+  } catch {
+    return false;
+  }
 }

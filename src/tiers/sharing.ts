@@ -12,7 +12,7 @@ export function assertTierShares(tier: TierName): void {
     kernel === 'gvisor'
       ? `${title} keeps file locks to itself, so a database in a \`files.share\` folder would lose rows.`
       : 'A microVM shares no folders, so it cannot mount those in `files.share`.',
-    `Use the process or container tier, ${INSTEAD}`,
+    `Use a tier on your computer's own kernel, ${INSTEAD}`,
     'unshareable',
   );
 }

@@ -8,6 +8,8 @@ export type { GuestFacts };
 
 /** The code of an error for a backend that stopped answering, so that what it was asked to make may exist. */
 export const BACKEND_SILENT = 'backend-silent';
+/** The code of an error that is a container runtime's own, so that the same engine may still serve another tier. */
+export const RUNTIME_FAULT = 'runtime-fault';
 /** The code of an error from `stop`, when the sandbox's processes may have survived it. */
 export const STILL_RUNNING = 'still-running';
 

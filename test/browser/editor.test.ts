@@ -1,6 +1,7 @@
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { createServer } from 'node:http';
 import { join } from 'node:path';
-import { afterAll, afterEach, beforeAll, describe, expect, test } from 'vitest';
+import { afterAll, afterEach, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { describeInEditor } from '../support/editor-suite';
 import { createFixture, writeFiles, type Fixture } from '../support/fixture';
 import { setUp } from '../support/microvm/hosts';
@@ -256,6 +257,23 @@ describeInEditor('the installed extension', (openEditor) => {
       await editor.setSetting('http.proxy', `http://${proxy.address}:3128`);
       await run(curl('behind.test')).finally(() => editor.setSetting('http.proxy', undefined));
       expect(tunnels).toContain('CONNECT behind.test:443 HTTP/1.1');
+    });
+
+    test("a hint's button runs the command that it shows, and follows no link to credentials", async () => {
+      const service = createServer((_, answer) => answer.end('outside')).listen(55433, '127.0.0.1');
+      onTestFinished(() => void service.close().closeAllConnections());
+      const call = async () => (await box.run('curl -s localhost:55433')).stdout;
+      expect(await call()).toBe('');
+      await editor.notification('run: bulkhead allow --host-port 55433');
+      await editor.page.screenshot({ path: '/tmp/hints-shot.png' });
+      await editor.clickNotification('localhost:55433', 'Allow Port 55433');
+      await expect.poll(call).toBe('outside');
+
+      await box.host('mkdir -p ~/.ssh && ln -s .ssh ~/plain');
+      await box.run('cat ../plain/config');
+      await editor.clickNotification('plain is outside the workspace', 'Allow Reading');
+      await editor.notification('Nothing was allowed');
+      expect(JSON.parse(savedPolicy())).not.toHaveProperty('files.read');
     });
 
     test('a server inside is offered, and published on request', async () => {

@@ -70,7 +70,7 @@ test('a missing image is pulled with progress and the user’s login, and one th
   expect(await box.run('echo ran')).toMatchObject({
     exitCode: 125,
     stdout: '',
-    stderr: expect.stringMatching(/absent is not here, and pulling it failed[^]*docker pull[^]*work here: gvisor/),
+    stderr: expect.stringMatching(/absent is not here, and pulling it failed[^]*docker pull[^]*No other tier works/),
   });
   box.setPolicy({ tier: 'container', image: `${address}/tiny` });
   expect(await box.run('echo ran')).toMatchObject({

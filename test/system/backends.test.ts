@@ -123,9 +123,16 @@ describe('a backend that is not there', () => {
     expect(await containersOf(box)).toEqual([]);
   });
 
+  test('a cause that stops the other tiers too recommends none of them', async () => {
+    box.setPolicy({ files: { read: [box.root] } });
+    for (const tier of ['process', 'container', 'microvm']) await refused(box, ['--tier', tier], /No other tier works/);
+    box.setPolicy({ files: { share: ['data'] }, image: 'some-image' });
+    await refused(box, ['--tier', 'process'], /runs your tools[^]*work here: container\. /);
+  });
+
   test('an image on the process tier, and a tier that does not exist', async () => {
     box.setPolicy({ image: 'some-image' });
-    await refused(box, ['--tier', 'process'], /runs your tools[^]*container or gvisor/);
+    await refused(box, ['--tier', 'process'], /runs your tools[^]*work here: container, gvisor/);
     await refused(box, ['--tier', 'jail'], /no tier named "jail"[^]*process, container/);
   });
 

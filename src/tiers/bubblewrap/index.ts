@@ -43,13 +43,13 @@ function findBackend({ env, policy }: TierContext): Backend {
   if (process.platform !== 'linux') {
     throw new BulkheadError(
       'The process tier needs Linux.',
-      'Use the container tier with Docker, or the microvm tier.',
+      'Use a tier that runs in Docker or on another machine.',
     );
   }
   if (policy.image !== undefined && policy.image !== 'host') {
     throw new BulkheadError(
       `The process tier runs your tools, and the policy asks for the image ${policy.image}.`,
-      'Use the container or gvisor tier, or set "image": "host".',
+      'Use a tier that takes an image, or set "image": "host".',
     );
   }
   const bubblewrap = findProgram('bwrap', env);

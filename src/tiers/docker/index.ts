@@ -14,7 +14,7 @@ import { unenforcedLimits } from '../limits';
 import { eraseLocalFolders, gatedStates, LOCAL_STORAGE, prepareLayout } from '../local/layout';
 import { watchMemoryKills } from '../local/memory';
 import { assertTierShares, engineCannotShare } from '../sharing';
-import { BACKEND_SILENT, stillRunning, type Launched, type LaunchRequest, type Tier, type TierContext } from '../tier';
+import { BACKEND_SILENT, RUNTIME_FAULT, stillRunning, type Launched, type LaunchRequest, type Tier, type TierContext } from '../tier';
 import { TRAITS } from '../traits';
 import { attach } from './attach';
 import { connectEngine, ignoreMissing, isDesktop, isRootless, statusOf, type Engine } from './engine';
@@ -120,6 +120,13 @@ function assertUsable(tier: TierName, engine: Engine, { policy }: TierContext): 
     assertTierShares(tier);
     if (!engine.local) throw engineCannotShare(engine.address);
   }
+  const isDirect = policy.files.mode === 'direct';
+  if (!engine.local && (isDirect || policy.files.read.length > 0)) {
+    throw new BulkheadError(
+      `${isDirect ? '`direct` mode' : '`files.read`'} needs an engine that sees your computer's files, and ${engine.address} does not.`,
+      isDirect ? 'Use "mode": "gated".' : 'List a folder under `files.write`, which copies it in, or put those files in the project or in the image.',
+    );
+  }
   if (policy.image === 'host' && !engine.local) {
     throw new BulkheadError(
       `"image": "host" needs an engine that sees your computer's files, and ${engine.address} does not.`,
@@ -223,28 +230,21 @@ function failedToStart(tier: TierName): (error: unknown) => never {
   return (error) => {
     if (asBulkheadError(error).code === BACKEND_SILENT) throw error;
     const said = messageOf(error).trim();
-    const fix = said.includes('root network namespace')
+    const isRuntime = said.includes('root network namespace');
+    const fix = isRuntime
       ? 'Register runsc with "runtimeArgs": ["--network=none"] in Docker\'s daemon.json, and restart Docker.'
       : "Check the image, the limits and Docker's own log.";
-    throw new BulkheadError(`Docker could not start the ${tier} sandbox: ${said}`, fix);
+    throw new BulkheadError(`Docker could not start the ${tier} sandbox: ${said}`, fix, isRuntime ? RUNTIME_FAULT : undefined);
   };
 }
 
 /** An engine elsewhere keeps the copy and the home in volumes. */
 async function volumeMounts(
-  { docker, address }: Engine,
-  { paths, policy, directMounts, folders }: LaunchRequest,
+  { docker }: Engine,
+  { paths, folders }: LaunchRequest,
   identity: Identity,
   image: string,
 ): Promise<Docker.MountSettings[]> {
-  if (directMounts || policy.files.read.length > 0) {
-    throw new BulkheadError(
-      `${directMounts ? '`direct` mode' : '`files.read`'} needs an engine that sees your computer's files, and ${address} does not.`,
-      directMounts
-        ? 'Use "mode": "gated".'
-        : 'List a folder under `files.write`, which copies it in, or put those files in the project or in the image.',
-    );
-  }
   const { copy, home } = volumeNames(paths);
   const targets = new Map([
     [home, identity.home],
