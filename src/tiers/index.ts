@@ -54,7 +54,10 @@ export async function describeWorkingTiers(context: TierContext, failed: TierNam
 
 /** Every tier on this machine shows the same paths, and so refuses the same ones. */
 async function canLayOut(context: TierContext): Promise<boolean> {
-  const [{ readPaths }, { planHostImage }] = await Promise.all([import('./local/layout'), import('./local/host-image')]);
+  const [{ readPaths }, { planHostImage }] = await Promise.all([
+    import('./local/layout'),
+    import('./local/host-image'),
+  ]);
   try {
     readPaths({ ...context, log() {} }, identityOf(context.env));
     if ((context.policy.image ?? 'host') === 'host') planHostImage(context.env, context.paths);

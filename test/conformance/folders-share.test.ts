@@ -18,7 +18,9 @@ beforeAll(async () => {
 afterAll(() => box.dispose());
 
 test.runIf(!SHARES)('a tier whose locks do not cross refuses to share, and says what to do', async () => {
-  expect((await box.cli(['allow', '--share', 'var/data'])).stderr).toContain("Use a tier on your computer's own kernel");
+  expect((await box.cli(['allow', '--share', 'var/data'])).stderr).toContain(
+    "Use a tier on your computer's own kernel",
+  );
   box.setPolicy({ files: { share: ['var/data'] } });
   expect(await box.run('touch ran')).toMatchObject({ exitCode: 125, stderr: expect.stringContaining('files.share') });
 });

@@ -66,7 +66,14 @@ export const exit = z.object({
 });
 export type Exit = z.infer<typeof exit>;
 
-export const shellMark = z.object({ phase: z.string(), status: exitStatus, line: z.string(), cwd: z.string(), unserved, strays });
+export const shellMark = z.object({
+  phase: z.string(),
+  status: exitStatus,
+  line: z.string(),
+  cwd: z.string(),
+  unserved,
+  strays,
+});
 export type ShellMark = z.infer<typeof shellMark>;
 
 export const EXEC = { run: { path: '/exec', params: empty } };

@@ -6,11 +6,15 @@ const MAX_PATH = 200;
 /** Nothing that a terminal, a shell or a notification would show as something else. */
 const PLAIN = /^(\/[\p{L}\p{N}_.@+-]+( [\p{L}\p{N}_.@+-]+)*)+$/u;
 const INVISIBLE = /\p{Default_Ignorable_Code_Point}/u;
-const SECRET_NAME = /secret|credential|passw|private|(^|[^a-z])(token|key|keyring|keychain|cert|vault|ssh|ssl|gnupg|pki)s?($|[^a-z])/i;
+const SECRET_NAME =
+  /secret|credential|passw|private|(^|[^a-z])(token|key|keyring|keychain|cert|vault|ssh|ssl|gnupg|pki)s?($|[^a-z])/i;
 /** Where programs keep their settings and logins, apart from folders that start with a dot. */
 const SETTINGS_IN_HOME = ['Library', 'AppData', 'snap'];
 /** Anyone's whole home folder or those folders in it, on WSL's drives too. */
-const ANY_HOME = new RegExp(`^(/mnt/[a-z]$|(/mnt/[a-z])?/(home|Users)(/[^/]+)?($|/(${SETTINGS_IN_HOME.join('|')})(/|$)))`, 'i');
+const ANY_HOME = new RegExp(
+  `^(/mnt/[a-z]$|(/mnt/[a-z])?/(home|Users)(/[^/]+)?($|/(${SETTINGS_IN_HOME.join('|')})(/|$)))`,
+  'i',
+);
 const SETTINGS = ['/etc', '/root', '/run', '/proc', '/var/lib', '/var/run'];
 /** Variables that move such a folder or file. */
 const MOVED =

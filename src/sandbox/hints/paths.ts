@@ -26,7 +26,8 @@ const SYSTEM = /^\/(usr|bin|sbin|lib\w*|etc|var|opt|nix|home\/linuxbrew)(\/|$)/;
 const MANIFEST = /\/(package\.json|go\.mod|Cargo\.toml|pyproject\.toml|pom\.xml)$/;
 const TEMPORARY = ['/', '/tmp', '/var/tmp'];
 /** What tools make in any home for themselves. */
-const TOOLS_OWN = /^(go|R|sdk|snap|Library|node_modules|nltk_data|perl5|(micro|mini|ana)(mamba|conda|forge)\d*|\.(cache|npm|local|cargo|m2|gradle))$/;
+const TOOLS_OWN =
+  /^(go|R|sdk|snap|Library|node_modules|nltk_data|perl5|(micro|mini|ana)(mamba|conda|forge)\d*|\.(cache|npm|local|cargo|m2|gradle))$/;
 const NEEDS_ROOT =
   /\bsudo: (command )?not found|^sudo: .*(no new privileges|setuid|effective uid|owned by uid)|^E: .*\/var\/(lib|cache)\/(dpkg|apt)/m;
 
@@ -72,8 +73,10 @@ function outside({ path, writing, relative: fromProject }: Mention, around: Surr
   const isSibling = isWithin(parent, path) && (fromProject || ![around.home, ...TEMPORARY].includes(parent));
   const project = MANIFEST.test(path) ? dirname(path) : undefined;
   const sibling = isSibling ? join(parent, relative(parent, path).split('/')[0]!) : project;
-  if (!writing && around.local) return grant('read', sibling ?? path, 'is outside the workspace, so the sandbox does not have it', around);
-  const folder = sibling === path && basename(path).includes('.') ? undefined : (sibling ?? (writing ? dirname(path) : undefined));
+  if (!writing && around.local)
+    return grant('read', sibling ?? path, 'is outside the workspace, so the sandbox does not have it', around);
+  const folder =
+    sibling === path && basename(path).includes('.') ? undefined : (sibling ?? (writing ? dirname(path) : undefined));
   return (
     (folder === undefined ? undefined : grant('write', folder, 'is outside the workspace', around)) ?? {
       why: `${path} is outside the workspace, where this sandbox cannot reach. Use a path in the project.`,

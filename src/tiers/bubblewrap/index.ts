@@ -41,10 +41,7 @@ export const processTier: Tier = {
 
 function findBackend({ env, policy }: TierContext): Backend {
   if (process.platform !== 'linux') {
-    throw new BulkheadError(
-      'The process tier needs Linux.',
-      'Use a tier that runs in Docker or on another machine.',
-    );
+    throw new BulkheadError('The process tier needs Linux.', 'Use a tier that runs in Docker or on another machine.');
   }
   if (policy.image !== undefined && policy.image !== 'host') {
     throw new BulkheadError(

@@ -14,7 +14,15 @@ import { unenforcedLimits } from '../limits';
 import { eraseLocalFolders, gatedStates, LOCAL_STORAGE, prepareLayout } from '../local/layout';
 import { watchMemoryKills } from '../local/memory';
 import { assertTierShares, engineCannotShare } from '../sharing';
-import { BACKEND_SILENT, RUNTIME_FAULT, stillRunning, type Launched, type LaunchRequest, type Tier, type TierContext } from '../tier';
+import {
+  BACKEND_SILENT,
+  RUNTIME_FAULT,
+  stillRunning,
+  type Launched,
+  type LaunchRequest,
+  type Tier,
+  type TierContext,
+} from '../tier';
 import { TRAITS } from '../traits';
 import { attach } from './attach';
 import { connectEngine, ignoreMissing, isDesktop, isRootless, statusOf, type Engine } from './engine';
@@ -124,7 +132,9 @@ function assertUsable(tier: TierName, engine: Engine, { policy }: TierContext): 
   if (!engine.local && (isDirect || policy.files.read.length > 0)) {
     throw new BulkheadError(
       `${isDirect ? '`direct` mode' : '`files.read`'} needs an engine that sees your computer's files, and ${engine.address} does not.`,
-      isDirect ? 'Use "mode": "gated".' : 'List a folder under `files.write`, which copies it in, or put those files in the project or in the image.',
+      isDirect
+        ? 'Use "mode": "gated".'
+        : 'List a folder under `files.write`, which copies it in, or put those files in the project or in the image.',
     );
   }
   if (policy.image === 'host' && !engine.local) {
@@ -234,7 +244,11 @@ function failedToStart(tier: TierName): (error: unknown) => never {
     const fix = isRuntime
       ? 'Register runsc with "runtimeArgs": ["--network=none"] in Docker\'s daemon.json, and restart Docker.'
       : "Check the image, the limits and Docker's own log.";
-    throw new BulkheadError(`Docker could not start the ${tier} sandbox: ${said}`, fix, isRuntime ? RUNTIME_FAULT : undefined);
+    throw new BulkheadError(
+      `Docker could not start the ${tier} sandbox: ${said}`,
+      fix,
+      isRuntime ? RUNTIME_FAULT : undefined,
+    );
   };
 }
 

@@ -29,7 +29,9 @@ function told(output: string, line = 'npm test', more: Partial<Surroundings> = {
   const hints = mentionedPaths({ output, line, cwd: root }, home).flatMap(
     (mention) => hintForPath(mention, nearest(mention.path), around) ?? [],
   );
-  return [...new Set([...hintsForWords(output, around), ...hints].map(({ why, mend }) => (mend ? commandOf(mend) : why)))];
+  return [
+    ...new Set([...hintsForWords(output, around), ...hints].map(({ why, mend }) => (mend ? commandOf(mend) : why))),
+  ];
 }
 
 const READ_LIB = `bulkhead allow --read ${home}/code/lib`;
@@ -44,7 +46,10 @@ test.each([
   [`Error: Cannot find module '../../lib'\nRequire stack:\n- ${root}/src/a.js`, READ_LIB],
   [`Cannot find module '${home}/code/lib/a.js' imported from ${root}/a.mjs`, READ_LIB],
   ["src/a.ts(1,15): error TS2307: Cannot find module '../../lib/a' or its corresponding type declarations.", READ_LIB],
-  [`FileNotFoundError: [Errno 2] No such file or directory: '${home}/Documents/a.csv'`, `bulkhead allow --read ${home}/Documents/a.csv`],
+  [
+    `FileNotFoundError: [Errno 2] No such file or directory: '${home}/Documents/a.csv'`,
+    `bulkhead allow --read ${home}/Documents/a.csv`,
+  ],
   [`cat: ${home}/My Data/é.csv: No such file or directory`, `bulkhead allow --read '${home}/My Data/é.csv'`],
   ['cat: /opt/models/a.bin: No such file or directory', 'bulkhead allow --read /opt/models/a.bin'],
   ['sh: 1: cannot create ../lib/a.txt: Directory nonexistent', `bulkhead allow --write ${home}/code/lib`],
@@ -82,7 +87,9 @@ test('a relative path counts from where the line went, and not at all where that
 test('a sandbox on another machine is offered only what works there', () => {
   const remote = { local: false, hostTools: false };
   expect(told('cat: ../lib/a: No such file', 'x', remote)).toEqual([`bulkhead allow --write ${home}/code/lib`]);
-  expect(told('cat: /opt/a: No such file', 'x', remote)).toEqual([expect.stringContaining('Use a path in the project')]);
+  expect(told('cat: /opt/a: No such file', 'x', remote)).toEqual([
+    expect.stringContaining('Use a path in the project'),
+  ]);
   expect(told('sh: sudo: not found', 'x', remote)).toEqual([expect.stringContaining('`image`')]);
 });
 
@@ -161,9 +168,12 @@ test('a restart names what it ends', () => {
   expect(endedByRestart([], 2)).toBe('That ends 2 programs in the background. Start them again.');
 });
 
-test("a part that throws costs only its own hints, and a flood is cut", async () => {
+test('a part that throws costs only its own hints, and a flood is cut', async () => {
   const [tell, log, broadcast] = [vi.fn(), vi.fn(), vi.fn()];
-  const parts = [{ explain: () => Promise.reject(new Error('lost')) }, { explain: () => [1, 1, 2, 3, 4].map(hostPortHint) }];
+  const parts = [
+    { explain: () => Promise.reject(new Error('lost')) },
+    { explain: () => [1, 1, 2, 3, 4].map(hostPortHint) },
+  ];
   await explain({ log, broadcast } as never, parts, { tell } as never, { line: '', cwd: '/', output: '' });
   expect([tell, broadcast, log].map(({ mock }) => mock.calls.length)).toEqual([3, 3, 1]);
 });
