@@ -24,6 +24,8 @@ export interface Surroundings {
 const DATA_FOLDERS = ['/opt', '/srv', '/mnt', '/media', '/data', '/home', '/Users', '/Volumes'];
 const SYSTEM = /^\/(usr|bin|sbin|lib\w*|etc|var|opt|nix|home\/linuxbrew)(\/|$)/;
 const MANIFEST = /\/(package\.json|go\.mod|Cargo\.toml|pyproject\.toml|pom\.xml)$/;
+/** The sandbox has these folders, for its decoys and its tools, but none of the user's files in them. */
+const MADE_IN_HOME = ['.ssh', '.aws', '.config'];
 const TEMPORARY = ['/', '/tmp', '/var/tmp'];
 /** What tools make in any home for themselves. */
 const TOOLS_OWN =
@@ -46,7 +48,8 @@ export function hintForPath(mention: Mention, nearest: string, around: Surroundi
     return grant('write', readable, 'is read-only in the sandbox', around);
   }
   // These exist only to lead to a mount. In any other folder, the sandbox sees all that there is.
-  const leadsToMount = [paths.root, home, ...files.read, ...files.write].some((mount) => isWithin(nearest, mount));
+  const mounts = [paths.root, ...files.read, ...files.write, ...MADE_IN_HOME.map((name) => join(home, name))];
+  const leadsToMount = mounts.some((mount) => isWithin(nearest, mount));
   const isNear = isWithin(home, path) || isBesideProject(path, paths.root);
   if (fault === 'read-only' && (isNear ? !leadsToMount : SYSTEM.test(path))) return readOnlySystem(around);
   if (fault === 'missing') {
