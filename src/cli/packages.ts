@@ -1,7 +1,9 @@
+import { openSync } from 'node:fs';
+import { ReadStream } from 'node:tty';
 import { printable } from '../base/text';
 import type { PackagesRule } from '../control/api/files';
 import type { SupervisorClient } from '../control/client';
-import { feedback, reportFailure } from './context';
+import { feedback } from './context';
 
 /** A script on a terminal must go on when nobody is watching. */
 const ANSWER_MS = 30_000;
@@ -23,21 +25,24 @@ export async function choosePackages(client: SupervisorClient, rule: PackagesRul
   feedback.tell(said[rule]);
 }
 
-/** After a command on a person's terminal. Whatever happens here, the command's status stands. */
+/** After a command on a person's terminal. */
 export async function askAboutPackages(client: SupervisorClient): Promise<void> {
   if (process.env.CI) return;
   const { createInterface } = await import('node:readline');
-  process.stdin.removeAllListeners('data');
-  const lines = createInterface({ input: process.stdin, output: process.stderr });
+  // The client pauses `process.stdin` when its connection closes, which may be after this.
+  const input = new ReadStream(openSync('/dev/tty', 'r'));
+  const lines = createInterface({ input, output: process.stderr });
   process.stderr.write(
     'Bring installed packages back from now on? Your editor and tools would run their code outside the sandbox.\n',
   );
   const answer = await new Promise<string>((resolve) => {
-    setTimeout(() => lines.close(), ANSWER_MS).unref();
+    const timer = setTimeout(() => lines.close(), ANSWER_MS);
+    lines.once('close', () => clearTimeout(timer));
     lines.once('close', () => resolve('\n')).question('[y]es, [n]ever, or Enter to decide later: ', resolve);
   });
   lines.close();
+  input.destroy();
   if (answer === '\n') process.stderr.write(answer);
   const rule = /^y(es)?$/i.test(answer.trim()) ? 'sync' : /^n(o|ever)?$/i.test(answer.trim()) ? 'private' : undefined;
-  if (rule) await choosePackages(client, rule).catch(reportFailure);
+  if (rule) await choosePackages(client, rule);
 }

@@ -1,5 +1,5 @@
 import { ownsTerminal, runAttached } from './attach';
-import { cliContext, type GlobalFlags } from './context';
+import { cliContext, reportFailure, type GlobalFlags } from './context';
 import { askAboutPackages } from './packages';
 
 /**
@@ -22,6 +22,6 @@ export function parseRunArguments(args: string[]): { flags: GlobalFlags; argv: s
 export async function runProgram(flags: GlobalFlags, argv: string[]): Promise<number> {
   const { client, cwd } = cliContext(flags);
   const { status, packagesDiffer } = await runAttached(client, { what: { argv }, cwd, origin: 'cli' });
-  if (packagesDiffer && ownsTerminal()) await askAboutPackages(client);
+  if (packagesDiffer && ownsTerminal()) await askAboutPackages(client).catch(reportFailure);
   return status;
 }
