@@ -81,6 +81,12 @@ test('a yes lets the waiting request go on, and covers only the file that was na
   );
 });
 
+test('a failure over a masked value gets one line with its mend, and another failure gets none', async () => {
+  const { stderr } = await box.run('. ./.env; sleep "$MAIL_KEY"');
+  expect(stderr).toMatch(/placeholder for MAIL_KEY.*`bulkhead allow --show \.env`/);
+  expect((await box.run('cat .env; false')).stderr).not.toContain('--show');
+});
+
 test("a command's edit is held and applied by key, and `allow --show` lets one file in", async () => {
   const own = box.read('.env');
   expect((await box.run('echo DEBUG=true >> .env')).stderr).toContain('it adds DEBUG');

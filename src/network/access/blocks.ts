@@ -69,6 +69,10 @@ export class Blocks {
     return addressedTo(command?.reader ?? 'agent', text);
   }
 
+  hasTold(command: Command): boolean {
+    return this.told.has(command);
+  }
+
   tellOnce(command: Command | undefined, text: string): void {
     if (command && this.isNews(command, text)) command.tell(text);
   }

@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { messageOf } from '../../base/errors';
 import type { Environment } from '../../base/paths';
 import { printable } from '../../base/text';
+import type { Hint } from '../../control/api/hints';
 import { decoySpellings, loadDecoys } from '../../events/alerts/decoys';
 import { Judge, type UserSide } from '../../network/access/judge';
 import type { SandboxSettings } from '../../network/presets';
@@ -14,6 +15,8 @@ import type { DotenvFiles } from '../../network/secrets/dotenv';
 import type { Decoy } from '../../network/secrets/leaks';
 import { openingsOf } from '../../policy/openings';
 import { SANDBOX_HOSTNAME } from '../../tiers/identity';
+import type { Failure } from '../hints/hint';
+import { hintsForMasked } from '../hints/masked';
 import type { Command, Part, Requester, StartedGuest, Workspace } from '../part';
 import { GuestSetup } from './network-guest';
 
@@ -100,6 +103,15 @@ export class NetworkPart implements Part {
 
   afterCommand(command: Command): Promise<void> {
     return this.judge.commandEnded(command);
+  }
+
+  /** A request that was blocked has been explained, and a key that the gateway fills in is not at fault. */
+  explain(failure: Failure, command: Command): Hint[] {
+    if (this.owner.blocks.hasTold(command)) return [];
+    const { secrets } = this.judge;
+    const filled = new Set(secrets.declared(command.caller.env).map(({ placeholder }) => placeholder));
+    const keys = secrets.dotenv.keys().filter(({ placeholder }) => !filled.has(placeholder));
+    return hintsForMasked(failure, keys, this.workspace.paths.root);
   }
 
   notes(): string[] {
