@@ -265,7 +265,6 @@ describeInEditor('the installed extension', (openEditor) => {
       const call = async () => (await box.run('curl -s localhost:55433')).stdout;
       expect(await call()).toBe('');
       await editor.notification('run: bulkhead allow --host-port 55433');
-      await editor.page.screenshot({ path: '/tmp/hints-shot.png' });
       await editor.clickNotification('localhost:55433', 'Allow Port 55433');
       await expect.poll(call).toBe('outside');
 

@@ -58,7 +58,7 @@ test('a hint is the same whether or not the file exists, and names no credential
 });
 
 test('the read-only system is named', async () => {
-  expect(await hints('touch /usr/bin/tool')).toEqual([expect.stringContaining('system is read-only')]);
+  expect((await box.run('touch /usr/bin/tool')).stderr).toMatch(/^bulkhead: .*system is read-only/m);
 });
 
 test('a write outside the project is told of once, and can be fetched', async () => {

@@ -15,7 +15,9 @@ export interface Mention {
 const MAX_LINE = 1000;
 const MISSING =
   /no such file|ENOENT|not found|(not|n't) exist|nonexistent|(cannot|can't|could not|couldn't|unable to) (find|open|cd|resolve|read)|failed to (resolve|read)/i;
-const READ_ONLY = /read-only file system|EROFS/i;
+/** gVisor looks at a folder's owner first, so there a write to the system is refused in other words. */
+const READ_ONLY =
+  /read-only file system|EROFS|(create|touch|mkdir)[a-z ]* ['‘]?\/usr\/.*permission denied|EACCES.* mkdir '\/usr\//i;
 const WRITING = /(cannot|can't) (create|touch)|\bmkdir\b/i;
 /** Such a path counts from the file that imports it. */
 const IMPORT = /\b(module|import|resolve)\b|fatal error/i;

@@ -55,6 +55,7 @@ test.each([
   ['sh: 1: cannot create ../lib/a.txt: Directory nonexistent', `bulkhead allow --write ${home}/code/lib`],
   ["touch: cannot touch '/data/sets/a': Read-only file system", 'bulkhead allow --write /data/sets'],
   ["EROFS: read-only file system, mkdir '/usr/lib/node_modules/a'", 'bulkhead stop'],
+  ["touch: cannot touch '/usr/bin/tool': Permission denied", 'bulkhead stop'],
   ['sh: 1: sudo: not found', 'bulkhead stop'],
   ['E: Could not open lock file /var/lib/dpkg/lock-frontend - open (2: No such file or directory)', 'bulkhead stop'],
 ])('%s', (output, command) => expect(told(output)).toEqual([command]));
@@ -68,6 +69,7 @@ test.each([
   'src/a.c:1:10: fatal error: ../gone.h: No such file or directory',
   "Cannot find module '../gone'",
   "make: Entering directory 'src'\ncat: ../gone: No such file or directory",
+  'cat: /etc/shadow: Permission denied',
   'GET /api/users 404 Not Found',
   'cat: /tmp/a: No such file or directory',
   'cat: /opt/node/lib/gone: No such file or directory',
