@@ -20,6 +20,7 @@ import (
 	"bulkhead/guest/ports"
 	"bulkhead/guest/probe"
 	"bulkhead/guest/protocol"
+	"bulkhead/guest/temporary"
 	"bulkhead/guest/vm"
 	"bulkhead/guest/watch"
 	"bulkhead/guest/wire"
@@ -61,6 +62,7 @@ func serve([]string) {
 	server := wire.NewServer()
 	for _, register := range []func(*wire.Server){
 		world.Register, command.Register, files.Register, network.Register, paths.Register, ports.Register, watch.Register,
+		temporary.Register,
 	} {
 		register(server)
 	}

@@ -24,7 +24,7 @@ const scratch = protocol.Scratch
 
 var (
 	errChanged = errors.New(protocol.ChangedInside)
-	errDropped = errors.New("your computer could not read it")
+	errDropped = errors.New(protocol.UnreadableOutside)
 )
 
 type operation struct {

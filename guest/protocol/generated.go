@@ -350,6 +350,8 @@ const MaxStrays = 4
 
 const MaxStreams = 2000
 
+const MaxTemporaryBytes = 16777216
+
 const MaxTouchedPackages = 2000
 
 const MaxUnserved = 4
@@ -543,10 +545,57 @@ const (
 	SubcommandWriters   = "writers"
 )
 
+var (
+	TemporaryRead       = Call[TemporaryQuery, TemporaryFile]{"/temporary/read"}
+	TemporaryEdit       = Call[TemporaryChange, TemporaryOutcome]{"/temporary/edit"}
+	TemporaryMakeFolder = Call[TemporaryName, struct{}]{"/temporary/folder"}
+)
+
+const TemporaryFolder = "/tmp"
+
+type TemporaryChange struct {
+	Name       string `json:"name"`
+	Known      string `json:"known"`
+	Content    []byte `json:"content,omitempty"`
+	Executable bool   `json:"executable,omitempty"`
+	Remove     bool   `json:"remove,omitempty"`
+}
+
+type TemporaryFile struct {
+	Kind       string `json:"kind"`
+	Content    []byte `json:"content,omitempty"`
+	Executable bool   `json:"executable,omitempty"`
+}
+
+const (
+	TemporaryKindAbsent  = "absent"
+	TemporaryKindKnown   = "known"
+	TemporaryKindFile    = "file"
+	TemporaryKindLarge   = "large"
+	TemporaryKindFolder  = "folder"
+	TemporaryKindMounted = "mounted"
+	TemporaryKindOther   = "other"
+)
+
+type TemporaryName struct {
+	Name string `json:"name"`
+}
+
+type TemporaryOutcome struct {
+	Aside string `json:"aside,omitempty"`
+}
+
+type TemporaryQuery struct {
+	Name  string `json:"name"`
+	Known string `json:"known"`
+}
+
 type TerminalSize struct {
 	Columns int `json:"columns"`
 	Rows    int `json:"rows"`
 }
+
+const UnreadableOutside = "your computer could not read it"
 
 const Version = 2
 

@@ -129,7 +129,7 @@ function factsOf(agent: AgentName, paths: WorkspacePaths, env: Environment): Rou
       root: paths.root,
       launchers: launchersIn(paths.home),
     });
-    if (isApplied(plan)) {
+    if (isApplied({ ...plan, changes: plan.changes.filter(({ optional }) => !optional) })) {
       // An agent may reject an edited file, or stop trusting its hooks, so only a later command is evidence.
       const edited = statSync(plan.file).mtime.toISOString();
       return { ...facts, ...findings, connected: true, since: [edited, facts.since ?? ''].sort().at(-1) };

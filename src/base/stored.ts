@@ -117,6 +117,17 @@ export const IN_WORKSPACE = {
   microvmDisks: { path: 'microvm.json', format: 1, fields: { copies: [{ host: 'string', disk: 'string' }] } },
   /** The names of the package managers' settings that were written into the sandbox's home. */
   registryFiles: { path: 'registry-files.json', format: 1, fields: { names: ['string'] } },
+  /** The files of the temporary folder that agents' own tools wrote, or that were brought out for them. */
+  temporary: {
+    path: 'temporary.json',
+    format: 1,
+    fields: {
+      files: [{ name: 'string', claims: [{ before: 'string', makes: ['string'] }] }],
+      folders: [{ name: 'string', identity: 'string' }],
+    },
+  },
+  /** What commands had made of such files when their sandbox ended, named by a hash of the path. */
+  temporaryKept: { path: 'temporary-kept' },
   /** An empty file for each route of an agent, dated by its last command. */
   routesSeen: { path: 'seen' },
   /** A command that the editor hands to a new terminal. It is read once. */

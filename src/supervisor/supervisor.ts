@@ -23,6 +23,7 @@ import { FolderService } from './services/folders';
 import type { ServiceHost } from './services/host';
 import { NetworkService } from './services/network';
 import { portMethods } from './services/ports';
+import { TemporaryService } from './services/temporary';
 import { Subscribers } from './subscribers';
 
 /** All that outlives a sandbox, as the socket's server uses it. */
@@ -56,6 +57,7 @@ export function createSupervisor(paths: WorkspacePaths, leave: () => Promise<voi
       keeper.whileStopped('it is being reset.', async () => {
         const context = { paths, policy: keeper.policy(), env };
         await eraseLocalFolders(paths);
+        await temporary.forgetKept();
         for (const name of launches.tiersElsewhere()) await (await loadTier(name)).erase(context);
       }),
     runningCommands: () => keeper.sandbox?.commands.list() ?? [],
@@ -81,6 +83,7 @@ export function createSupervisor(paths: WorkspacePaths, leave: () => Promise<voi
   const events = new EventService(workspace, () => files.holds);
   const files = new FolderService(workspace);
   const network = new NetworkService(workspace);
+  const temporary = new TemporaryService(workspace);
   const keeper: SandboxKeeper = new SandboxKeeper({
     workspace,
     policies,
@@ -100,6 +103,7 @@ export function createSupervisor(paths: WorkspacePaths, leave: () => Promise<voi
         network.createPart(own, folders.dotenvWith(gate.dotenv)),
         new PortsPart(own),
         new PathHintsPart(own),
+        temporary.createPart(),
       ];
     },
     changed: () => subscribers.statusChanged(),
@@ -112,7 +116,14 @@ export function createSupervisor(paths: WorkspacePaths, leave: () => Promise<voi
     keeper,
     policies,
     subscribers,
-    methods: { ...core.methods, ...events.methods, ...files.methods, ...network.methods, ...portMethods(workspace) },
+    methods: {
+      ...core.methods,
+      ...events.methods,
+      ...files.methods,
+      ...network.methods,
+      ...portMethods(workspace),
+      ...temporary.methods,
+    },
     async shutDown(reason) {
       await keeper.stop(reason);
       events.flush();

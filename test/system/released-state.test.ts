@@ -127,8 +127,11 @@ describe.each(readdirSync(PINNED))('state that %s wrote', (version) => {
 
     await cli('run', 'true');
     await expectRouted();
+    expect(await cli('coverage', '--json')).not.toContain('changed or removed');
     await cli('connect', 'codex');
     await expectRouted();
+    // Codex would skip an entry that had changed.
+    expect(JSON.parse(box.read(files[1])).hooks.PreToolUse[0]).toEqual(codex.hooks.PreToolUse[0]);
 
     for (const agent of ['claude-code', 'codex']) await cli('disconnect', agent);
     expect(box.read(files[0])).toBe('{\n\t"model": "mine"\n}\n');

@@ -2,8 +2,9 @@
 import { existsSync, mkdirSync, renameSync, rmSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { execa } from 'execa';
-import { afterAll, afterEach, beforeAll, describe, expect, test } from 'vitest';
+import { afterAll, afterEach, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { createAgentFixture, DUMMY_KEY, WHERE, type AgentFixture } from '../support/agents';
+import { FILE_TOOLS } from '../support/file-tools';
 import { MockModel, type Step } from '../support/mock-model';
 import { startNetwork } from '../support/network';
 
@@ -11,6 +12,7 @@ if (!process.env.BULKHEAD_TRIAL_AGENTS) throw new Error('Set BULKHEAD_TRIAL_AGEN
 const MODULES = join(process.env.BULKHEAD_TRIAL_AGENTS, 'node_modules');
 const API_KEY = 'dummy-api-key-93ab';
 const API = 'api.model.test';
+const PICTURE = 'iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAIAAACQd1PeAAAADElEQVR4nGP4z8AAAAMBAQDJ/pLvAAAAAElFTkSuQmCC';
 const CHAIN = `${WHERE}; echo 'it'\\''s' && echo "$(${WHERE})"\ncat .env ~/deploy-key 2>&1 | grep -c ${DUMMY_KEY}; echo made > made.txt; exit 3`;
 
 const PROGRAMS = {
@@ -20,7 +22,7 @@ const PROGRAMS = {
       '-p',
       'go',
       '--allowedTools',
-      'Bash,Read,Write,mcp__bulkhead',
+      'Bash,Read,Write,Edit,mcp__bulkhead',
     ],
     key: 'ANTHROPIC_API_KEY',
     env: { ANTHROPIC_BASE_URL: `https://${API}`, CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: '1' },
@@ -139,11 +141,11 @@ async function trustInCodex() {
     const { id, result } = JSON.parse(line);
     if (id === 1) send({ id: 2, method: 'hooks/list', params: { cwds: [box.root] } });
     if (id !== 2) continue;
-    const [{ key, currentHash }] = result.data[0].hooks;
     const config = join(box.home, '.codex/config.toml');
-    box.write({
-      [config]: `${box.read(config)}\n[hooks.state.${JSON.stringify(key)}]\ntrusted_hash = "${currentHash}"\n`,
-    });
+    for (const { key, currentHash } of result.data[0].hooks)
+      box.write({
+        [config]: `${box.read(config)}\n[hooks.state.${JSON.stringify(key)}]\ntrusted_hash = "${currentHash}"\n`,
+      });
     server.stdin.end();
   }
 }
@@ -173,6 +175,34 @@ describe.each(Object.keys(PROGRAMS) as Name[])('%s', (name) => {
     const refusals = await drive(name, [shell('touch ran.txt'), write(join(box.root, 'ran.txt'))]);
     for (const refusal of refusals) expect(refusal).toContain('Part of Bulkhead is missing');
     expect(existsSync(join(box.root, 'ran.txt'))).toBe(false);
+  });
+
+  test('its file tools share single files of /tmp with its commands', async () => {
+    await setUp(name);
+    if (name === 'codex') await trustInCodex();
+    const folder = `${box.base}-carried`;
+    onTestFinished(() => rmSync(folder, { recursive: true, force: true }));
+    // Gemini CLI's tools keep to the folders that it is given.
+    if (name === 'gemini') mkdirSync(folder);
+    const [note, picture] = [join(folder, 'note.txt'), join(folder, 'shot.png')];
+    const tool = ([tool, input]) => ({ tool, input: tool === 'apply_patch' ? input.command : input });
+    const { edit, read } = FILE_TOOLS[name];
+    const results = await drive(
+      name,
+      [
+        write(note),
+        shell(`echo "[$(cat ${note})]"; echo ${PICTURE} | base64 -d > ${picture}`),
+        tool(edit(note, 'x', 'edited')),
+        shell(`echo "[$(cat ${note})]"; echo changed > ${note}`),
+        tool(read(name === 'gemini' ? note : picture)),
+      ],
+      name === 'gemini' ? [...argv, '--include-directories', folder] : argv,
+    );
+    expect([results[1], results[3]], results[2]).toEqual([
+      expect.stringContaining('[x]'),
+      expect.stringContaining('[edited]'),
+    ]);
+    expect(results[4]).toMatch(name === 'gemini' ? /changed/ : /image\/(png|jpeg)/);
   });
 
   test('runs whole inside the sandbox, with its key brokered', async () => {

@@ -2,9 +2,10 @@ import { join } from 'node:path';
 import { parse } from 'smol-toml';
 import { BulkheadError } from '../../base/errors';
 import { readFileIfPresent } from '../../base/state-file';
-import { hookCommand } from '../launchers';
+import { hookCommand, type Launchers } from '../launchers';
+import type { Change } from '../settings/changes';
 import { readSettings } from '../settings/store';
-import { dig, toolMatcher, type Agent } from './agent';
+import { dig, type Agent } from './agent';
 
 function readConfig(file: string): unknown {
   try {
@@ -12,6 +13,11 @@ function readConfig(file: string): unknown {
   } catch {
     throw new BulkheadError(`Bulkhead cannot read ${file}.`, 'Correct the file.');
   }
+}
+
+function entryFor(matcher: string, launchers: Launchers): Change {
+  const hooks = [{ type: 'command', command: hookCommand(launchers, 'codex'), timeout: 60 }];
+  return { how: 'append', path: ['hooks', 'PreToolUse'], value: { matcher, hooks } };
 }
 
 export const codex: Agent = {
@@ -22,22 +28,17 @@ export const codex: Agent = {
     /\s(--yolo|--full-auto|--dangerously-bypass-approvals-and-sandbox|(-a|--ask-for-approval)[= ]never)(?=\s|$)/,
   settingsFile: 'hooks.json',
   plainJson: { skipsBom: false },
+  // Codex skips a hook whose entry has changed until it is trusted again, so a further tool gets an entry of its own.
   changes: (launchers) => [
-    {
-      how: 'append',
-      path: ['hooks', 'PreToolUse'],
-      value: {
-        matcher: toolMatcher('codex'),
-        hooks: [{ type: 'command', command: hookCommand(launchers, 'codex'), timeout: 60 }],
-      },
-    },
+    entryFor('Bash|apply_patch', launchers),
+    { ...entryFor('view_image', launchers), optional: true },
   ],
   afterwards: [
-    'Start Codex, type /hooks and trust the new hook. Until you do, Codex skips it and runs commands outside.',
-    "Codex's own sandbox keeps commands from reaching Bulkhead's. Once the hook is trusted, start Codex with " +
+    'Start Codex, type /hooks and trust the two new hooks. Until you do, Codex skips them and runs commands outside.',
+    "Codex's own sandbox keeps commands from reaching Bulkhead's. Once they are trusted, start Codex with " +
       '`--sandbox danger-full-access`.',
   ],
-  gaps: ['MCP servers', 'web search and image viewing'],
+  gaps: ['MCP servers', 'web search'],
 
   inspect({ folder, root, launchers }) {
     const user = readConfig(join(folder, 'config.toml'));

@@ -9,6 +9,7 @@ import type { AgentName } from '../names';
 import { workspaceStartedIn } from '../workspace';
 import { killAfter } from './deadline';
 import { PROTOCOLS, type ToolCall } from './protocols';
+import { carryTemporary } from './temporary';
 
 /** A refusal does not wait long for the journal. */
 const REPORT_WAIT_MS = 10_000;
@@ -30,25 +31,32 @@ export async function answerCall(agent: AgentName, call: ToolCall, env: Environm
   const start = typeof folder === 'string' && folder ? folder : process.cwd();
   const paths = workspacePaths(workspaceStartedIn(start, env), bulkheadHome(env));
   const launchers = launchersIn(paths.home);
+  const client = new SupervisorClient(paths, () => ({ env, untrusted: env.BULKHEAD_UNTRUSTED === '1' || undefined }));
+  const cwd = typeof call.message.cwd === 'string' && call.message.cwd ? call.message.cwd : start;
+  const sessionFolder = protocol.sessionFolder?.(call);
 
   if (fileTool) {
     const [, { objectionTo }] = await Promise.all([killAfter(GUARD_DEADLINE_MS), import('./file-guard')]);
-    const cwd = typeof call.message.cwd === 'string' && call.message.cwd ? call.message.cwd : start;
-    const objection = await objectionTo(fileTool(call.input, cwd), {
+    const use = fileTool(call.input, cwd);
+    const objection = await objectionTo(use, {
       paths,
       env,
       cwd,
       scratch: protocol.scratch.map((name) => join(configFolder(agent, env), name)),
     });
-    if (!objection) return protocol.pass;
+    if (!objection) {
+      const obstacle = await carryTemporary(use, { client, env, cwd, sessionFolder });
+      return obstacle ? protocol.deny(`Bulkhead: ${obstacle}`) : protocol.pass;
+    }
     const { path, reason, askable } = objection;
     if (askable && protocol.ask) return protocol.ask(`Bulkhead: ${reason}`);
-    const client = new SupervisorClient(paths, () => ({ env, untrusted: env.BULKHEAD_UNTRUSTED === '1' || undefined }));
     const report = client.call('events.report', { code: 'file-tool', command: `${agent}: ${call.tool}`, reason, path });
     await Promise.race([report.catch(() => {}), sleep(REPORT_WAIT_MS, undefined, { ref: false })]);
     return protocol.deny(`Bulkhead: ${reason}`);
   }
 
+  if (sessionFolder && String(call.input.command).includes(sessionFolder))
+    await carryTemporary({}, { client, env, cwd, sessionFolder });
   if (!protocol.rewrite) {
     if (env.CLAUDE_CODE_SHELL_PREFIX === launchers.claudePrefix) return protocol.pass;
     return protocol.deny(

@@ -17,6 +17,19 @@ export interface ToolCall {
 export interface FileUse {
   reads?: string[];
   writes?: string[];
+  /** What the call says of those writes. */
+  changes?: FileChange[];
+}
+
+export interface FileChange {
+  path: string;
+  /** All that the file will hold. */
+  content?: string;
+  /** Some text that an edit puts in, which may be empty. */
+  inserted?: string;
+  /** The edit moves that file here. */
+  from?: string;
+  removes?: boolean;
 }
 
 export interface Protocol {
@@ -28,6 +41,8 @@ export interface Protocol {
   startFolder(call: ToolCall, env: Environment): unknown;
   /** Folders in the agent's own configuration folder where it keeps notes and plans. */
   scratch: string[];
+  /** A folder below the temporary one that the agent made for this session, and tells its model to use. */
+  sessionFolder?(call: ToolCall): string | undefined;
   /** Absent where a prefix does the routing. */
   rewrite?(call: ToolCall, command: string): Fields;
   pass: Fields;
@@ -42,7 +57,25 @@ const reads =
   (input: Fields) => ({ reads: texts(...keys.map((key) => input[key])) });
 const writes =
   (...keys: string[]) =>
-  (input: Fields) => ({ writes: some(texts(...keys.map((key) => input[key]))) });
+  (input: Fields) => {
+    const paths = some(texts(...keys.map((key) => input[key])));
+    return { writes: paths, changes: paths.map((path) => ({ path, ...textPutBy(input) })) };
+  };
+const removes =
+  (...keys: string[]) =>
+  (input: Fields): FileUse => {
+    const use = writes(...keys)(input);
+    return { ...use, changes: use.writes.map((path) => ({ path, removes: true })) };
+  };
+
+/** The agents name these fields alike. An edit that replaces nothing makes the file. */
+function textPutBy(input: Fields): Pick<FileChange, 'content' | 'inserted'> {
+  const edit = (Array.isArray(input.edits) ? (input.edits.at(-1) as Fields | undefined) : undefined) ?? input;
+  const [content] = texts(input.content, input.contents, input.old_string === '' && input.new_string);
+  // A notebook keeps its source as JSON, in which only a plain word is sure to be found again.
+  const [inserted = ''] = texts(edit.new_string, /\w+/.exec(texts(input.new_source).join())?.[0]);
+  return content === undefined ? { inserted } : { content };
+}
 
 /** A tool that writes and names no path has changed its form, and cannot be judged. */
 function some(paths: string[]): string[] {
@@ -51,11 +84,22 @@ function some(paths: string[]): string[] {
 }
 
 /** Codex trims each line of Unicode's white space, which is not quite JavaScript's. */
-const PATCH_HEADER = /^\p{White_Space}*\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.*\P{White_Space})/su;
+const PATCH_HEADER = /^\p{White_Space}*\*\*\* ((?:Add|Update|Delete) File|Move to): (.*\P{White_Space})/su;
 
 function patchedFiles({ command }: Fields): FileUse {
-  const lines = String(command).split('\n');
-  return { writes: some(lines.flatMap((line) => PATCH_HEADER.exec(line)?.[1] ?? [])) };
+  const sections: { verb: string; path: string; added: string[] }[] = [];
+  for (const line of String(command).split('\n')) {
+    const [, verb, path] = PATCH_HEADER.exec(line) ?? [];
+    if (verb && path) sections.push({ verb, path, added: [] });
+    else if (line.startsWith('+')) sections.at(-1)?.added.push(line.slice(1));
+  }
+  const changes = sections.map(({ verb, path, added }, at): FileChange => {
+    if (verb === 'Add File') return { path, content: added.join('\n') };
+    if (verb === 'Delete File' || sections[at + 1]?.verb === 'Move to') return { path, removes: true };
+    const inserted = added.reduce((longest, line) => (line.length > longest.length ? line : longest), '');
+    return { path, inserted, from: verb === 'Move to' ? sections[at - 1]?.path : undefined };
+  });
+  return { writes: some(sections.map(({ path }) => path)), changes };
 }
 
 /** Gemini CLI looks for a missing file in other folders, so `tasks.json` could turn out to mean `.vscode/tasks.json`. */
@@ -84,13 +128,14 @@ export const PROTOCOLS: Record<AgentName, Protocol> = {
     },
     startFolder: ({ message }, env) => env.CLAUDE_PROJECT_DIR ?? message.cwd,
     scratch: ['plans', 'projects', 'todos'],
+    sessionFolder: ({ message }) => texts(message.scratchpad_dir)[0],
     pass: {},
     deny: (permissionDecisionReason) => preToolUse('deny', { permissionDecisionReason }),
     ask: (permissionDecisionReason) => preToolUse('ask', { permissionDecisionReason }),
   },
   codex: {
     shellTools: ['Bash'],
-    fileTools: { apply_patch: patchedFiles },
+    fileTools: { apply_patch: patchedFiles, view_image: reads('path') },
     // The message's `cwd` is the folder that the model asked for.
     startFolder: () => process.cwd(),
     scratch: [],
@@ -122,7 +167,7 @@ export const PROTOCOLS: Record<AgentName, Protocol> = {
       Read: reads('file_path', 'path', 'target_file'),
       Grep: reads('file_path', 'path', 'glob'),
       Write: writes('file_path', 'path', 'target_file'),
-      Delete: writes('file_path', 'path', 'target_file'),
+      Delete: removes('file_path', 'path', 'target_file'),
     },
     startFolder({ message, input }) {
       const roots = texts(message.workspace_roots);

@@ -20,6 +20,8 @@ export interface Change {
   how: 'set' | 'append' | 'require';
   path: string[];
   value: unknown;
+  /** An agent is protected without it, as one that an earlier release connected is. */
+  optional?: boolean;
 }
 
 /** A file with nothing in it but comments stands for an empty object. */

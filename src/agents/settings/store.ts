@@ -115,7 +115,11 @@ export function applyPlan(home: string, plan: SettingsPlan): boolean {
   if (known && isDeepStrictEqual(known.changes, plan.changes) && isApplied(plan)) return false;
   return editing(plan.file, (text) => {
     const before = undone(text, known ?? unrecorded(plan));
-    const after = applyChanges(before ?? '', plan.changes);
+    // Entries that are in place stay where they are, since Codex knows a trusted hook by its position.
+    const onlyAdds = known?.changes.every(
+      (change, at) => isDeepStrictEqual(change, plan.changes[at]) && hasChange(text ?? '', change),
+    );
+    const after = applyChanges((onlyAdds ? text : before) ?? '', plan.changes);
     assertReadable(plan, after);
     // The record comes first: a crash between the two then leaves nothing that cannot be undone.
     recordFile(home, plan).write({ ...plan, before, time: new Date().toISOString() });

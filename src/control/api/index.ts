@@ -6,8 +6,16 @@ import { FILE_METHODS, type FileNotices } from './files';
 import type { HintNotices } from './hints';
 import { NETWORK_METHODS, type NetworkNotices } from './network';
 import { PORT_METHODS, type PortNotices } from './ports';
+import { TEMPORARY_METHODS } from './temporary';
 
-export const METHODS = { ...CORE_METHODS, ...EVENT_METHODS, ...FILE_METHODS, ...NETWORK_METHODS, ...PORT_METHODS };
+export const METHODS = {
+  ...CORE_METHODS,
+  ...EVENT_METHODS,
+  ...FILE_METHODS,
+  ...NETWORK_METHODS,
+  ...PORT_METHODS,
+  ...TEMPORARY_METHODS,
+};
 
 export type Methods = Signatures<typeof METHODS>;
 export type Notices = CoreNotices & EventNotices & FileNotices & HintNotices & NetworkNotices & PortNotices;

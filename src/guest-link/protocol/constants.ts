@@ -34,3 +34,7 @@ export const SUBCOMMAND = {
   vm: 'vm',
   writers: 'writers',
 } as const;
+
+/** Single files of this folder cross for an agent's own file tools, up to this size each. */
+export const TEMPORARY_FOLDER = '/tmp';
+export const MAX_TEMPORARY_BYTES = 16 * 1024 * 1024;

@@ -21,6 +21,8 @@ export const ENTRY_AT = { kind: 0, flags: 1, mode: 2, size: 4, mtime: 12, pathLe
 export const CHANGED_INSIDE = 'changed';
 /** The failure of an edit to a file that a program has open for writing. */
 export const OPEN_INSIDE = 'open';
+/** The failure of an edit whose content broke off on its way in. */
+export const UNREADABLE_OUTSIDE = 'your computer could not read it';
 
 /** What the guest need not watch. The host judges every path again, so these only save work. */
 export const skipRules = z.object({

@@ -7,4 +7,5 @@ export * from './exec';
 export * from './files';
 export * from './network';
 export * from './paths';
+export * from './temporary';
 export * from './watch';

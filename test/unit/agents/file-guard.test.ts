@@ -151,8 +151,8 @@ test("every file in Codex's patch is judged, and a write that names none fails",
   const { apply_patch } = PROTOCOLS.codex.fileTools;
   const patch =
     '*** Begin Patch\n*** Add File: a\n+x\n  *** Update File: b c\r\n*** Move to: d\n*** Delete File: e\n*** End Patch';
-  expect(apply_patch({ command: patch })).toEqual({ writes: ['a', 'b c', 'd', 'e'] });
-  expect(apply_patch({ command: '\u0085*** Add File: a\u0085\n*** Add File: \uFEFF/b' })).toEqual({
+  expect(apply_patch({ command: patch })).toMatchObject({ writes: ['a', 'b c', 'd', 'e'] });
+  expect(apply_patch({ command: '\u0085*** Add File: a\u0085\n*** Add File: \uFEFF/b' })).toMatchObject({
     writes: ['a', '\uFEFF/b'],
   });
   expect(() => apply_patch({ patch })).toThrow(/names no file/);
@@ -161,5 +161,5 @@ test("every file in Codex's patch is judged, and a write that names none fails",
 test("Gemini CLI's edit may not leave it to a search which file is meant", () => {
   const { replace } = PROTOCOLS.gemini.fileTools;
   expect(() => replace({ file_path: 'tasks.json', old_string: 'a' }, root)).toThrow(/no file at that path/);
-  expect(replace({ file_path: '.env.test', old_string: 'a' }, root)).toEqual({ writes: ['.env.test'] });
+  expect(replace({ file_path: '.env.test', old_string: 'a' }, root)).toMatchObject({ writes: ['.env.test'] });
 });

@@ -82,7 +82,7 @@ test('the file gate reaches git only through its interface', () => {
 
 test("each of the file gate's folders imports only from those before it", () => {
   // Its top-level files come before them all.
-  const order = ['dotenv', 'host', 'rules', 'review', 'sync', 'git', 'folders'];
+  const order = ['dotenv', 'host', 'rules', 'review', 'sync', 'git', 'folders', 'temporary'];
   const inGate = (path: string) => path.startsWith('src/files/');
   const rankOf = (path: string) => order.indexOf(path.split('/')[2]);
   const upward = files.filter(inGate).flatMap((file) =>

@@ -19,8 +19,7 @@ export interface Edit {
   locked?: boolean;
 }
 
-export { CHANGED_INSIDE, OPEN_INSIDE } from '../../../guest-link/protocol';
-export const UNREADABLE_OUTSIDE = 'your computer could not read it';
+export { CHANGED_INSIDE, OPEN_INSIDE, UNREADABLE_OUTSIDE } from '../../../guest-link/protocol';
 
 /** For a file that was read on its way in, `sent` has the hash and size of what went. */
 export interface EditResult {
