@@ -244,9 +244,10 @@ type GuestFacts struct {
 }
 
 type GuestFile struct {
-	Path    string `json:"path"`
-	Content []byte `json:"content"`
-	Mode    int    `json:"mode"`
+	Path      string `json:"path"`
+	Content   []byte `json:"content"`
+	Mode      int    `json:"mode"`
+	IfMissing bool   `json:"ifMissing,omitempty"`
 }
 
 type GuestListener struct {

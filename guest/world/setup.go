@@ -51,6 +51,9 @@ func Put(files []protocol.GuestFile) error {
 }
 
 func put(file protocol.GuestFile) error {
+	if _, err := os.Lstat(file.Path); err == nil && file.IfMissing {
+		return nil
+	}
 	folder := filepath.Dir(file.Path)
 	if err := os.MkdirAll(folder, 0o700); err != nil {
 		return err

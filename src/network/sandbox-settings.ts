@@ -3,11 +3,16 @@ import { WEB_PORTS } from '../policy/rules/rules';
 import type { NetworkRule } from '../policy/types';
 import type { Secret } from './access/client';
 import { AGENT_SOCKET, PROXY_ADDRESS, type GuestNetwork } from '../guest-link/protocol';
+import { nssCertificateStore, nssModules } from './proxy/tls/nss';
 import { certificatesIn, javaTrustStore, toPem } from './proxy/tls/trust';
 
 const FOLDER = '/run/bulkhead/network';
 const BUNDLE = `${FOLDER}/roots.pem`;
 const JAVA_STORE = `${FOLDER}/roots.jks`;
+const AUTHORITY = `${FOLDER}/authority.pem`;
+const NSS_FOLDER = `${FOLDER}/nss`;
+const FIREFOX_FOLDER = `${FOLDER}/firefox`;
+const FIREFOX_POLICIES = `${FIREFOX_FOLDER}/policies/policies.json`;
 const WGETRC = `${FOLDER}/wgetrc`;
 const ASKPASS = `${FOLDER}/git-askpass`;
 const SSH_PORT = 22;
@@ -23,11 +28,13 @@ const BUNDLE_VARIABLES = [
   'AWS_CA_BUNDLE',
   'CARGO_HTTP_CAINFO',
   'CLOUDSDK_CORE_CUSTOM_CA_CERTS_FILE',
+  'CONDA_SSL_VERIFY',
   'CURL_CA_BUNDLE',
   'DENO_CERT',
   'GIT_SSL_CAINFO',
   'GRPC_DEFAULT_SSL_ROOTS_FILE_PATH',
   'HEX_CACERTS_PATH',
+  'MAMBA_SSL_VERIFY',
   'NIX_SSL_CERT_FILE',
   'NODE_EXTRA_CA_CERTS',
   // A `cafile` in a project's or an image's npmrc would replace Node's roots.
@@ -79,8 +86,21 @@ export function trustFiles(authority: string, otherRoots: Buffer[]): Record<stri
     [BUNDLE]: roots.map(toPem).join(''),
     [JAVA_STORE]: javaTrustStore(roots),
     [WGETRC]: `ca_certificate = ${BUNDLE}\n`,
+    // Browsers bring the public roots with them.
+    [AUTHORITY]: authority,
+    [`${NSS_FOLDER}/cert9.db`]: nssCertificateStore(authority),
+    [FIREFOX_POLICIES]: JSON.stringify({ policies: { Certificates: { Install: [AUTHORITY] } } }),
   };
 }
+
+/** `env.set` wins over these, since a project may have policies of its own. Playwright's build reads only the second. */
+export const FIREFOX_VARIABLES = {
+  MOZ_SYSTEM_CONFIG_DIR: FIREFOX_FOLDER,
+  PLAYWRIGHT_FIREFOX_POLICIES_JSON: FIREFOX_POLICIES,
+};
+
+/** By their path below the sandbox's home. Chromium has no variable, and its headless shell reads no policy. */
+export const TRUST_FILES_IN_HOME = { '.pki/nssdb/pkcs11.txt': nssModules(NSS_FOLDER) };
 
 /** Whether a program inside can meet an origin's own certificate. Reading every root costs each curl some 50 ms. */
 export function needsPublicRoots(rules: NetworkRule[]): boolean {

@@ -2,6 +2,7 @@ import type { Policy } from '../policy/types';
 import { identityOf } from '../tiers/identity';
 import { lastingPath, TOOLCHAIN_VARIABLES, VERSION_MANAGERS } from '../tiers/local/toolchains';
 import type { Caller } from '../control/api/core';
+import { installSettings, withInstalled, withoutImageRoots } from './installs';
 import type { StartedGuest } from './part';
 
 const DEFAULT_PATH = '/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin';
@@ -29,6 +30,7 @@ export function baseEnvironment(
     home,
     launched,
   }: Pick<StartedGuest, 'tier' | 'home'> & { launched: Pick<StartedGuest['launched'], 'hostTools' | 'imageEnv'> },
+  root: string,
 ): Record<string, string> {
   const { name } = identityOf(caller.env);
   const brokered = new Set(
@@ -41,31 +43,27 @@ export function baseEnvironment(
     (entry): entry is [string, string] => entry[1] !== undefined && passes(entry[0]),
   );
   const tools = (launched.hostTools ? lastingPath(caller.wholePath) : launched.imageEnv.PATH) || DEFAULT_PATH;
+  const { hostTools, imageEnv } = launched;
+  const env = hostTools ? caller.env : imageEnv;
+  const installs = installSettings({ home, hostTools, env });
+  const activated = [env.VIRTUAL_ENV, env.CONDA_DEFAULT_ENV !== 'base' && env.CONDA_PREFIX].flatMap(
+    (path) => path || [],
+  );
+  const searched = withInstalled(tools.split(':'), installs.programs, [root, ...activated]);
   return {
     LANG: 'C.UTF-8',
-    // The toolchains are read-only, so what a command installs for itself goes where pip's and uv's tools do.
-    CARGO_INSTALL_ROOT: `${home}/.local`,
     // The home and the project are two mounts, and uv warns of that at each install.
     UV_LINK_MODE: 'copy',
-    ...withDownloadsInHome(launched.imageEnv, home),
+    ...withoutImageRoots(imageEnv),
     ...Object.fromEntries(passed),
-    PATH: [...new Set([...tools.split(':'), `${home}/.local/bin`])].join(':'),
+    ...Object.fromEntries(
+      Object.entries(installs.variables).filter(([name]) => !(rules.pass.includes(name) && name in caller.env)),
+    ),
+    PATH: [...new Set([...searched, `${home}/.local/bin`])].join(':'),
     HOME: home,
     USER: name,
     LOGNAME: name,
     BULKHEAD_TIER: tier,
     ...rules.set,
   };
-}
-
-/** The official images of Go, Rust and Ruby download into their own root, which is read-only here. */
-function withDownloadsInHome(imageEnv: Record<string, string>, home: string): Record<string, string> {
-  const { GEM_HOME, GEM_PATH = '' } = imageEnv;
-  // Unset, these default to the home or the project.
-  const kept = Object.entries(imageEnv).filter(
-    ([name]) => !['GOPATH', 'CARGO_HOME', 'BUNDLE_APP_CONFIG'].includes(name),
-  );
-  // A colon at the end stands for Ruby's own folders.
-  const gems = GEM_HOME && { GEM_HOME: `${home}/.gem`, GEM_PATH: `${GEM_HOME}:${GEM_PATH}` };
-  return { ...Object.fromEntries(kept), ...gems };
 }

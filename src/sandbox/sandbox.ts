@@ -166,7 +166,7 @@ export class Sandbox {
   }
 
   environment(command: Command): Record<string, string> {
-    const base = baseEnvironment(command.caller, this.policy, this.started);
+    const base = baseEnvironment(command.caller, this.policy, this.started, this.workspace.paths.root);
     return this.parts.reduce((env, part) => Object.assign(env, part.environment?.(command)), base);
   }
 

@@ -9,6 +9,7 @@ import { FoldersPart } from '../sandbox/parts/files-folders';
 import { ReadablePart } from '../sandbox/parts/files-readable';
 import { SharedPart } from '../sandbox/parts/files-shared';
 import { createGitSettingsPart } from '../sandbox/parts/git-settings';
+import { InstallsPart } from '../sandbox/parts/installs';
 import { PortsPart } from '../sandbox/parts/ports';
 import { WatchPart } from '../sandbox/parts/watch';
 import { PolicyCache } from '../sandbox/policies';
@@ -101,6 +102,7 @@ export function createSupervisor(paths: WorkspacePaths, leave: () => Promise<voi
         new SharedPart(own),
         new ReadablePart(own),
         network.createPart(own, folders.dotenvWith(gate.dotenv)),
+        new InstallsPart(own),
         new PortsPart(own),
         new PathHintsPart(own),
         temporary.createPart(),

@@ -24,7 +24,7 @@ function listOf(separator?: string): (value: string, earlier?: string[]) => stri
 
 export function addNetworkCommands(program: Command): void {
   workspaceCommand(program, 'allow [host]', 'let the sandbox reach a site (NAME or NAME:PORT), or a package registry')
-    .option('--preset <name>', 'allow read-only use of npm, pip, cargo, go, maven, apt or git')
+    .option('--preset <name>', 'allow read-only use of npm, pip, conda, cargo, go, maven, apt or git')
     .option('--method <methods>', 'allow only these HTTP methods, such as GET,HEAD', listOf(','))
     .option('--path <path>', 'allow only this path, such as /v1/** (can be repeated)', listOf())
     .option('--read <path>', 'let commands read a file or folder outside the project, less its secret files')

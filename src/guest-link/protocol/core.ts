@@ -48,7 +48,13 @@ export const guestFacts = z.object({
 export type GuestFacts = z.infer<typeof guestFacts>;
 
 /** A file for the guest to write, below `RUN_FOLDER` or the sandbox's home. */
-export const guestFile = z.object({ path: z.string(), content: base64, mode: z.int() });
+export const guestFile = z.object({
+  path: z.string(),
+  content: base64,
+  mode: z.int(),
+  /** Whatever is at the path already stays. */
+  ifMissing: z.boolean().optional(),
+});
 export type GuestFile = z.infer<typeof guestFile>;
 
 export const fileList = z.object({ files: z.array(guestFile) });

@@ -7,6 +7,7 @@ const MAX_FOLDERS = 200;
 const MARKERS: Partial<Record<PresetName, RegExp>> = {
   npm: /^(?:package\.json|pnpm-workspace\.yaml)$/,
   pip: /^(?:pyproject\.toml|requirements.*\.txt|setup\.py|Pipfile|uv\.lock)$/,
+  conda: /^(?:environment\.ya?ml|conda-lock\.yml)$/,
   cargo: /^Cargo\.toml$/,
   go: /^go\.(?:mod|work)$/,
   maven: /^(?:pom\.xml|build\.gradle(?:\.kts)?)$/,
@@ -15,6 +16,7 @@ const MARKERS: Partial<Record<PresetName, RegExp>> = {
 const TOOLS: Partial<Record<PresetName, RegExp>> = {
   npm: /\b(?:p?np[mx]|yarn|bunx?|corepack)\b/,
   pip: /\b(?:pip[x3]?|uvx?|poetry|pdm)\b/,
+  conda: /\b(?:conda|(?:micro)?mamba)\b/,
   cargo: /\bcargo\b/,
   go: /\bgo\b/,
   maven: /\b(?:mvn|gradle)w?\b/,

@@ -5,6 +5,7 @@ import { spellRule, type RuleShape } from '../../policy/rules/rules';
 import type { NetworkRule, PresetName } from '../../policy/types';
 import { apt } from './apt';
 import { cargo } from './cargo';
+import { conda } from './conda';
 import type { Ecosystem, FetchText, PresetContext, Registry, SandboxSettings } from './ecosystem';
 import { git } from './git';
 import { go } from './go';
@@ -35,7 +36,7 @@ export interface Preset {
   context: PresetContext;
 }
 
-const ECOSYSTEMS: Record<PresetName, Ecosystem> = { npm, pip, cargo, go, maven, apt, git };
+const ECOSYSTEMS: Record<PresetName, Ecosystem> = { npm, pip, conda, cargo, go, maven, apt, git };
 
 function asPresetRules(name: PresetName, shapes: RuleShape[]): NetworkRule[] {
   return [

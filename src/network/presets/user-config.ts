@@ -83,13 +83,19 @@ export async function cached(context: PresetContext, key: unknown[], find: () =>
 }
 
 /** Runs a tool in `/`, with few variables, so that it loads neither code nor settings from the project. */
-export async function runTool(context: PresetContext, tool: string, args: string[]): Promise<string> {
+export async function runTool(
+  context: PresetContext,
+  tool: string,
+  args: string[],
+  variables: Record<string, string> = {},
+): Promise<string> {
   const kept =
     /^(?:HOME|USER|XDG_\w+|(?:RUSTUP|CARGO|VOLTA|JAVA)_HOME|(?:PYENV|GOENV|NODENV)_ROOT|(?:ASDF|MISE)_DATA_DIR)$/;
   const env = {
     ...Object.fromEntries(Object.entries(context.env).filter(([name]) => kept.test(name))),
     PATH: pathOutside(context.paths.root, context.env.PATH),
     COLUMNS: '1000',
+    ...variables,
     // None of them may download anything to answer.
     COREPACK_ENABLE_NETWORK: '0',
     GOTOOLCHAIN: 'local',
@@ -100,14 +106,15 @@ export async function runTool(context: PresetContext, tool: string, args: string
   return running.then(({ stdout }) => stdout).catch(() => '');
 }
 
-/** What an installed tool says of itself, such as its default registry. It is asked again when the tool changes. */
+/** What an installed tool says of itself, such as its default registry. It is asked again when the tool or `settings` change. */
 export async function askTool(
   context: PresetContext,
   name: string,
   ask: (tool: string) => Promise<(string | undefined)[]>,
+  settings: string[] = [],
 ): Promise<string[]> {
   const tool = findTool(context, name);
   if (!tool) return [];
-  const key = [name, realpathSync(tool), statSync(tool).mtimeMs, userHome(context.env)];
+  const key = [name, realpathSync(tool), statSync(tool).mtimeMs, userHome(context.env), ...settings];
   return cached(context, key, async () => (await ask(tool)).flatMap((value) => value || []));
 }

@@ -10,7 +10,7 @@ import { withDroppedEmptied } from '../../network/presets/home-files';
 import type { Gateway } from '../../network/proxy/gateway';
 import { onConnection } from '../../network/proxy/guest';
 import type { Authority } from '../../network/proxy/tls/authority';
-import { gatewayVariables } from '../../network/sandbox-settings';
+import { FIREFOX_VARIABLES, gatewayVariables, TRUST_FILES_IN_HOME } from '../../network/sandbox-settings';
 import type { DotenvFiles } from '../../network/secrets/dotenv';
 import type { Decoy } from '../../network/secrets/leaks';
 import { openingsOf } from '../../policy/openings';
@@ -64,7 +64,11 @@ export class NetworkPart implements Part {
       void (opening ??= this.openGateway(authority)).then((gateway) => gateway.serve(incoming));
     });
     this.setup = new GuestSetup(started, authority.certificate);
-    await Promise.all([this.followCaller(caller.env), this.updateGuest()]);
+    // A command may have left anything in the home, and that must not keep the sandbox from starting.
+    const browsers = this.setup
+      .putInHome(TRUST_FILES_IN_HOME)
+      .catch((error: unknown) => this.workspace.log(`Chromium's trust in the gateway: ${messageOf(error)}`));
+    await Promise.all([this.followCaller(caller.env), this.updateGuest(), browsers]);
   }
 
   async detach(): Promise<void> {
@@ -97,7 +101,8 @@ export class NetworkPart implements Part {
       proxyOnly: this.setup?.proxyOnly,
       javaOptions: env.set.JAVA_TOOL_OPTIONS,
     };
-    const unset = Object.entries(this.tools?.env ?? {}).filter(([name]) => !Object.hasOwn(env.set, name));
+    const offered = { ...FIREFOX_VARIABLES, ...this.tools?.env };
+    const unset = Object.entries(offered).filter(([name]) => !Object.hasOwn(env.set, name));
     return { ...Object.fromEntries(unset), ...gatewayVariables(settings) };
   }
 

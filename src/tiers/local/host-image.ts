@@ -73,9 +73,13 @@ function assertOutside(system: string[], secrets: string[], home: string): void 
 
 function searchFolders(env: Environment): string[] {
   const named = TOOLCHAIN_VARIABLES.flatMap((variable) => (env[variable] ? [join(env[variable], 'bin')] : []));
-  return [...lastingPath(env.PATH).split(':'), ...named]
-    .filter((folder) => isAbsolute(folder) && !isWindowsDrive(folder) && isFolder(folder))
-    .map((folder) => resolve(folder));
+  return (
+    [...lastingPath(env.PATH).split(':'), ...named]
+      // conda's launcher runs the Python beside it.
+      .map((folder) => folder.replace(/\/condabin\/?$/, '/bin'))
+      .filter((folder) => isAbsolute(folder) && !isWindowsDrive(folder) && isFolder(folder))
+      .map((folder) => resolve(folder))
+  );
 }
 
 /** WSL puts Windows' folders on `PATH`. Their programs cannot run inside. */

@@ -12,6 +12,7 @@ export const SYSTEM_PARTS = [
   '/etc/{java*,python3*,perl,R,groff,manpath.config,maven/m2.conf,maven/logging}', // parts of Debian's runtimes
   '/etc/{chromium,chromium.d,firefox-esr}', // their launchers read these
   '/sys/devices/system/cpu', // counting cores
+  '/var/lib/gems', // where Debian's `sudo gem install` puts them
   '/nix/store',
   '/home/linuxbrew/.linuxbrew/{bin,sbin,lib,opt,share,include,Cellar,etc/openssl*,etc/ca-certificates}',
 ];
@@ -32,12 +33,22 @@ export interface VersionManager {
 }
 
 const NODE_PARTS = '{bin,lib,include,share}';
+const GEM_PARTS = '{bin,gems,specifications,extensions}';
 
 export const VERSION_MANAGERS: VersionManager[] = [
   { variable: 'NVM_DIR', folder: '.nvm', parts: `{nvm.sh,alias,versions/node/*/${NODE_PARTS}}` },
   { variable: 'FNM_DIR', folder: '.local/share/fnm', parts: `{aliases,node-versions/*/installation/${NODE_PARTS}}` },
   { variable: 'VOLTA_HOME', folder: '.volta', parts: '{bin,layout.v*,tools/{image,user,shared}}' },
   { folder: '.local/share/pnpm', parts: '{pnpm,pnpx,.tools,global,nodejs}' },
+  { folder: '.config/yarn/global', parts: 'node_modules' },
+  { folder: '.local/lib', parts: 'node_modules' },
+  { folder: '.{gem,local/share/gem}/ruby/*', parts: GEM_PARTS },
+  // Only the browsers: Playwright's MCP server keeps profiles, with their cookies, beside them.
+  {
+    variable: 'PLAYWRIGHT_BROWSERS_PATH',
+    folder: '.cache/ms-playwright',
+    parts: '{chromium,chromium_headless_shell,firefox,webkit,ffmpeg}-*',
+  },
   { folder: '.bun', parts: 'bin' },
   { folder: '.deno', parts: 'bin' },
   {
@@ -70,6 +81,9 @@ export const PREFIX_SHAPES = [
   { marker: 'bin/gofmt', parts: '{bin,pkg,src,lib,api,go.env,VERSION}' },
   { marker: 'bin/java', parts: '{bin,lib,include,jmods,conf,release}' },
   { marker: 'pyvenv.cfg', parts: '{bin,lib,lib64,include,share,pyvenv.cfg}' },
+  { marker: 'specifications', parts: GEM_PARTS },
+  // Not `conda-meta`, whose records may hold a channel's token.
+  { marker: 'conda-meta', parts: '{bin,condabin,lib,lib64,libexec,include,share,ssl,etc/profile.d,*-conda-linux-gnu}' },
 ];
 
 /** fnm puts a new link on the `PATH` of each terminal. A sandbox outlasts those, so it gets where they lead. */
