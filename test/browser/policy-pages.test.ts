@@ -14,7 +14,7 @@ describeInEditor('the policy pages, at 1280 x 800 with the side bar open', (open
   let box, editor, frame;
 
   beforeAll(async () => {
-    box = await createFixture({ name: 'storefront', files: { '.env': 'MINE=1\n' } });
+    box = await createFixture({ name: 'storefront', files: { '.env': 'MINE=1\n', 'id_rsa': 'dummy\n' } });
     editor = await openEditor(box, {
       trust: true,
       viewport: { width: 1280, height: 800 },
@@ -171,7 +171,7 @@ describeInEditor('the policy pages, at 1280 x 800 with the side bar open', (open
 
   test('the editor refuses what would do nothing, and its tester knows what a command made', async () => {
     box.write({ [POLICY]: '{ "env": { "set": { "HTTP_PROXY": "http://proxy.test" } } }' });
-    await box.run('echo made > .env.local');
+    await box.run('echo made > id_rsa.key');
     frame = await openPage(editor, 'policy');
     await see('Bulkhead sets HTTP_PROXY itself');
     await type('New allowed site', 'a.test');
@@ -189,11 +189,11 @@ describeInEditor('the policy pages, at 1280 x 800 with the side bar open', (open
     expect(await isDirty()).toBe(false);
 
     await frame.getByRole('combobox', { name: 'What to test' }).selectOption('path');
-    await type('URL or file to test', '.env', 'Enter');
+    await type('URL or file to test', 'id_rsa', 'Enter');
     await see('Hidden.', frame.locator('.answer'));
-    await type('URL or file to test', '.local', 'Enter');
+    await type('URL or file to test', '.key', 'Enter');
     await see('A command made it');
-    expect((await box.run('cat .env.local .env')).stdout).toBe('made');
+    expect((await box.run('cat id_rsa.key id_rsa')).stdout).toBe('made');
   });
 
   test('Import names every key that it drops, warns of lost rules, and gives each reason once', async () => {
