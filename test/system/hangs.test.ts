@@ -136,4 +136,12 @@ describe.concurrent('a process that hangs', () => {
     expect(await containersOf(box)).toHaveLength(1);
     await box.dispose();
   });
+
+  test('a stop removes a gVisor sandbox that Docker has paused', SLOW, async ({ expect }) => {
+    const box = await createFixture({ policy: { tier: 'gvisor' } });
+    await box.run('true', { reject: true });
+    await execa('docker', ['pause', ...(await containersOf(box))], { env: box.env });
+    expect((await box.cli(['stop'], { env: { BULKHEAD_PATIENCE: '120' } })).exitCode).toBe(0);
+    expect(await containersOf(box)).toEqual([]);
+  });
 });
