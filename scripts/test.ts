@@ -9,6 +9,7 @@ import { rerunAsRoot } from './testbed/users';
 
 const FLAGS = {
   all: { type: 'boolean' },
+  slow: { type: 'boolean' },
   slowest: { type: 'string' },
   // Suites spend part of their time waiting, so more jobs than cores keep those busy.
   jobs: { type: 'string', default: String(Math.min(availableParallelism() + 2, 8)) },
@@ -66,10 +67,10 @@ async function runAll(jobs: Job[], dockerHost: string, atOnce: number, slowest?:
   return failures.length > 0 ? 1 : 0;
 }
 
-/** Usage: test.ts [--all] [--slowest N] [--jobs N] [PART_OF_A_JOB'S_NAME_OR_A_FILE'S_PATH...] */
+/** Usage: test.ts [--all | --slow] [--slowest N] [--jobs N] [PART_OF_A_JOB'S_NAME_OR_A_FILE'S_PATH...] */
 runScript(async () => {
   const { values, positionals } = parseArgs({ options: FLAGS, allowPositionals: true });
-  const jobs = selectJobs(positionals, { fullMatrix: values.all });
+  const jobs = selectJobs(positionals, values.all ? 'all' : values.slow ? 'slow' : 'quick');
   const atOnce = positive('jobs', values.jobs);
   const slowest = values.slowest === undefined ? undefined : positive('slowest', values.slowest);
   const run = (dockerHost: string): Promise<number> => runAll(jobs, dockerHost, atOnce, slowest);

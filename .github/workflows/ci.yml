@@ -14,7 +14,7 @@ jobs:
   # The runner's user is an ordinary one, and Ubuntu 24.04 restricts user namespaces.
   ubuntu:
     runs-on: ubuntu-24.04
-    timeout-minutes: 45
+    timeout-minutes: 75
     steps:
       - uses: actions/checkout@v4
       - uses: ./.github/actions/toolchains
@@ -29,7 +29,7 @@ jobs:
       - run: npm start -- uname -r
       - run: bash .ci/run
         if: github.event_name != 'schedule'
-      - name: Once a week, the whole conformance suite as both users
+      - name: Once a week, the slow files too, and the whole conformance suite as both users
         run: npm run test:all
         if: github.event_name == 'schedule'
 

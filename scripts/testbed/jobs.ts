@@ -2,6 +2,7 @@ import { readdirSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { ROOT, TOOL_CACHE } from '../lib/project';
 import type { Lane } from './lane';
+import { isSlow } from './slow-files';
 
 export interface ToolJob {
   name: string;
@@ -20,6 +21,9 @@ export interface SuiteJob {
 }
 
 export type Job = ToolJob | SuiteJob;
+
+/** `quick` is `npm test`, `slow` is what that leaves out, and `all` is both, with every test as both users. */
+export type Scope = 'quick' | 'slow' | 'all';
 
 interface Suite extends Partial<Omit<SuiteJob, 'files' | 'lane'>> {
   project: string;
@@ -87,15 +91,18 @@ export function deal<T>(items: T[], count: number, weightOf: (item: T) => number
 }
 
 /** The jobs whose names hold one of the words. A word that is in no job's name picks test files by their paths. */
-export function selectJobs(words: string[], { fullMatrix = false } = {}): Job[] {
-  const entries = plan(fullMatrix).map((entry) => ({ ...entry, name: entry.name ?? (entry as Suite).project }));
+export function selectJobs(words: string[], scope: Scope = 'quick'): Job[] {
+  const entries = plan(scope === 'all').map((entry) => ({ ...entry, name: entry.name ?? (entry as Suite).project }));
   const pathWords = words.filter((word) => !entries.some(({ name }) => name.includes(word)));
   const jobs = entries.flatMap((entry): Job[] => {
     const named = words.length === 0 || words.some((word) => entry.name.includes(word));
-    if ('line' in entry) return named ? [entry] : [];
+    if ('line' in entry) return named && scope !== 'slow' ? [entry] : [];
     const { name, project, tag, shards = 1 } = entry;
     const lane = { tier: 'process', user: 'root', network: 'closed', ...entry.lane } as const;
-    const files = testFiles(project).filter((file) => named || pathWords.some((word) => file.includes(word)));
+    const inScope = (file: string): boolean => scope === 'all' || isSlow(file, lane.tier) === (scope === 'slow');
+    const files = testFiles(project).filter(
+      (file) => (named && inScope(file)) || pathWords.some((word) => file.includes(word)),
+    );
     // A file's size is a rough measure of its time, and one that needs no upkeep.
     return deal(files, shards, (file) => statSync(join(ROOT, file)).size).map((files, index, all) => ({
       name: all.length > 1 ? `${name} ${index + 1}/${all.length}` : name,

@@ -14,7 +14,7 @@ describeInEditor('the policy pages, at 1280 x 800 with the side bar open', (open
   let box, editor, frame;
 
   beforeAll(async () => {
-    box = await createFixture({ name: 'storefront', files: { '.env': 'MINE=1\n', 'id_rsa': 'dummy\n' } });
+    box = await createFixture({ name: 'storefront', files: { '.env': 'MINE=1\n', id_rsa: 'dummy\n' } });
     editor = await openEditor(box, {
       trust: true,
       viewport: { width: 1280, height: 800 },

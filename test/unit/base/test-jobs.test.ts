@@ -1,27 +1,43 @@
 import { readdirSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { deal, selectJobs } from '../../../scripts/testbed/jobs';
+import { SLOW_FILES } from '../../../scripts/testbed/slow-files';
+import { TIER_NAMES } from '../../../src/policy/types';
 
 const filesOf = (project) =>
   readdirSync(new URL(`../../${project}`, import.meta.url), { recursive: true })
     .filter((file) => file.endsWith('.test.ts'))
     .map((file) => `test/${project}/${file}`)
     .sort();
+const filesIn = (jobs) => jobs.flatMap(({ files }) => files).sort();
+const quickAndSlow = () => [...selectJobs([]), ...selectJobs([], 'slow')];
 const lanes = (jobs) => jobs.map(({ lane, tag }) => `${lane.tier} ${lane.user} ${tag ?? 'whole'}`).sort();
 
 test.each(['unit', 'system', 'browser', 'registry'])('each file of %s is in exactly one shard', (project) => {
-  const shards = selectJobs([]).filter((job) => job.project === project);
-  expect(shards.flatMap(({ files }) => files).sort()).toEqual(filesOf(project));
+  for (const jobs of [quickAndSlow(), selectJobs([], 'all')])
+    expect(filesIn(jobs.filter((job) => job.project === project))).toEqual(filesOf(project));
 });
 
-test('each tier runs the whole conformance suite, and the full matrix does so as both users', () => {
+test.each(TIER_NAMES)('the quick and the slow run together have each conformance file once on %s', (tier) => {
+  const jobs = quickAndSlow().filter(
+    ({ project, lane, tag }) => project === 'conformance' && lane.tier === tier && !tag,
+  );
+  expect(filesIn(jobs)).toEqual(filesOf('conformance'));
+});
+
+test('each file that is listed as slow exists', () => {
+  const known = ['browser', 'system', 'registry', 'conformance'].flatMap(filesOf);
+  expect(SLOW_FILES.filter((file) => !known.includes(file))).toEqual([]);
+});
+
+test('each tier runs as an ordinary user, and the full matrix runs whole as root too', () => {
   const matrix = (asRoot) =>
     ['container', 'gvisor', 'process']
       .flatMap((tier) => [`${tier} ordinary whole`, `${tier} root ${asRoot}`])
       .concat('microvm root whole')
       .sort();
   expect(lanes(selectJobs(['conformance']))).toEqual(matrix('both-users'));
-  expect(lanes(selectJobs(['conformance'], { fullMatrix: true }))).toEqual(matrix('whole'));
+  expect(lanes(selectJobs(['conformance'], 'all'))).toEqual(matrix('whole'));
 });
 
 test('a word picks jobs by name, or else files by path, and one that picks nothing is refused', () => {
