@@ -59,6 +59,11 @@ func openFolder(name string, create bool) (folder, error) {
 		if create {
 			_ = unix.Mkdirat(fd, part, 0o755)
 		}
+		// gVisor follows a link to a folder in spite of O_NOFOLLOW, when O_DIRECTORY is set too.
+		if unix.Fstatat(fd, part, &found, unix.AT_SYMLINK_NOFOLLOW) == nil && found.Mode&unix.S_IFMT != unix.S_IFDIR {
+			unix.Close(fd)
+			return folder{}, errNoFolder
+		}
 		next, err := unix.Openat(fd, part, unix.O_DIRECTORY|noLinks, 0)
 		unix.Close(fd)
 		if err == unix.ELOOP || err == unix.ENOTDIR {
