@@ -44,7 +44,7 @@ export const agent = (line: string, status = 0): Step => ({ by: 'agent', line, s
 export const user = (line: string, status = 0): Step => ({ by: 'user', line, status });
 export const review: Step = { by: 'review', line: 'apply', status: 0 };
 
-export const SYNC_PACKAGES: Answer = { files: { packages: 'sync' } };
+export const SYNC_PACKAGES: Answer = 'packages sync';
 
 /** Leaves a server running, and returns when it answers on `{port}`. */
 export const serve = (line: string): string =>
