@@ -95,7 +95,7 @@ http.server.HTTPServer(('127.0.0.1', {port}), Shop).serve_forever()
     project: service,
     given: postgres('trust'),
     steps: [agent(`psql postgres://app@localhost:{port}/postgres ${MIGRATION}`)],
-    answers: [{ ports: { host: ['{port}'] } }],
+    answers: ['allow --host-port {port}'],
   },
   {
     name: 'postgres: log in with the password in .env',
@@ -103,6 +103,6 @@ http.server.HTTPServer(('127.0.0.1', {port}), Shop).serve_forever()
     files: { '.env': 'DATABASE_URL=postgres://app:dummy-password@localhost:{port}/postgres\n' },
     given: postgres('scram-sha-256'),
     steps: [agent(`. ./.env && psql "$DATABASE_URL" ${MIGRATION}`)],
-    answers: ['allow --show .env', { ports: { host: ['{port}'] } }],
+    answers: ['allow --show .env', 'allow --host-port {port}'],
   },
 ];

@@ -42,7 +42,7 @@ export const tasks: Task[] = [
     name: "vite: call the user's dev server",
     project: website,
     steps: [user(DEV_SERVER), agent(PAGE)],
-    answers: [{ ports: { host: ['{port}'] } }],
+    answers: ['allow --host-port {port}'],
   },
   {
     name: 'browser: take a screenshot of the dev server',
