@@ -18,7 +18,7 @@ export async function startSites(folder: string, repository: string): Promise<Si
   await execa('sh', ['-ec', ahead, 'sh', repository], { cwd: folder });
   const network = await startNetwork();
   await network.origin('docs.example.test', (_, response) =>
-    response.setHeader('content-type', 'text/html').end('<h1>Guide</h1>\n'),
+    response.writeHead(200, { 'content-type': 'text/html' }).end('<h1>Guide</h1>\n'),
   );
   await network.origin('pay.example.test', ({ headers }, response) => {
     if (headers.authorization === `Bearer ${PAY_KEY}`) response.end('{ "balance": 12 }');
