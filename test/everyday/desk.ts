@@ -46,13 +46,17 @@ function signalGroup(leader: number, signal: NodeJS.Signals): boolean {
 const openDesks = new Set<Desk>();
 let isEnding = false;
 
-/** Servers and sandboxes are out of a terminal's reach, so they would outlive Ctrl-C. */
+/** Servers and sandboxes are out of a terminal's reach, so they would outlive Ctrl-C or a crash. */
 export function closeDesksOnSignals(): void {
   const closeAll = async (): Promise<void> => {
     isEnding = true;
     await Promise.allSettled([...openDesks].map((desk) => desk.close()));
     process.exit(1);
   };
+  process.on('uncaughtException', (error) => {
+    console.error(error);
+    void (isEnding || closeAll());
+  });
   for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => void (isEnding || closeAll()));
 }
 

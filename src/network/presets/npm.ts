@@ -10,6 +10,9 @@ const SANDBOX_NPMRC = '.config/bulkhead/npmrc';
 const AUDITS = ['-/npm/v1/security/advisories/bulk', '-/npm/v1/security/audits', '-/npm/v1/security/audits/quick'];
 /** With the user's token these would show the account, which no install needs. Artifactory's `auth` prints its login. */
 const ACCOUNT = ['-/npm/v1/tokens/**', '-/npm/v1/user/**', '-/user/**', '-/org/**', '-/team/**', '-/whoami', 'auth/*'];
+/** Settings that shape a manifest, a lock file or what is printed. None names a path or holds a secret. */
+const HABITS =
+  /^(save-exact|save-prefix|package-lock|lockfile-version|omit-lockfile-registry-resolved|legacy-peer-deps|strict-peer-deps|engine-strict|ignore-scripts|fund|audit|loglevel)$/;
 
 /** npm's and pnpm's global and user settings, then the environment's. */
 function readNpmrc(context: PresetContext): Map<string, string> {
@@ -75,21 +78,26 @@ function defaultRegistry(context: PresetContext, name: string): Promise<string[]
 
 export const npm: Ecosystem = {
   settings(context) {
-    const named = namedRegistries(readNpmrc(context));
+    const npmrc = readNpmrc(context);
+    const named = namedRegistries(npmrc);
     const main = named.find(([key]) => key === 'registry')?.[1];
     const yarn = withoutCredentials(readYarn(context).url ?? main ?? '');
-    const lines = named.map(([key, url]) => `${key}=${withoutCredentials(url)}\n`);
+    const habits = [...npmrc].filter(([key, value]) => HABITS.test(key) && /^[a-z\d^~]{0,7}$/.test(value));
+    const lines = [
+      ...named.map(([key, url]) => `${key}=${withoutCredentials(url)}\n`),
+      ...habits.map(([key, value]) => `${key}=${value}\n`),
+    ];
     return {
       env: {
         // Or every `npm test` would try the registry, and show as a block.
         npm_config_update_notifier: 'false',
         // A file, unlike a variable, leaves the project's own .npmrc on top, as it is on the host.
-        ...(named.length > 0 && { NPM_CONFIG_USERCONFIG: join(userHome(context.env), SANDBOX_NPMRC) }),
+        ...(lines.length > 0 && { NPM_CONFIG_USERCONFIG: join(userHome(context.env), SANDBOX_NPMRC) }),
         ...corepackVariables(context, main),
         ...(context.env.YARN_NPM_REGISTRY_SERVER && { YARN_NPM_REGISTRY_SERVER: yarn }),
       },
       files: {
-        ...(named.length > 0 && { [SANDBOX_NPMRC]: lines.join('') }),
+        ...(lines.length > 0 && { [SANDBOX_NPMRC]: lines.join('') }),
         ...(yarn && {
           '.yarnrc': `registry ${JSON.stringify(yarn)}\n`,
           '.yarnrc.yml': `npmRegistryServer: ${JSON.stringify(yarn)}\n`,
