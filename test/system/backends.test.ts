@@ -125,7 +125,9 @@ describe('a backend that is not there', () => {
 
   test('a cause that stops the other tiers too recommends none of them', async () => {
     box.setPolicy({ files: { read: [box.root] } });
-    for (const tier of ['process', 'container', 'microvm']) await refused(box, ['--tier', tier], /No other tier works/);
+    for (const tier of ['process', 'container'])
+      await refused(box, ['--tier', tier], /overlaps the project\.\nbulkhead: Name a narrower path, outside it\.$/);
+    await refused(box, ['--tier', 'microvm'], /No other tier works/);
     box.setPolicy({ files: { share: ['data'] }, image: 'some-image' });
     await refused(box, ['--tier', 'process'], /runs your tools[^]*work here: container\. /);
   });
@@ -180,7 +182,7 @@ describe('a named image', () => {
     onTestFinished(async () => void (await terminal.close()));
     await terminal.shows(/container [$#]\s*$/);
     await terminal.enter('echo made > made.txt; echo done-$((1+1))');
-    await terminal.shows(/done-2\ncontainer [$#]\s*$/);
+    await terminal.shows(/done-2\nsandbox:container [$#]\s*$/);
     expect(box.read('made.txt')).toBe('made\n');
   });
 
