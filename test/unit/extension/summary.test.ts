@@ -6,7 +6,7 @@ const summary = (more = {}) => summarize({ trusted: true, models: [lists()], ...
 const running = { state: 'running', commands: [], sandbox: { tier: 'gvisor', notes: ['No CPU limit.'] } };
 
 test('the running tier is shown, not the one that the files ask for', () => {
-  const policy = { policy: { tier: 'microvm' }, pending: [] };
+  const policy = { policy: { tier: 'microvm', network: {}, secrets: {} }, pending: [] };
   expect(summary({ policy }).text).toBe('$(shield) Sandbox (MicroVM): stopped');
   expect(summary({ policy, status: running }).text).toBe('$(shield) Sandbox (gVisor): ready');
   expect(summary({ status: running }).lines).toContain('No CPU limit.');

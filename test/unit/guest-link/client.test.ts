@@ -87,7 +87,7 @@ test("an exception in a listener for events is logged as the host's own, and cos
   expect(await guest.call(NUMBER, {})).toBe(5);
 });
 
-const MARK = encodeFrame(11, '{"phase":"start","status":0,"line":"ls"}');
+const MARK = encodeFrame(11, '{"phase":"start","status":0,"line":"ls","cwd":"/"}');
 
 test.each([
   ['output', encodeFrame(8, 'text'), { output: fail }],
