@@ -8,7 +8,6 @@ import type { Models } from './workspace/model';
 import { withProgress } from './ui/progress';
 import type { Services } from './services';
 import { labelText } from './ui/text';
-import { inWorkspace } from './workspace/workspaces';
 
 /** The sandbox's copy of the project: taking a private folder out of it, its size, and starting afresh. */
 export function activateStorage(services: Services, models: Models): void {

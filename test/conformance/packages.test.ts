@@ -14,6 +14,8 @@ const install = (name: string) => `mkdir -p node_modules/${name}; echo 1 > node_
 beforeAll(async () => {
   box = await createFixture({
     git: true,
+    // Nobody is asked in CI.
+    env: { CI: undefined },
     files: {
       '.gitignore': 'node_modules\nvenv\n',
       'package.json': '{"name":"app"}\n',
