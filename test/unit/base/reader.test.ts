@@ -3,11 +3,12 @@ import { addressedTo, readerOf } from '../../../src/base/reader';
 import { refusals, type Refusal } from '../../../src/network/access/refusal';
 
 const CODES = ['unlisted', 'bad-name', 'bare-address', 'host-address', 'bad-path', 'not-tls', 'denied'];
-const { byRule, ...others } = refusals;
+const { byRule, foreignCredential, ...others } = refusals;
 const all = [
   ...CODES.map((code) => byRule({ code, reason: 'refused' } as never)),
   ...Object.values(others).map((make) => (make as (...words: string[]) => Refusal)('one', 'two', 'three')),
   refusals.proxyRefused('one', 407),
+  foreignCredential('one', 'two', ['TOKEN']),
 ].map(({ message, fix }) => `${message}.\n${fix}`);
 
 test('no refusal speaks to a person of "the user", and an agent reads each as it is written', () => {
