@@ -13,7 +13,7 @@ import (
 
 // The tree knows both files as they are, as it does after any report, whether that arrived or not.
 func TestAnEditLeavesAloneWhatALostReportNamed(t *testing.T) {
-	copied := &tree{root: t.TempDir(), top: &node{}, watch: newWatcher(make(chan struct{}, 1)), git: regexp.MustCompile("^$")}
+	copied := &tree{root: t.TempDir(), top: &node{}, watch: newWatcher(make(chan struct{}, 1), nil), git: regexp.MustCompile("^$")}
 	defer copied.watch.close()
 	var edits bytes.Buffer
 	for _, name := range []string{"unheard", "heard"} {
