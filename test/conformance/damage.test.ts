@@ -17,7 +17,10 @@ it('keeps sparse files sparse and whole: in the first copy, on the way out, on t
   const make = (name: string) =>
     `echo a > ${name}; echo b | dd of=${name} bs=4099 seek=2000 status=none; truncate -s 20M ${name}`;
   await outside(make('in'));
-  await inside(make('out'));
+  // An open file that only grows is appended to, which must not fill its holes.
+  await inside('echo a > grown');
+  await inside(`${make('out')}; exec 3>> grown; truncate -s 10M grown; sleep 5 > /dev/null 2>&1 &`);
+  expect(statSync(`${box.root}/grown`).blocks * 512).toBeLessThan(MB);
   const sums = 'cksum early in out';
   const expected = await outside(sums);
   expect(await inside(sums)).toBe(expected);
@@ -31,7 +34,7 @@ it('keeps sparse files sparse and whole: in the first copy, on the way out, on t
   await box.cli(['undo']);
   expect(await outside(sums)).toBe(expected);
   expect(statSync(`${box.root}/out`).blocks * 512).toBeLessThan(MB);
-  await inside('rm early in out');
+  await inside('rm early in out grown');
 });
 
 it('keeps the copy when its marker is deleted and the sandbox dies, and sets it aside when the marker is damaged', async () => {

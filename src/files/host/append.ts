@@ -10,6 +10,7 @@ import {
 } from 'node:fs';
 import { native } from '../names';
 import type { Version } from '../version';
+import { hasHoles } from './sparse';
 import { seconds } from './tree';
 
 const MAX_TAIL_BYTES = 16 * 1024 ** 2;
@@ -23,6 +24,8 @@ export function mayHaveGrown(before?: Version, after?: Version): boolean {
 
 /** Adds what is new to the host's file itself, which `tail -f` has open. False where it must be replaced instead. */
 export function appendTail(absolute: string, before: Version, after: Version, staged: string): boolean {
+  // An append would fill them in.
+  if (hasHoles(staged)) return false;
   const tail = Buffer.alloc(after.size - before.size);
   const source = openSync(native(staged), 'r');
   try {

@@ -51,7 +51,7 @@ export function copyWithHolesSync(source: string, target: string): void {
   while (!steps.next().done);
 }
 
-function hasHoles(absolute: string): boolean {
+export function hasHoles(absolute: string): boolean {
   const { size, blocks } = lstatSync(native(absolute));
   return size >= SPARSE_FROM_BYTES && blocks * 512 < size;
 }
