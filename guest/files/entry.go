@@ -104,6 +104,13 @@ func newSender(stream io.Writer, maxBytes int64) *sender {
 	return &sender{out: bufio.NewWriterSize(stream, 32<<10), maxBytes: maxBytes}
 }
 
+// contentSender sends files for as long as the host has room for them.
+func (s *service) contentSender(stream io.Writer, room int64) *sender {
+	out := newSender(stream, s.maxBytes)
+	out.room, out.guessesHoles = room, s.server.Setup.Traits.GuessesHoles
+	return out
+}
+
 func (s *sender) frame(kind byte, payload []byte) {
 	if s.err == nil {
 		s.err = wire.WriteFrame(s.out, kind, payload)

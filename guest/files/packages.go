@@ -151,8 +151,7 @@ func (s *service) read(params protocol.ReadParams, stream *wire.Duplex) error {
 	if err != nil {
 		return err
 	}
-	out := newSender(stream, s.maxBytes)
-	out.room, out.guessesHoles = params.Room, s.server.Setup.Traits.GuessesHoles
+	out := s.contentSender(stream, params.Room)
 	for _, path := range paths {
 		source := s.tree.absolute(path)
 		if params.What == "listing" {

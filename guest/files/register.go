@@ -188,8 +188,7 @@ func (s *service) collect(params protocol.CollectParams, stream *wire.Duplex) er
 	}
 	s.unconfirmed = nil
 	s.announced.Store(false)
-	out := newSender(stream, s.maxBytes)
-	out.room, out.guessesHoles = params.Room, s.server.Setup.Traits.GuessesHoles
+	out := s.contentSender(stream, params.Room)
 	s.tree.changes(params.Live, again, func(path string, e entry) {
 		s.unconfirmed = append(s.unconfirmed, path)
 		if source := s.tree.absolute(path); e.kind != file || e.size%leastPage != 0 || !isDatabase(source) {
@@ -235,8 +234,7 @@ func (s *service) fetch(params protocol.FetchParams, stream *wire.Duplex) error 
 	if s.tree == nil {
 		return errClosed
 	}
-	out := newSender(stream, s.maxBytes)
-	out.room, out.guessesHoles = params.Room, s.server.Setup.Traits.GuessesHoles
+	out := s.contentSender(stream, params.Room)
 	_ = filepath.WalkDir(s.tree.absolute(params.Folder), func(source string, _ fs.DirEntry, walkErr error) error {
 		path := strings.TrimPrefix(source, s.tree.root+"/")
 		found, _, err := look(unix.AT_FDCWD, source)
