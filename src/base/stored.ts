@@ -18,6 +18,8 @@ export const IN_HOME = {
   userPolicy: { path: 'policy.jsonc', format: 1 },
   /** A folder for each workspace, named by `folderId`, that holds what `IN_WORKSPACE` lists. */
   workspaces: { path: 'workspaces' },
+  /** A folder for each repository, named by its id, that holds what `IN_REPOSITORY` lists. */
+  repositories: { path: 'repositories' },
   /** A workspace's control socket, unless the path would be too long for one. */
   socket: { path: 'run/*.sock' },
   /** Each tier's last start on this machine. */
@@ -144,6 +146,12 @@ export const IN_WORKSPACE = {
   canary: { path: 'canary' },
 } as const satisfies Record<string, Stored>;
 
+/** What a repository's worktrees share. It is needed while any workspace's `project` names the repository. */
+export const IN_REPOSITORY = {
+  /** The user's own policy for this repository. */
+  policy: { path: 'policy.jsonc', format: 1 },
+} as const satisfies Record<string, Stored>;
+
 export const IN_GATE = {
   /** The changes that wait for review, with their content. */
   held: { path: 'held' },
@@ -173,6 +181,11 @@ export function homePath(home: string, name: keyof typeof IN_HOME, part?: string
 /** As `homePath`, in a workspace's state folder. */
 export function statePath({ state }: { state: string }, name: keyof typeof IN_WORKSPACE, part?: string): string {
   return locate(state, IN_WORKSPACE[name], part);
+}
+
+/** As `homePath`, in the folder that `repositoryState` gives. */
+export function repositoryPath(folder: string, name: keyof typeof IN_REPOSITORY, part?: string): string {
+  return locate(folder, IN_REPOSITORY[name], part);
 }
 
 /** As `homePath`, in the file gate's folder. */

@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { homePath, IN_GATE, IN_HOME, IN_WORKSPACE, statePath } from '../../../src/base/stored';
+import { homePath, IN_GATE, IN_HOME, IN_REPOSITORY, IN_WORKSPACE, statePath } from '../../../src/base/stored';
 
 const SOURCE = join(__dirname, '../../../src');
 
@@ -25,7 +25,7 @@ test.each([
 });
 
 test('no two names share a path', () => {
-  for (const map of [IN_GATE, IN_HOME, IN_WORKSPACE]) {
+  for (const map of [IN_GATE, IN_HOME, IN_REPOSITORY, IN_WORKSPACE]) {
     const paths = Object.values(map).map(({ path }) => path);
     expect(paths).toEqual([...new Set(paths)]);
   }
