@@ -9,6 +9,7 @@ import { CORE } from '../guest-link/protocol';
 import type { Policy } from '../policy/types';
 import { chooseTier } from '../tiers';
 import { LOCAL_STORAGE } from '../tiers/local/layout';
+import { assertSystemFits } from '../tiers/system';
 import { BACKEND_SILENT, STILL_RUNNING } from '../tiers/tier';
 import { TRAITS } from '../tiers/traits';
 import { Commands } from './commands';
@@ -232,6 +233,7 @@ export class Sandbox {
     await launches.reapOrphans();
     const context = { paths, policy, env: caller.env };
     const tier = await chooseTier(context);
+    assertSystemFits(tier.name, policy);
     if (policy.files.mode === 'direct') this.direct = await this.planDirect(policy);
     this.folders = planFolders(context);
     const gated = this.folders.gated.map(({ root }) => root);

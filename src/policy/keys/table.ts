@@ -5,6 +5,7 @@ import { MICROVM, TIER_AND_IMAGE } from './rows/isolation';
 import { LIMITS } from './rows/limits';
 import { NETWORK } from './rows/network';
 import { PORTS } from './rows/ports';
+import { SYSTEM } from './rows/system';
 import { VARIABLES } from './rows/variables';
 
 /** Every key of a policy, in the order in which a policy is printed. */
@@ -14,6 +15,7 @@ export const TABLE = {
   ...FILES,
   ...VARIABLES,
   ...PORTS,
+  ...SYSTEM,
   ...LIMITS,
   ...MICROVM,
   ...ALERTS,
@@ -29,6 +31,7 @@ export const SECTIONS: Record<SectionOf<Key>, string> = {
   files: 'How the project reaches the sandbox, and what comes back.',
   env: "The sandbox's variables. Yours stay outside unless listed.",
   ports: 'Ports that connect the sandbox and your computer, at localhost only.',
+  system: 'Root, system packages and Docker, inside the sandbox. All are off by default.',
   limits: 'An absent limit is no limit.',
   microvm: 'For the microvm tier.',
   alerts: 'What happens when a command tries to get out.',
@@ -41,6 +44,7 @@ export const HEADINGS: { id: string; title: string; rows: Record<string, Row> }[
   { id: 'secrets', title: 'Secrets and variables', rows: VARIABLES },
   { id: 'ports', title: 'Ports', rows: PORTS },
   { id: 'isolation', title: 'Isolation', rows: { ...TIER_AND_IMAGE, ...MICROVM } },
+  { id: 'system', title: 'System', rows: SYSTEM },
   { id: 'limits', title: 'Limits', rows: LIMITS },
   { id: 'alerts', title: 'Alerts', rows: ALERTS },
 ];
