@@ -10,7 +10,6 @@ import { DIST, ROOT, runScript } from './lib/project';
 const PROGRAMS = {
   cli: 'src/cli/main.ts',
   supervisor: 'src/supervisor/boot.ts',
-  'supervisor-main': 'src/supervisor/main.ts',
   shim: 'src/cli/shim.ts',
   uninstall: 'src/agents/uninstall.ts',
   terminal: 'src/extension/terminal/main.ts',
@@ -23,11 +22,13 @@ const PROGRAMS = {
  * Each has its own copy of what it imports, so it must share no state with its caller.
  */
 const LOADED_ON_DEMAND = {
-  'cli-commands': 'src/cli/commands/index.ts',
   'file-guard': 'src/agents/hooks/file-guard.ts',
   'host-setup': 'src/tiers/ssh-host/host.ts',
   mcp: 'src/agents/mcp.ts',
 };
+
+/** The same, but `loadBundle` runs these by name, and keeps their compiled code. */
+const LOADED_COMPILED = { 'cli-commands': 'src/cli/commands/index.ts', 'supervisor-main': 'src/supervisor/main.ts' };
 
 const loadOnDemand: Plugin = {
   name: 'load-on-demand',
@@ -92,7 +93,7 @@ async function bundle(): Promise<Metafile[]> {
     plugins: [leaveOutUnused, loadOnDemand, requireVscodeOnce],
   } satisfies BuildOptions;
   const results = await Promise.all([
-    build({ ...forNode, entryPoints: { ...PROGRAMS, ...LOADED_ON_DEMAND } }),
+    build({ ...forNode, entryPoints: { ...PROGRAMS, ...LOADED_ON_DEMAND, ...LOADED_COMPILED } }),
     build({
       ...shared,
       entryPoints: ['webview-ui/src/main.ts'],

@@ -30,8 +30,8 @@ export const IN_HOME = {
     format: 1,
     fields: { '*': { time: 'string', passed: 'number', failed: 'number' } },
   },
-  /** The supervisor's compiled code, for one version of V8. Safe to delete. */
-  compiledSupervisor: { path: 'cache/supervisor-*.bin' },
+  /** A large bundle's compiled code, for one version of V8. Safe to delete. */
+  compiledCode: { path: 'cache/*.bin' },
   /** What a package manager said of its registries. Safe to delete. */
   presetAnswer: { path: 'cache/presets/*.json', format: 1, fields: { time: 'number', values: ['string'] } },
   /** A throwaway project and home of `bulkhead verify`. */
