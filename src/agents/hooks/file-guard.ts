@@ -6,6 +6,7 @@ import { gatedFolders, rulesIn } from '../../files/folders/gated';
 import { GIT_SHAPED, hasGitShape, Shapes } from '../../files/rules/guards';
 import { HostTree } from '../../files/host/tree';
 import { createClassifier, foldPath, isDotenv, type Classifier } from '../../files/rules/patterns';
+import { WorktreeRoots } from '../../files/rules/worktrees';
 import { loadPolicy } from '../../policy/layers/load';
 import type { Policy } from '../../policy/types';
 import { configFolder } from '../folders';
@@ -102,7 +103,7 @@ class FileGuard {
     this.home = landing(userHome(env));
     this.rules = rules ?? loadPolicy(paths, choice).policy.files;
     this.otherRoots = gatedFolders(paths, this.rules.write, env);
-    this.classifier = createClassifier(this.rules);
+    this.classifier = createClassifier(this.rules, new WorktreeRoots(this.root).above);
   }
 
   waysOf(written: string[] = []): Way[] {

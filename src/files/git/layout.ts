@@ -1,8 +1,9 @@
 import { basename, dirname, resolve } from 'node:path';
 import { isWithin, realPath } from '../../base/paths';
-import { HostTree, lookAt, readRegular } from '../host/tree';
+import { HostTree, lookAt } from '../host/tree';
 import { native } from '../names';
 import { hasGitShape } from '../rules/guards';
+import { pointedFrom, textOf } from '../rules/worktrees';
 
 /** Where a repository is on the host. Inside, each is one plain folder, so no path outside the project is needed there. */
 export interface Layout {
@@ -26,8 +27,8 @@ export function findLayout(root: string, path: string): Layout | undefined {
   const entry = new HostTree(root).entry(path);
   if (!entry || typeof native(path) !== 'string') return undefined;
   const workTree = basename(path) === '.git' ? dirname(absolute) : undefined;
-  const pointer = entry.kind === 'file' ? /^gitdir: (.+)/.exec(textOf(absolute))?.[1] : absolute;
-  const gitDir = pointer && realPath(resolve(dirname(absolute), pointer));
+  const pointer = entry.kind === 'file' ? pointedFrom(absolute, textOf(absolute)) : absolute;
+  const gitDir = pointer && realPath(pointer);
   const commonDir = gitDir && realPath(resolve(gitDir, textOf(`${gitDir}/commondir`)));
   if (!gitDir || !commonDir || !lookAt(`${gitDir}/HEAD`)) return undefined;
   if (!hasGitShape((name) => name === 'HEAD' || (name !== 'commondir' && !!lookAt(`${commonDir}/${name}`))))
@@ -40,8 +41,4 @@ export function findLayout(root: string, path: string): Layout | undefined {
   return linksBack || ours.some((folder) => folder && isWithin(folder, commonDir))
     ? { gitDir, commonDir, workTree }
     : undefined;
-}
-
-export function textOf(absolute: string): string {
-  return readRegular(absolute, 8192)?.toString().trim() ?? '';
 }

@@ -268,8 +268,30 @@ export interface Classifier {
   privateFolder: Classifier['private'];
 }
 
-export function createClassifier(rules: FileRules = { hide: [], hold: [], private: [] }): Classifier {
-  const [hide, hold, keep] = [globMatcher(rules.hide), globMatcher(rules.hold), globMatcher(rules.private)];
+/**
+ * Agents keep worktrees among their settings, as in `.claude/worktrees/NAME`, and read no settings from there. A
+ * worktree at `.claude/skills` is the settings themselves.
+ */
+export function isKeptAsWorktree(root: string): boolean {
+  const name = /^(?:.*\/)?[^/]*worktrees?\/(.+)$/s.exec(foldPath(root))?.[1];
+  return name !== undefined && !heldRow(name) && !heldParentRow(nameOf(name));
+}
+
+/** `worktreesAbove` gives the roots of the worktrees that hold a path, nearest first. Patterns count from those too. */
+export function createClassifier(
+  rules: FileRules = { hide: [], hold: [], private: [] },
+  worktreesAbove: (path: string) => string[] = () => [],
+): Classifier {
+  const fromEachRoot = (globs: readonly string[]): ((path: string) => string | undefined) => {
+    const match = globMatcher(globs);
+    if (globs.length === 0) return () => undefined;
+    const anchored = globs.some((glob) => /\/[^/]/.test(glob));
+    return (path) =>
+      [path, ...(anchored ? worktreesAbove(path) : []).map((root) => path.slice(root.length + 1))]
+        .map((each) => match(foldPath(each)))
+        .find(Boolean);
+  };
+  const [hide, hold, keep] = [fromEachRoot(rules.hide), fromEachRoot(rules.hold), fromEachRoot(rules.private)];
   const show = globMatcher(rules.show ?? []);
   const fromRow = (row?: PatternRow): Match | undefined =>
     row && { reason: row.reason, rule: row.pattern, builtIn: true };
@@ -277,11 +299,12 @@ export function createClassifier(rules: FileRules = { hide: [], hold: [], privat
     rule === undefined ? undefined : { reason: `the policy's files.${key} has ${rule}`, rule, builtIn: false };
 
   const held = (path: string): Match | undefined => {
-    const folded = foldPath(path);
-    return fromRow(heldRow(folded)) ?? fromGlob('hold', hold(folded));
+    const row = heldRow(foldPath(path));
+    const root = row && worktreesAbove(path).find(isKeptAsWorktree);
+    return fromRow(root ? heldRow(foldPath(path.slice(root.length + 1))) : row) ?? fromGlob('hold', hold(path));
   };
   const privateFolder: Classifier['privateFolder'] = (folder, exists = () => false) => {
-    const match = rules.private.length > 0 ? fromGlob('private', keep(foldPath(folder))) : undefined;
+    const match = fromGlob('private', keep(folder));
     if (match) return { ...match, folder, follows: false, packages: false };
     const parent = folder.slice(0, folder.lastIndexOf('/') + 1);
     const row = privateRow(folder, parent);
@@ -295,7 +318,7 @@ export function createClassifier(rules: FileRules = { hide: [], hold: [], privat
     hidden(path) {
       const folded = foldPath(path);
       const row = NOT_SECRET.test(folded) ? undefined : hiddenRow(folded);
-      return fromGlob('hide', hide(folded)) ?? (row && show(folded) === undefined ? fromRow(row) : undefined);
+      return fromGlob('hide', hide(path)) ?? (row && show(folded) === undefined ? fromRow(row) : undefined);
     },
     privateFolder,
     private(path, exists) {

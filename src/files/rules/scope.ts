@@ -5,6 +5,7 @@ import type { Policy } from '../../policy/types';
 import { lookAt } from '../host/tree';
 import { isAtOrBelow, nameOf, parentOf, SCRATCH } from '../names';
 import { createClassifier, foldPath, PACKAGE_CACHES, PRIVATE, type Classifier } from './patterns';
+import { WorktreeRoots } from './worktrees';
 
 /** A `synced` path crosses both ways, a `followed` one only inward, and one that is `apart` never. */
 export type Place = 'synced' | 'followed' | 'apart';
@@ -21,6 +22,7 @@ export class Scope {
   trackedFolders: ReadonlySet<string> = new Set();
   /** What the tier mounts itself. */
   private readonly mounted: string[];
+  private readonly worktrees: WorktreeRoots;
   /** Kept apart, since what only the sandbox has made must not change what counts as hidden on the host. */
   private readonly folders = { onHost: new Map<string, Place>(), withArrivals: new Map<string, Place>() };
 
@@ -30,7 +32,8 @@ export class Scope {
     /** Whether packages installed on the host can run inside. */
     readonly follows: boolean,
   ) {
-    this.classifier = createClassifier(rules);
+    this.worktrees = new WorktreeRoots(root);
+    this.classifier = createClassifier(rules, this.worktrees.above);
     this.mounted = rules.read
       .filter((path) => path !== root && isWithin(root, path))
       .map((path) => relative(root, path))
@@ -66,6 +69,7 @@ export class Scope {
   /** Places depend on neighbouring files, so they are remembered for one round of work only. */
   forget(): void {
     for (const folders of Object.values(this.folders)) folders.clear();
+    this.worktrees.forget();
   }
 
   skipRules(): SkipRules {

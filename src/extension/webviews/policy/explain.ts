@@ -6,6 +6,7 @@ import { lastShared } from '../../../files/sync/shared-files';
 import { hiderFor } from '../../../files/folders/readable';
 import { gatedPaths } from '../../../files/folders/gated';
 import { createClassifier, isDotenv } from '../../../files/rules/patterns';
+import { WorktreeRoots } from '../../../files/rules/worktrees';
 import type { Policy } from '../../../policy/types';
 import type { PresetContext } from '../../../network/presets';
 import { isPutToUser } from '../../../network/access/decision';
@@ -50,7 +51,7 @@ export function explainPath(
     return { verdict: 'blocked', title: 'Not shared', reason };
   }
   const path = relative(root, absolute);
-  const classifier = createClassifier(files);
+  const classifier = createClassifier(files, new WorktreeRoots(root).above);
   const hidden = classifier.hidden(path);
   const kept = classifier.private(path, (beside) => existsSync(resolve(root, beside)));
   // Installed packages carry certificates and samples, which go in with them.
