@@ -65,13 +65,15 @@ export const IN_WORKSPACE = {
     format: 1,
     fields: { root: 'string', folders: [{ path: 'string', device: 'string', inode: 'string' }] },
   },
-  /** The user's own policy for this workspace. */
+  /** A link to the repository's `policy`. A file here, as 0.1.0 wrote it, is moved there. */
   policy: { path: 'policy.jsonc', format: 1 },
+  /** That file as it was, if it had to be merged with a sibling's. */
+  formerPolicy: { path: 'policy.former.jsonc' },
   /** The project's policy as the user approved it. */
   approval: { path: 'approved.json', format: 1, fields: APPROVAL },
   /** The same for another file of the project, named by a hash of its path. */
   otherApproval: { path: 'approved-*.json', format: 1, fields: APPROVAL },
-  /** The git remotes that an approval covers. */
+  /** Stands for the repository's `approvedRemotes` until that is written. */
   approvedRemotes: { path: 'approved-remotes.json', format: 1, fields: { urls: ['string'] } },
   /** Numbered segments of events, chained by hashes. */
   journal: { path: 'journal', format: 1 },
@@ -150,6 +152,16 @@ export const IN_WORKSPACE = {
 export const IN_REPOSITORY = {
   /** The user's own policy for this repository. */
   policy: { path: 'policy.jsonc', format: 1 },
+  /** What was approved in each of its workspaces, at the time of the last approval in any of them. */
+  approvals: {
+    path: 'approvals.json',
+    format: 1,
+    fields: { approvals: [{ root: 'string', name: 'string', policy: {} }] },
+  },
+  /** The git remotes that an approval covers. */
+  approvedRemotes: { path: 'approved-remotes.json', format: 1, fields: { urls: ['string'] } },
+  /** The lock of whoever changes one of these. */
+  lock: { path: 'lock' },
 } as const satisfies Record<string, Stored>;
 
 export const IN_GATE = {

@@ -33,7 +33,7 @@ export function activateNetworkPrompts(services: Services, models: Models): void
   models.on(['blocked'], ({ connection, lists }) => {
     for (const { preset, host, lastTime } of lists.blocked) {
       if (!preset || new Date(lastTime) < openedAt || !firstOffer(connection, preset)) continue;
-      const text = `${host} was blocked. The ${preset} preset allows downloads from it in this workspace, and no uploads.`;
+      const text = `${host} was blocked. The ${preset} preset allows downloads from it in this workspace and its worktrees, and no uploads.`;
       services.notify('warning', inWorkspace(connection, text), {
         [`Allow ${preset} (Read-Only)`]: () => allowPreset(services, connection, preset),
         Show: () => vscode.commands.executeCommand('bulkhead.blocked.focus'),

@@ -2,6 +2,7 @@ import { existsSync, readdirSync, readFileSync, rmSync } from 'node:fs';
 import { release } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, afterEach, beforeAll, expect, test } from 'vitest';
+import { layerFile } from '../../src/policy/layers/sources';
 import { loadPolicy } from '../../src/policy/layers/load';
 import { describeInEditor } from '../support/editor-suite';
 import { createFixture, writeFiles } from '../support/fixture';
@@ -33,7 +34,7 @@ describeInEditor('the pages', (openEditor) => {
     box.setPolicy({ network: { unlisted: 'block' } });
     for (const file of [
       join(box.root, POLICY),
-      join(box.paths.state, 'policy.jsonc'),
+      layerFile(box.paths, 'workspace'),
       join(box.paths.state, 'approved.json'),
     ]) {
       rmSync(file, { force: true });

@@ -2,6 +2,7 @@ import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { execa } from 'execa';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { layerFile } from '../../src/policy/layers/sources';
 import { TRAITS } from '../../src/tiers/traits';
 import { converse } from '../support/conversation';
 import { createFixture, TIER, type Fixture } from '../support/fixture';
@@ -79,7 +80,7 @@ describe.runIf(SHARES)('a shared folder', () => {
   });
 
   test('is an ordinary folder again once it is taken off the list', async () => {
-    await gate.outside(`rm '${box.paths.state}/policy.jsonc'`);
+    await gate.outside(`rm '${layerFile(box.paths, 'workspace')}'`);
     expect(await gate.inside('ls var/data; rm var/data/kept.txt')).toBe('kept.txt');
     await box.cli(['undo']);
     expect([existsSync(join(box.root, 'var/data/kept.txt')), await gate.held()]).toEqual([true, []]);

@@ -23,7 +23,9 @@ export async function allowSecret({ client }: CliContext, flags: DotenvFlags, si
   }
   const { host, reachable } = await client.call('network.allowSecret', { key: flags.secret!, host: site });
   const next = reachable ? 'Run the command again.' : `The site must be allowed too: \`bulkhead allow ${host}\``;
-  feedback.tell(`${host} gets the real ${printable(flags.secret!)} from commands in this workspace. ${next}`);
+  feedback.tell(
+    `${host} gets the real ${printable(flags.secret!)} from commands in this workspace and its worktrees. ${next}`,
+  );
 }
 
 function hasOthers(flags: DotenvFlags, own: keyof DotenvFlags): boolean {

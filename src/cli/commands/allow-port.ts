@@ -12,5 +12,7 @@ export async function allowHostPort({ client }: CliContext, flags: PortFlags, si
     throw new BulkheadError('--host-port takes one port, and nothing else.', 'Use `bulkhead allow --host-port 5432`.');
   const port = portNamed(flags.hostPort!);
   await client.call('ports.allowHost', { port });
-  feedback.tell(`Commands in this workspace can now reach port ${port} of your computer, as localhost:${port}.`);
+  feedback.tell(
+    `Commands in this workspace and its worktrees can now reach port ${port} of your computer, as localhost:${port}.`,
+  );
 }

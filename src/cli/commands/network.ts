@@ -44,7 +44,9 @@ export function addNetworkCommands(program: Command): void {
       const isNarrow = methods !== undefined || paths !== undefined;
       if (preset !== undefined && target === undefined && !session && !isNarrow) {
         await client.call('network.allowPreset', { preset });
-        return feedback.tell(`The ${preset} preset is allowed for this workspace. Run the command again.`);
+        return feedback.tell(
+          `The ${preset} preset is allowed for this workspace and its worktrees. Run the command again.`,
+        );
       }
       if (target === undefined || preset !== undefined) throw new BulkheadError('Name one site, or one preset.', USAGE);
       const named = (await import('../../policy/rules/host-patterns')).readHostPattern(target, 'allow');
@@ -53,6 +55,8 @@ export function addNetworkCommands(program: Command): void {
       if (isNarrow) await client.call('network.grant', { ...site, methods, paths });
       else await client.call('network.allow', site);
       const only = isNarrow ? `, only for ${[methods?.join(', '), paths?.join(', ')].filter(Boolean).join(' ')}` : '';
-      feedback.tell(`${target} is allowed ${session ? 'until the sandbox stops' : 'for this workspace'}${only}.`);
+      feedback.tell(
+        `${target} is allowed ${session ? 'until the sandbox stops' : 'for this workspace and its worktrees'}${only}.`,
+      );
     });
 }

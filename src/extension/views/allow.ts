@@ -11,7 +11,7 @@ import { inWorkspace } from '../workspace/workspaces';
 const SPANS: (vscode.QuickPickItem & { grant: Grant })[] = [
   { grant: 'once', label: 'For one command' },
   { grant: 'session', label: 'Until the sandbox stops' },
-  { grant: 'always', label: 'Always', description: 'saved for this workspace' },
+  { grant: 'always', label: 'Always', description: 'saved for this workspace and its worktrees' },
 ];
 
 /** What a command wants of a site, and the question that waits for it if one does. */

@@ -2,6 +2,7 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { realFolder, workspacePaths, type Environment } from '../../base/paths';
+import { repositoryState } from '../../base/repository';
 import { writeFileAtomic } from '../../base/state-file';
 import { layerFile } from '../../policy/layers/sources';
 import type { Policy, TierName } from '../../policy/types';
@@ -20,6 +21,7 @@ export async function measureTier(tier: TierName, { image, microvm }: Policy, en
   } finally {
     const subscription = await client.subscribe(() => {});
     if (subscription) await Promise.allSettled([client.call('stop', { exit: true }), subscription.ended]);
-    for (const folder of [paths.root, paths.state]) rmSync(folder, { recursive: true, force: true, maxRetries: 3 });
+    for (const folder of [repositoryState(paths), paths.root, paths.state])
+      rmSync(folder, { recursive: true, force: true, maxRetries: 3 });
   }
 }

@@ -54,7 +54,7 @@ export function choicesFor({ host, port, requests, preset }: Wanted, policy?: Pi
     return { label: labelOf(reach), adds: adds.filter(Boolean).join(' '), secrets, reach };
   });
   if (preset === undefined) return rules;
-  const adds = `Downloads from ${preset}'s sites, and no uploads. Saved for this workspace.`;
+  const adds = `Downloads from ${preset}'s sites, and no uploads. Saved for this workspace and its worktrees.`;
   return [{ label: `Only ${preset} downloads`, adds, preset, reach: {} }, ...rules];
 }
 

@@ -1,7 +1,11 @@
 import { createHash } from 'node:crypto';
+import { join, relative } from 'node:path';
+import { isDeepStrictEqual } from 'node:util';
 import { BulkheadError } from '../../base/errors';
-import type { WorkspacePaths } from '../../base/paths';
+import { workspacePaths, type WorkspacePaths } from '../../base/paths';
 import { recordProject } from '../../base/project-record';
+import { repositoryOf, repositoryState } from '../../base/repository';
+import { inRepositoryTurn } from '../../base/repository/turn';
 import { StateFile } from '../../base/state-file';
 import { IN_WORKSPACE } from '../../base/stored';
 import { approvedRemotes, approveRemotes, readRemotes } from './git-remotes';
@@ -9,6 +13,7 @@ import { loosening } from './loosenings';
 import { checkPolicyText, parsePolicy, type ParsedPolicy } from '../layers/parse';
 import type { OwnChanges } from './own-changes';
 import { restrain } from './restrain';
+import { sharedApprovals, siblingsOf, unlessBroken, type SharedApproval } from './siblings';
 import type { Layer, PolicyDocument } from '../schema';
 import { approvalFile, authorOf, layerFile, noSuchFile, readPolicyFile } from '../layers/sources';
 import type { Loosening, PolicyChoice } from '../types';
@@ -42,12 +47,54 @@ export function approvalFilesOf(paths: WorkspacePaths, file: string): string[] {
   return [...new Set([approvalFile(paths, file), approvalFile(paths, layerFile(paths, 'project'))])];
 }
 
+/** What the file is held to: an approval of its very content, else the last one here, else the main checkout's. */
 export function approvedPolicy(paths: WorkspacePaths, file = layerFile(paths, 'project')): ParsedPolicy {
-  for (const path of approvalFilesOf(paths, file)) {
-    const approved = store(path).read();
-    if (approved) return parsePolicy(JSON.stringify(approved.policy ?? null), path, 'project');
+  for (const each of new Set([file, layerFile(paths, 'project')])) {
+    const approved = approvalOf(paths, each);
+    if (approved) return parsePolicy(JSON.stringify(approved), approvalFile(paths, each), 'project');
   }
   return { document: {}, layer: {} };
+}
+
+function ownApproval(paths: WorkspacePaths, name: string): PolicyDocument | undefined {
+  return store(approvalFile(paths, join(paths.root, name))).read()?.policy;
+}
+
+function approvalOf(paths: WorkspacePaths, file: string): PolicyDocument | undefined {
+  const name = relative(paths.root, file);
+  const shared = (sharedApprovals(paths).read()?.approvals ?? []).filter((each) => each.name === name);
+  const lastIn = (each: WorkspacePaths): PolicyDocument | undefined =>
+    shared.find(({ root, inherited }) => inherited && root === each.root)?.policy ?? ownApproval(each, name);
+  const own = lastIn(paths);
+  const content = JSON.stringify(unlessBroken(() => readPolicyFile(paths, file, 'project')?.document));
+  const isOfContent = (policy?: PolicyDocument): boolean => !!policy && JSON.stringify(policy) === content;
+  if (isOfContent(own)) return own;
+  const elsewhere = [
+    ...siblingsOf(paths).map((each) => unlessBroken(() => lastIn(each))),
+    ...shared.filter(({ root }) => root !== paths.root).map(({ policy }) => policy),
+  ];
+  return elsewhere.find(isOfContent) ?? own ?? lastIn(workspacePaths(repositoryOf(paths.root).main, paths.home));
+}
+
+/** Each sibling keeps what it is held to now, even if that was the approval which this one replaces. */
+function saveApproval(paths: WorkspacePaths, file: string, policy: PolicyDocument): void {
+  const name = relative(paths.root, file);
+  const keep = (each: WorkspacePaths): SharedApproval[] => {
+    const kept = approvalOf(each, join(each.root, name));
+    const inherited = !isDeepStrictEqual(kept, ownApproval(each, name));
+    return kept ? [{ root: each.root, name, policy: kept, inherited }] : [];
+  };
+  recordProject(paths);
+  inRepositoryTurn(repositoryState(paths), () => {
+    const shared = sharedApprovals(paths);
+    const approvals = [
+      ...(shared.read()?.approvals ?? []).filter((each) => each.name !== name),
+      ...siblingsOf(paths).flatMap((each) => unlessBroken(() => keep(each)) ?? []),
+      { root: paths.root, name, policy },
+    ];
+    shared.write({ approvals });
+    store(approvalFile(paths, file)).write({ policy });
+  });
 }
 
 /** What the project's file asks for. Undefined when no file of the project's counts. */
@@ -79,8 +126,7 @@ export function approvePolicy(paths: WorkspacePaths, choice: PolicyChoice, diges
       'stale',
     );
   }
-  recordProject(paths);
-  store(approvalFile(paths, review.file)).write({ policy: review.document });
+  saveApproval(paths, review.file, review.document);
   if (review.remotes) approveRemotes(paths, review.remotes);
 }
 
@@ -92,8 +138,7 @@ export function approveOwnChanges(paths: WorkspacePaths, own: OwnChanges): void 
   // The user's part may be valid only beside someone else's. Then both wait.
   const { parsed } = checkPolicyText(JSON.stringify(policy ?? null), 'project');
   if (!parsed) return;
-  recordProject(paths);
-  store(approvalFile(paths, file)).write({ policy: parsed.document });
+  saveApproval(paths, file, parsed.document);
   const hasGit = ({ layer }: ParsedPolicy): boolean => layer.network?.presets?.includes('git') ?? false;
   if (hasGit(parsed) && !hasGit(approved)) approveRemotes(paths);
 }

@@ -2,9 +2,11 @@ import { statSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import type { WorkspacePaths } from '../../base/paths';
 import { recordProject } from '../../base/project-record';
-import { workspaceFile } from '../../base/state-file';
-import { statePath } from '../../base/stored';
+import { repositoryState } from '../../base/repository';
+import { StateFile, workspaceFile } from '../../base/state-file';
+import { IN_REPOSITORY, repositoryPath } from '../../base/stored';
 import { readTextFile } from '../text/text-file';
+import { siblingsOf, unlessBroken } from './siblings';
 
 export interface Remote {
   /** With no credentials. */
@@ -13,8 +15,10 @@ export interface Remote {
   written: string;
 }
 
-export const remotesFile = (paths: WorkspacePaths): string => statePath(paths, 'approvedRemotes');
-const store = (paths: WorkspacePaths) => workspaceFile<{ urls: string[] }>(paths, 'approvedRemotes');
+export const remotesFile = (paths: WorkspacePaths): string => repositoryPath(repositoryState(paths), 'approvedRemotes');
+const { format, fields } = IN_REPOSITORY.approvedRemotes;
+const store = (paths: WorkspacePaths) => new StateFile<{ urls: string[] }>(remotesFile(paths), format, fields);
+const formerOf = (paths: WorkspacePaths) => workspaceFile<{ urls: string[] }>(paths, 'approvedRemotes').read();
 
 function readGitConfig(root: string): string | undefined {
   try {
@@ -43,7 +47,10 @@ export function readRemotes(root: string): Remote[] {
 
 /** Undefined until the git preset is first approved or used. */
 export function approvedRemotes(paths: WorkspacePaths): string[] | undefined {
-  return store(paths).read()?.urls;
+  const shared = store(paths).read();
+  if (shared) return shared.urls;
+  const former = [formerOf(paths), ...siblingsOf(paths).map((each) => unlessBroken(() => formerOf(each)))];
+  return former.some(Boolean) ? former.flatMap((each) => each?.urls ?? []) : undefined;
 }
 
 /** By default, the remotes that the repository has now. */

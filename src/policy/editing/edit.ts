@@ -1,9 +1,12 @@
 import { existsSync, realpathSync, statSync } from 'node:fs';
 import type { WorkspacePaths } from '../../base/paths';
 import { recordProject } from '../../base/project-record';
+import { repositoryState } from '../../base/repository';
+import { inRepositoryTurn } from '../../base/repository/turn';
 import { writeFileAtomic } from '../../base/state-file';
 import { addItem, setValue } from './edit-text';
 import { approveRemotes } from '../approval/git-remotes';
+import { gatherChoices } from '../layers/choices';
 import { parsePolicy } from '../layers/parse';
 import { ruleAsWritten, WEB_PORTS, type RuleShape } from '../rules/rules';
 import { assertStaysInProject, layerFile, type EditableLayer } from '../layers/sources';
@@ -14,6 +17,14 @@ export type NewRule = Pick<RuleShape, 'host'> & Partial<RuleShape>;
 
 /** Rewrites a layer's file, making it if need be. A file that is broken, before or after the change, is left alone. */
 export function editLayer(paths: WorkspacePaths, layer: EditableLayer, change: (text: string) => string): void {
+  if (layer !== 'workspace') return rewrite(paths, layer, change);
+  gatherChoices(paths);
+  inRepositoryTurn(repositoryState(paths), () => rewrite(paths, layer, change));
+  // A first choice has made the file, and the workspace needs its link to it.
+  gatherChoices(paths);
+}
+
+function rewrite(paths: WorkspacePaths, layer: EditableLayer, change: (text: string) => string): void {
   const file = layerFile(paths, layer);
   const author = layer === 'project' ? 'project' : 'user';
   if (author === 'project') assertStaysInProject(paths, file);

@@ -1,6 +1,8 @@
 import { userHome, type Environment, type WorkspacePaths } from '../../base/paths';
 import { approvalFilesOf, reviewPolicy } from '../approval/approval';
 import { remotesFile } from '../approval/git-remotes';
+import { sharedApprovals } from '../approval/siblings';
+import { gatherChoices, withoutOwnFolder } from './choices';
 import { mergeLayers, type NamedLayer } from './merge';
 import { authorOf, layerFile, noSuchFile, readPolicyFile } from './sources';
 import type { LoadedPolicy, PolicyChoice } from '../types';
@@ -16,7 +18,8 @@ export function loadPolicy(
   const addOwn = (name: NamedLayer['name'], file: string): boolean => {
     const parsed = readPolicyFile(paths, file, 'user');
     files.push(file);
-    if (parsed) layers.push({ name, layer: parsed.layer });
+    const layer = parsed && name === 'workspace' ? withoutOwnFolder(parsed.layer, paths, userHome(env)) : parsed?.layer;
+    if (layer) layers.push({ name, layer });
     return parsed !== undefined;
   };
 
@@ -24,9 +27,9 @@ export function loadPolicy(
   const review = reviewPolicy(paths, choice);
   if (review) {
     layers.push({ name: 'project', layer: review.layer });
-    files.push(review.file, ...approvalFilesOf(paths, review.file));
+    files.push(review.file, ...approvalFilesOf(paths, review.file), sharedApprovals(paths).path);
   }
-  addOwn('workspace', layerFile(paths, 'workspace'));
+  addOwn('workspace', gatherChoices(paths));
   const { policyFile, tier } = choice;
   if (policyFile !== undefined && authorOf(paths, policyFile) === 'user' && !addOwn('flag', policyFile)) {
     throw noSuchFile(policyFile);

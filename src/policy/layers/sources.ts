@@ -2,7 +2,8 @@ import { readlinkSync, realpathSync } from 'node:fs';
 import { dirname, join, relative, resolve } from 'node:path';
 import { BulkheadError } from '../../base/errors';
 import { isWithin, PROJECT_POLICY, realPath, shortHash, type WorkspacePaths } from '../../base/paths';
-import { homePath, statePath } from '../../base/stored';
+import { repositoryState } from '../../base/repository';
+import { homePath, repositoryPath, statePath } from '../../base/stored';
 import { parsePolicy, type Author, type ParsedPolicy } from './parse';
 import { readTextFile } from '../text/text-file';
 
@@ -10,7 +11,7 @@ export type EditableLayer = 'user' | 'project' | 'workspace';
 
 export function layerFile(paths: WorkspacePaths, layer: EditableLayer): string {
   if (layer === 'project') return join(paths.root, PROJECT_POLICY);
-  return layer === 'user' ? homePath(paths.home, 'userPolicy') : statePath(paths, 'policy');
+  return layer === 'user' ? homePath(paths.home, 'userPolicy') : repositoryPath(repositoryState(paths), 'policy');
 }
 
 /** Where the approved copy of one of the project's files is kept. */

@@ -6,6 +6,7 @@ import type { GuestFile } from '../../../src/guest-link/protocol';
 import { approvePolicy, reviewPolicy } from '../../../src/policy/approval/approval';
 import { addPreset } from '../../../src/policy/editing/edit';
 import { requestOf } from '../../../src/network/access/typed-request';
+import { remotesFile } from '../../../src/policy/approval/git-remotes';
 import { decide } from '../../../src/policy/rules/rules';
 import type { NetworkRule, PresetName } from '../../../src/policy/types';
 import { downloadRules, resolvePreset, sandboxSettings, type PresetContext } from '../../../src/network/presets';
@@ -338,7 +339,7 @@ describe('git', () => {
     expect(await new PresetFinder(context).find(requestOf(added))).toBe('git');
     addPreset(paths, 'workspace', 'git');
     expectReach((await resolve('git')).rules, [added], []);
-    expect(readFileSync(join(paths.state, 'approved-remotes.json'), 'utf8')).not.toContain('s3cret');
+    expect(readFileSync(remotesFile(paths), 'utf8')).not.toContain('s3cret');
   });
 
   test("approving a project's preset shows its remotes, and covers only those", () => {
