@@ -6,6 +6,7 @@ import (
 	"log"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"runtime"
 	"strconv"
 	"syscall"
@@ -20,6 +21,8 @@ import (
 	"bulkhead/guest/ports"
 	"bulkhead/guest/probe"
 	"bulkhead/guest/protocol"
+	"bulkhead/guest/sudo"
+	"bulkhead/guest/system"
 	"bulkhead/guest/temporary"
 	"bulkhead/guest/vm"
 	"bulkhead/guest/watch"
@@ -29,6 +32,8 @@ import (
 
 var subcommands = map[string]func(args []string){
 	protocol.SubcommandServe:     serve,
+	protocol.SubcommandServeAs:   func(args []string) { world.BecomeUserKeepingRights(args); serve(nil) },
+	protocol.SubcommandSudo:      sudo.Main,
 	protocol.SubcommandReady:     func([]string) { fmt.Println(protocol.SubcommandReady) },
 	protocol.SubcommandOpenPorts: world.OpenPortsThenExec,
 	protocol.SubcommandSeal:      world.SealStreamThenServe,
@@ -42,6 +47,9 @@ var subcommands = map[string]func(args []string){
 func main() {
 	log.SetFlags(0)
 	log.SetPrefix("bulkhead guest: ")
+	if filepath.Base(os.Args[0]) == protocol.SubcommandSudo {
+		sudo.Main(os.Args[1:])
+	}
 	if len(os.Args) < 2 || subcommands[os.Args[1]] == nil {
 		log.Fatal("this program is started by Bulkhead, not by hand")
 	}
@@ -62,7 +70,7 @@ func serve([]string) {
 	server := wire.NewServer()
 	for _, register := range []func(*wire.Server){
 		world.Register, command.Register, files.Register, network.Register, paths.Register, ports.Register, watch.Register,
-		temporary.Register,
+		temporary.Register, system.Register,
 	} {
 		register(server)
 	}

@@ -40,14 +40,12 @@ func Confine(f filter.Filter, t Tracer) (listener int, err error) {
 }
 
 func confine(f filter.Filter, t Tracer) (listener int, err error) {
-	jobs := make(chan func())
-	go func() {
-		runtime.LockOSThread()
-		for job := range jobs {
-			job()
+	jobs := newThread()
+	runOn(jobs, func() {
+		if err = boundCommands(); err == nil {
+			listener, err = f.Install()
 		}
-	}()
-	runOn(jobs, func() { listener, err = f.Install() })
+	})
 	if err != nil {
 		close(jobs)
 		return 0, fmt.Errorf("the system call filter could not be installed: %w", err)
@@ -85,15 +83,20 @@ func Start(path string, argv []string, umask int, attr *syscall.ProcAttr) (pid i
 	if err != nil {
 		return 0, nil, err
 	}
+	return pid, await(pid, tracer != nil), nil
+}
+
+// await is called with mu held, so before Reap can hear of the process.
+func await(pid int, traced bool) <-chan int {
 	done := make(chan int, 1)
-	waiting[pid] = &started{done, tracer != nil}
+	waiting[pid] = &started{done, traced}
 	close(nextStart)
 	nextStart = make(chan struct{})
 	select {
 	case newChild <- struct{}{}:
 	default:
 	}
-	return pid, done, nil
+	return done
 }
 
 // Reap collects every process that ends, as init must. Nothing else may wait for a child, so os/exec is out.

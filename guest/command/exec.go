@@ -34,6 +34,12 @@ type execution struct {
 var executions sync.Map
 
 func Register(server *wire.Server) {
+	server.AtSetup(func() error {
+		if !server.Setup.Admin {
+			return nil
+		}
+		return offerRoot()
+	})
 	strays := sync.OnceValue(func() *paths.Strays { return paths.NewStrays(server.Setup.Home, server.Setup.Workspace) })
 	wire.Stream(server, protocol.ExecRun, func(_ struct{}, stream *wire.Duplex) error {
 		var request protocol.ExecRequest

@@ -79,7 +79,7 @@ func (e *execution) start(request protocol.ExecRequest) (done <-chan int, err er
 			return nil, err
 		}
 	} else if request.Terminal != nil {
-		path, argv = protocol.GuestPath, append([]string{protocol.GuestPath, protocol.SubcommandLead, path}, argv...)
+		path, argv = protocol.GuestPath, led(path, argv)
 	}
 	if e.stdio, err = openStdio(request); err != nil {
 		return nil, err
@@ -99,6 +99,11 @@ func (e *execution) start(request protocol.ExecRequest) (done <-chan int, err er
 		e.stdio.closeOwnEnds()
 	}
 	return done, err
+}
+
+// led gives the guest's arguments for running a program below LeadSession.
+func led(path string, argv []string) []string {
+	return append([]string{protocol.GuestPath, protocol.SubcommandLead, path}, argv...)
 }
 
 // withShell adds SHELL, which editors, tmux and many scripts go by. Only the guest knows which shell the image has.

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"io"
 	"os"
-	"slices"
 	"sync"
 	"syscall"
 	"time"
@@ -97,9 +96,8 @@ func (s *stdio) childFds() (fds []uintptr) {
 	for index := range 3 {
 		fds = append(fds, uintptr(s.child[min(index, len(s.child)-1)]))
 	}
-	if s.terminal != nil && world.TerminalIsLinked() {
-		const closed = ^uintptr(0)
-		fds = append(append(fds, slices.Repeat([]uintptr{closed}, world.TerminalFd-len(fds))...), fds[0])
+	if s.terminal != nil {
+		return world.WithTerminalFd(fds)
 	}
 	return fds
 }

@@ -4,6 +4,16 @@ package protocol
 
 import "encoding/json"
 
+const (
+	AdminCapabilityChown       = 0
+	AdminCapabilityDacOverride = 1
+	AdminCapabilityFowner      = 3
+	AdminCapabilityFsetid      = 4
+	AdminCapabilityKill        = 5
+	AdminCapabilitySetgid      = 6
+	AdminCapabilitySetuid      = 7
+)
+
 const AgentSocket = "/run/bulkhead/ssh-agent.sock"
 
 type Announcement struct {
@@ -326,6 +336,12 @@ type InspectRequest struct {
 	Files    []string `json:"files"`
 }
 
+const (
+	KeeperCapabilitySetpcap   = 8
+	KeeperCapabilitySysPtrace = 19
+	KeeperCapabilityLease     = 28
+)
+
 type LastingFolder struct {
 	Name string `json:"name"`
 	Path string `json:"path"`
@@ -454,6 +470,7 @@ type Setup struct {
 	Home      string        `json:"home"`
 	Shared    []string      `json:"shared,omitempty"`
 	Processes *ProcessLimit `json:"processes,omitempty"`
+	Admin     bool          `json:"admin,omitempty"`
 }
 
 type ShellMark struct {
@@ -536,6 +553,8 @@ const StreamWindow = 1048576
 
 const (
 	SubcommandServe     = "serve"
+	SubcommandServeAs   = "serve-as"
+	SubcommandSudo      = "sudo"
 	SubcommandReady     = "ready"
 	SubcommandOpenPorts = "open-ports"
 	SubcommandSeal      = "seal"
@@ -544,6 +563,11 @@ const (
 	SubcommandProbe     = "probe"
 	SubcommandVM        = "vm"
 	SubcommandWriters   = "writers"
+)
+
+var (
+	SystemSettle  = Call[struct{}, struct{}]{"/system/settle"}
+	SystemArchive = Stream[struct{}]{"/system/archive"}
 )
 
 var (
@@ -608,12 +632,14 @@ type VMMPlan struct {
 }
 
 type VMSandbox struct {
-	UID      int               `json:"uid"`
-	GID      int               `json:"gid"`
-	Hostname string            `json:"hostname"`
-	Lasting  []LastingFolder   `json:"lasting"`
-	Prepend  map[string]string `json:"prepend"`
-	Replace  map[string]string `json:"replace"`
+	UID       int               `json:"uid"`
+	GID       int               `json:"gid"`
+	Hostname  string            `json:"hostname"`
+	Lasting   []LastingFolder   `json:"lasting"`
+	Prepend   map[string]string `json:"prepend"`
+	Replace   map[string]string `json:"replace"`
+	System    string            `json:"system,omitempty"`
+	AllRights bool              `json:"allRights,omitempty"`
 }
 
 const (

@@ -22,6 +22,8 @@ func runInit() {
 	if err := serveOneSandbox(); err != nil {
 		log.Print(err)
 	}
+	// Even while something still has the disk, this empties its journal, which a reader of a setup's disk cannot replay.
+	_ = unix.Mount("", "/data", "", unix.MS_REMOUNT|unix.MS_RDONLY, "")
 	_ = unix.Unmount("/data", 0)
 	unix.Sync()
 	// A reboot ends Firecracker. Powering off would leave it running.
@@ -53,6 +55,7 @@ func serveOneSandbox() error {
 		func() error { return reseed(given.Entropy) },
 		// The disk is a sparse file, which filling in its inode tables would inflate.
 		mounting("/dev/vdb", "/data", "ext4", unix.MS_NOSUID|unix.MS_NODEV|unix.MS_NOATIME, "noinit_itable,errors=remount-ro"),
+		mountSetup,
 	)
 	if err != nil {
 		return err
@@ -121,6 +124,14 @@ func mountRoot() error {
 		},
 		mounting("overlay", "/root", "overlay", 0, "lowerdir=/image,upperdir=/layer/upper,workdir=/layer/work"),
 	)
+}
+
+// mountSetup takes the disk that a setup ran on, if this machine has one.
+func mountSetup() error {
+	if _, err := os.Stat("/dev/vdc"); err != nil {
+		return nil
+	}
+	return mounting("/dev/vdc", "/setup", "ext4", unix.MS_RDONLY|noSetuidOrDevices, "")()
 }
 
 func tuneKernel() error {

@@ -5,10 +5,13 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"strconv"
+	"strings"
 	"syscall"
 
 	"golang.org/x/sys/unix"
 
+	"bulkhead/guest/child"
 	"bulkhead/guest/protocol"
 )
 
@@ -31,6 +34,9 @@ func enterSandbox(encoded string) error {
 	runtime.LockOSThread()
 	unix.Umask(0o022)
 	return steps(
+		mounting("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""),
+		s.layerSystem,
+		s.reclaimFolders,
 		enterRoot,
 		mounting("proc", "/proc", "proc", noSetuidOrDevices|unix.MS_NOEXEC, ""),
 		mounting("sysfs", "/sys", "sysfs", noSetuidOrDevices|unix.MS_RDONLY, ""),
@@ -41,20 +47,16 @@ func enterSandbox(encoded string) error {
 		func() error { return os.Chown(protocol.RunFolder, s.UID, s.GID) },
 		s.mountLasting,
 		s.writeFiles,
-		mounting("", "/", "", unix.MS_REMOUNT|unix.MS_BIND|unix.MS_RDONLY|noSetuidOrDevices, ""),
 		func() error { return unix.Sethostname([]byte(s.Hostname)) },
 		raiseLoopback,
-		s.dropRights,
-		func() error {
-			return syscall.Exec(protocol.GuestPath, []string{protocol.GuestPath, protocol.SubcommandServe}, nil)
-		},
+		s.protectSystem,
+		s.becomeGuest,
 	)
 }
 
 // enterRoot comes first, so that the image's links resolve inside it. An initramfs cannot be pivoted away from.
 func enterRoot() error {
 	return steps(
-		mounting("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""),
 		mounting("data", "root"+disk, "", unix.MS_BIND, ""),
 		func() error { return os.Chdir("root") },
 		mounting(".", "/", "", unix.MS_MOVE, ""),
@@ -124,7 +126,10 @@ func (s sandbox) makeOwnFolder(path string) error {
 func (s sandbox) writeFiles() error {
 	for path, lines := range s.Prepend {
 		own, _ := os.ReadFile(path)
-		s.Replace[path] = lines + string(own)
+		// A system that was kept has them already.
+		if !strings.Contains("\n"+string(own), "\n"+lines) {
+			s.Replace[path] = lines + string(own)
+		}
 	}
 	for path, text := range s.Replace {
 		err := steps(
@@ -154,24 +159,37 @@ func raiseLoopback() error {
 	return os.WriteFile("/proc/sys/net/ipv4/ip_unprivileged_port_start", []byte("0"), 0)
 }
 
-func (s sandbox) dropRights() error {
+func (s sandbox) becomeGuest() error {
 	// The kernel gives init 4,096 descriptors. Where it refuses more, the sandbox works with those.
 	_ = syscall.Setrlimit(unix.RLIMIT_NOFILE, &syscall.Rlimit{Cur: 524288, Max: 524288})
-	// With an empty bounding set, even uid 0 gains nothing from exec.
-	for capability := uintptr(0); ; capability++ {
-		if err := unix.Prctl(unix.PR_CAPBSET_DROP, capability, 0, 0, 0); err == unix.EINVAL {
-			break
-		} else if err != nil {
-			return os.NewSyscallError("drop a capability", err)
-		}
+	argv, narrow := []string{protocol.GuestPath, protocol.SubcommandServe}, s.dropRights
+	if s.System != "" {
+		argv = []string{protocol.GuestPath, protocol.SubcommandServeAs, strconv.Itoa(s.UID), strconv.Itoa(s.GID)}
+		narrow = s.boundRights
 	}
 	return steps(
+		narrow,
+		func() error { return unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) },
+		func() error { return syscall.Exec(protocol.GuestPath, argv, nil) },
+	)
+}
+
+func (s sandbox) boundRights() error {
+	if s.AllRights {
+		return nil
+	}
+	return os.NewSyscallError("drop a capability", child.Bound(child.Keeper))
+}
+
+func (s sandbox) dropRights() error {
+	return steps(
+		// With an empty bounding set, even uid 0 gains nothing from exec.
+		func() error { return os.NewSyscallError("drop a capability", child.Bound(0)) },
 		func() error { return syscall.Setgroups(nil) },
 		func() error { return syscall.Setgid(s.GID) },
 		func() error { return syscall.Setuid(s.UID) },
 		func() error {
 			return unix.Capset(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &new([2]unix.CapUserData)[0])
 		},
-		func() error { return unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) },
 	)
 }

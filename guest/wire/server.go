@@ -20,6 +20,7 @@ type Server struct {
 	events chan []byte
 	// Each says whether the host would find nothing to fetch from one package.
 	settled []func() bool
+	atSetup []func() error
 }
 
 func NewServer() *Server {
@@ -36,6 +37,20 @@ func Emit[Data any](s *Server, kind protocol.Event[Data], data Data) {
 		panic(err)
 	}
 	s.events <- event
+}
+
+// AtSetup is called before Serve.
+func (s *Server) AtSetup(step func() error) { s.atSetup = append(s.atSetup, step) }
+
+// TakeSetup keeps the host's first message, and runs the steps that waited for it.
+func (s *Server) TakeSetup(setup protocol.Setup) error {
+	s.Setup = setup
+	for _, step := range s.atSetup {
+		if err := step(); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // CountsForSettled is called before Serve.

@@ -1,11 +1,9 @@
 package world
 
 import (
-	"errors"
 	"log"
 	"os"
 	"runtime"
-	"strconv"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -20,20 +18,10 @@ const stranger = 65533
 // the guest's descriptors through /proc. So there the guest starts as root, gives its stream to a stranger, and only
 // then becomes the user, with no capability left or to be had.
 func SealStreamThenServe(args []string) {
-	if len(args) != 2 {
-		log.Fatal("seal takes a uid and a gid")
-	}
-	uid, uidErr := strconv.Atoi(args[0])
-	gid, gidErr := strconv.Atoi(args[1])
-	must(errors.Join(uidErr, gidErr))
-
+	uid, gid := idsIn(args)
 	// Capabilities belong to a thread, and the next program takes those of the thread that starts it.
 	runtime.LockOSThread()
-	for fd := range 3 {
-		must(unix.Fchmod(fd, 0))
-		must(unix.Fchown(fd, stranger, stranger))
-	}
-	mendTerminalDevice()
+	sealStream()
 	for capability := uintptr(0); unix.Prctl(unix.PR_CAPBSET_DROP, capability, 0, 0, 0) == nil; capability++ {
 	}
 	must(syscall.Setgroups(nil))
@@ -42,6 +30,14 @@ func SealStreamThenServe(args []string) {
 	var none [2]unix.CapUserData
 	must(unix.Capset(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &none[0]))
 	must(syscall.Exec(protocol.GuestPath, []string{protocol.GuestPath, protocol.SubcommandServe}, os.Environ()))
+}
+
+func sealStream() {
+	for fd := range 3 {
+		must(unix.Fchmod(fd, 0))
+		must(unix.Fchown(fd, stranger, stranger))
+	}
+	mendTerminalDevice()
 }
 
 func must(err error) {

@@ -26,7 +26,9 @@ func Register(server *wire.Server) {
 		if request.Version != protocol.Version {
 			return protocol.GuestFacts{}, errOtherBuild
 		}
-		server.Setup = request
+		if err := server.TakeSetup(request); err != nil {
+			return protocol.GuestFacts{}, err
+		}
 		if request.Processes != nil {
 			if err := applyProcessLimit(server, *request.Processes); err != nil {
 				return protocol.GuestFacts{}, err
@@ -55,7 +57,12 @@ func put(file protocol.GuestFile) error {
 		return nil
 	}
 	folder := filepath.Dir(file.Path)
-	if err := os.MkdirAll(folder, 0o700); err != nil {
+	mode := os.FileMode(0o700)
+	// Other accounts, such as the one that apt downloads with, need the gateway's authority too.
+	if strings.HasPrefix(folder, protocol.RunFolder+"/") {
+		mode = 0o755
+	}
+	if err := os.MkdirAll(folder, mode); err != nil {
 		return err
 	}
 	temporary, err := os.CreateTemp(folder, ".put-")

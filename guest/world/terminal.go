@@ -3,6 +3,7 @@ package world
 import (
 	"errors"
 	"os"
+	"slices"
 	"strconv"
 	"sync"
 	"syscall"
@@ -21,8 +22,16 @@ func mendTerminalDevice() {
 	}
 }
 
-// TerminalIsLinked says whether commands on a terminal need TerminalFd.
-var TerminalIsLinked = sync.OnceValue(func() bool {
+// WithTerminalFd takes the descriptors of a command whose first one is its terminal, and adds TerminalFd if it is needed.
+func WithTerminalFd(fds []uintptr) []uintptr {
+	if !terminalIsLinked() {
+		return fds
+	}
+	const closed = ^uintptr(0)
+	return slices.Concat(fds, slices.Repeat([]uintptr{closed}, TerminalFd-len(fds)), fds[:1])
+}
+
+var terminalIsLinked = sync.OnceValue(func() bool {
 	_, err := os.Readlink(terminalDevice)
 	return err == nil
 })

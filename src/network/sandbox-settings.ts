@@ -7,7 +7,7 @@ import { nssCertificateStore, nssModules } from './proxy/tls/nss';
 import { certificatesIn, javaTrustStore, toPem } from './proxy/tls/trust';
 
 const FOLDER = '/run/bulkhead/network';
-const BUNDLE = `${FOLDER}/roots.pem`;
+export const BUNDLE = `${FOLDER}/roots.pem`;
 const JAVA_STORE = `${FOLDER}/roots.jks`;
 const AUTHORITY = `${FOLDER}/authority.pem`;
 const NSS_FOLDER = `${FOLDER}/nss`;

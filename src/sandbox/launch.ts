@@ -6,6 +6,7 @@ import type { Policy } from '../policy/types';
 import { describeWorkingTiers } from '../tiers';
 import { GUEST_THREADS } from '../tiers/confirm';
 import { identityOf } from '../tiers/identity';
+import { SETUP_NEEDED } from '../tiers/system';
 import { BACKEND_SILENT, type LaunchRequest, type Tier } from '../tiers/tier';
 import { TRAITS } from '../tiers/traits';
 import { explainEnd, stopLaunched } from './incidents';
@@ -18,7 +19,7 @@ export async function launchGuest(tier: Tier, request: LaunchRequest): Promise<S
     signal.throwIfAborted();
     const { message, fix, code } = asBulkheadError(error);
     // Asking about other tiers would mean waiting for the same backend again.
-    if (code === BACKEND_SILENT) throw error;
+    if (code === BACKEND_SILENT || code === SETUP_NEEDED) throw error;
     throw new BulkheadError(message, `${fix}\n${await describeWorkingTiers(request, tier.name, code)}`, code);
   });
   const guest = new GuestClient(launched.stream, (text) => request.log(text));
@@ -43,7 +44,20 @@ export async function launchGuest(tier: Tier, request: LaunchRequest): Promise<S
   }
 }
 
-function setupMessage(tier: Tier, paths: WorkspacePaths, { limits }: Policy, home: string, enforce: boolean): Setup {
+function setupMessage(
+  tier: Tier,
+  paths: WorkspacePaths,
+  { limits, system }: Policy,
+  home: string,
+  enforce: boolean,
+): Setup {
   const processes = limits.processes ? { commands: limits.processes, guest: GUEST_THREADS, enforce } : undefined;
-  return { version: VERSION, traits: TRAITS[tier.name].guest, workspace: paths.root, home, processes };
+  return {
+    version: VERSION,
+    traits: TRAITS[tier.name].guest,
+    workspace: paths.root,
+    home,
+    processes,
+    admin: system.admin,
+  };
 }

@@ -9,7 +9,7 @@ import { CORE } from '../guest-link/protocol';
 import type { Policy } from '../policy/types';
 import { chooseTier } from '../tiers';
 import { LOCAL_STORAGE } from '../tiers/local/layout';
-import { assertSystemFits } from '../tiers/system';
+import { systemKey } from '../tiers/system';
 import { BACKEND_SILENT, STILL_RUNNING } from '../tiers/tier';
 import { TRAITS } from '../tiers/traits';
 import { Commands } from './commands';
@@ -23,6 +23,7 @@ import { ReadablePart } from './parts/files-readable';
 import { shapeChange } from './policies';
 import { prepareReadable } from './readable';
 import { measurements, type LaunchRecord } from './records';
+import { runSetup } from './setup';
 
 /** How long an ending sandbox waits for its commands' closing barriers. The copy lasts, so nothing is lost after it. */
 const DRAIN_MS = 5000;
@@ -70,6 +71,8 @@ export class Sandbox {
     policy: Policy,
     /** Whose choice of policy it follows. */
     readonly caller: Caller,
+    /** It only runs `system.setup`, for the sandbox that comes after it. */
+    private readonly makesSetup = false,
   ) {
     this.workspace = {
       ...host.workspace,
@@ -124,9 +127,11 @@ export class Sandbox {
     this.up = started;
     this.watchSilence();
     try {
-      if (started.launched.storage !== LOCAL_STORAGE) this.host.launches.keepsCopyElsewhere(started.tier);
+      if (started.launched.storage !== LOCAL_STORAGE || systemKey(this.policy))
+        this.host.launches.keepsCopyElsewhere(started.tier);
       await allToEnd(this.parts.map((part) => part.attach?.(started, requester)));
       signal.throwIfAborted();
+      if (this.makesSetup) return await this.setUp(requester);
     } catch (error) {
       const lost = this.alive || signal.aborted ? undefined : await this.explainLoss();
       await this.end(lost);
@@ -220,6 +225,11 @@ export class Sandbox {
     this.workspace.log('The sandbox has stopped.');
   }
 
+  private async setUp(requester: Requester): Promise<void> {
+    this.abandoned.signal.addEventListener('abort', () => this.started.guest.close());
+    await runSetup(this, requester, this.workspace.paths.root);
+  }
+
   private planDirect({ files }: Policy): Promise<DirectPlan> {
     const { paths } = this.workspace;
     return planDirectMounts(paths.root, files, statePath(paths, 'files'));
@@ -233,7 +243,6 @@ export class Sandbox {
     await launches.reapOrphans();
     const context = { paths, policy, env: caller.env };
     const tier = await chooseTier(context);
-    assertSystemFits(tier.name, policy);
     if (policy.files.mode === 'direct') this.direct = await this.planDirect(policy);
     this.folders = planFolders(context);
     const gated = this.folders.gated.map(({ root }) => root);
@@ -245,6 +254,7 @@ export class Sandbox {
       ...context,
       folders: this.folders,
       readViews,
+      makesSetup: this.makesSetup,
       directMounts: this.direct?.mounts,
       progress,
       log,

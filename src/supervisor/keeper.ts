@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { settlesWithin, Turns } from '../base/async';
-import { BulkheadError } from '../base/errors';
+import { asBulkheadError, BulkheadError } from '../base/errors';
 import { printable } from '../base/text';
 import type { Caller } from '../control/api/core';
 import { defaultPolicy } from '../policy/layers/merge';
@@ -9,6 +9,8 @@ import type { Requester } from '../sandbox/part';
 import { PortsPart } from '../sandbox/parts/ports';
 import type { PolicyCache } from '../sandbox/policies';
 import { Sandbox, type Lease, type SandboxHost } from '../sandbox/sandbox';
+import { policyForSetup } from '../sandbox/setup';
+import { SETUP_NEEDED } from '../tiers/system';
 
 /** How long a stop waits for a start. A pull or a host's set-up takes minutes, or hangs. */
 const START_PATIENCE_MS = 3000;
@@ -134,18 +136,31 @@ export class SandboxKeeper {
       for (const waiter of this.waiting) waiter.progress(text);
       this.host.workspace.broadcast('progress', { text });
     };
-    const sandbox = (this.present = new Sandbox(this.host, policy, requester.caller));
-    this.host.changed();
-    try {
-      await sandbox.start({ ...requester, progress });
-    } catch (error) {
+    const sandbox = await this.startAfterSetup({ ...requester, progress }, policy).catch((error: unknown) => {
       this.failedStart = { at: performance.now(), policy, error };
       this.drop();
       throw error;
-    }
+    });
     void sandbox.started.guest.ended.then(() => this.turns.take(() => this.endIfLost()));
     this.host.changed();
     return sandbox;
+  }
+
+  /** Only a tier knows whether it has the result of `system.setup`, so the setup runs when a start has asked for it. */
+  private async startAfterSetup(requester: Requester, policy: Policy): Promise<Sandbox> {
+    const start = async (wanted: Policy, makesSetup?: boolean): Promise<Sandbox> => {
+      const sandbox = (this.present = new Sandbox(this.host, wanted, requester.caller, makesSetup));
+      this.host.changed();
+      await sandbox.start(requester);
+      return sandbox;
+    };
+    try {
+      return await start(policy);
+    } catch (error) {
+      if (asBulkheadError(error).code !== SETUP_NEEDED) throw error;
+    }
+    await (await start(policyForSetup(policy), true)).end(undefined);
+    return start(policy);
   }
 
   private async endIfLost(): Promise<void> {

@@ -11,6 +11,7 @@ import { SharedPart } from '../sandbox/parts/files-shared';
 import { createGitSettingsPart } from '../sandbox/parts/git-settings';
 import { InstallsPart } from '../sandbox/parts/installs';
 import { PortsPart } from '../sandbox/parts/ports';
+import { SystemPart } from '../sandbox/parts/system';
 import { WatchPart } from '../sandbox/parts/watch';
 import { PolicyCache } from '../sandbox/policies';
 import { LaunchRecord } from '../sandbox/records';
@@ -103,6 +104,7 @@ export function createSupervisor(paths: WorkspacePaths, leave: () => Promise<voi
         new ReadablePart(own),
         network.createPart(own, folders.dotenvWith(gate.dotenv)),
         new InstallsPart(own),
+        new SystemPart(own),
         new PortsPart(own),
         new PathHintsPart(own),
         temporary.createPart(),

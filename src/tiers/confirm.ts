@@ -1,5 +1,7 @@
 import { asBulkheadError, BulkheadError } from '../base/errors';
+import { ADMIN_CAPABILITY, KEEPER_CAPABILITY } from '../guest-link/protocol/system';
 import type { TierName } from '../policy/types';
+import type { RootRights } from './system';
 import type { GuestFacts, Probe } from './tier';
 
 /** The guest's own threads, which share a process limit with commands. */
@@ -25,13 +27,24 @@ export function confirmAll(tier: TierName, checks: Array<[holds: boolean, otherw
   );
 }
 
+const ROOT_CAPABILITIES = { ...ADMIN_CAPABILITY, ...KEEPER_CAPABILITY };
+
+/** The names of those that the guest needs for `sudo`. */
+export const GUEST_CAPABILITIES = Object.keys(ROOT_CAPABILITIES);
+
+function capabilitiesFit(held: string, rights: RootRights): boolean {
+  if (!/^[\da-f]+$/.test(held)) return false;
+  const allowed = rights === 'none' ? [] : Object.values(ROOT_CAPABILITIES);
+  return rights === 'engine' || allowed.reduce((rest, bit) => rest & ~(1n << BigInt(bit)), BigInt(`0x${held}`)) === 0n;
+}
+
 /** What every tier promises. */
-export function commonChecks(facts: GuestFacts): Array<[boolean, string]> {
+export function commonChecks(facts: GuestFacts, rights: RootRights = 'none'): Array<[boolean, string]> {
   return [
     [facts.interfaces.every((name) => name === 'lo'), 'it has a network device'],
-    [/^0+$/.test(facts.capabilities), 'it has capabilities'],
+    [capabilitiesFit(facts.capabilities, rights), `it has ${rights === 'none' ? '' : 'too many '}capabilities`],
     [facts.noNewPrivileges, 'it can gain privileges'],
-    [!facts.rootWritable, 'its root is writable'],
+    [rights !== 'none' || !facts.rootWritable, 'its root is writable'],
   ];
 }
 

@@ -1,6 +1,7 @@
 import { BulkheadError } from '../base/errors';
 import { TIER_NAMES, type TierName } from '../policy/types';
 import { identityOf } from './identity';
+import { systemRefusal } from './system';
 import { RUNTIME_FAULT, type Probe, type Tier, type TierContext } from './tier';
 import { AUTOMATIC_TIERS, TRAITS, type BackendName } from './traits';
 
@@ -16,7 +17,12 @@ export function loadTier(name: TierName): Promise<Tier> {
 }
 
 export async function probeTier(name: TierName, context: TierContext): Promise<Probe> {
-  return (await loadTier(name)).probe(context);
+  return probe(await loadTier(name), context);
+}
+
+async function probe(tier: Tier, context: TierContext): Promise<Probe> {
+  const refusal = systemRefusal(tier.name, context.policy);
+  return refusal ? { available: false, cause: refusal.message, fix: refusal.fix } : tier.probe(context);
 }
 
 export function probeTiers(context: TierContext): Promise<Array<{ tier: TierName; probe: Probe }>> {
@@ -25,13 +31,17 @@ export function probeTiers(context: TierContext): Promise<Array<{ tier: TierName
 
 /** The policy's tier, or the first that works. A chosen tier is never swapped for another. */
 export async function chooseTier(context: TierContext): Promise<Tier> {
-  if (context.policy.tier) return loadTier(context.policy.tier);
+  if (context.policy.tier) {
+    const refusal = systemRefusal(context.policy.tier, context.policy);
+    if (refusal) throw refusal;
+    return loadTier(context.policy.tier);
+  }
   const refusals: string[] = [];
   for (const name of AUTOMATIC_TIERS) {
     const tier = await loadTier(name);
-    const probe = await tier.probe(context);
-    if (probe.available) return tier;
-    refusals.push(`${name}: ${probe.cause} ${probe.fix}`);
+    const found = await probe(tier, context);
+    if (found.available) return tier;
+    refusals.push(`${name}: ${found.cause} ${found.fix}`);
   }
   throw new BulkheadError('No tier is chosen, and none works here without set-up.', refusals.join('\n'));
 }

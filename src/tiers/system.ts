@@ -1,22 +1,69 @@
 import { BulkheadError } from '../base/errors';
+import { shortHash } from '../base/paths';
+import { repositoryOf } from '../base/repository';
 import type { Policy, TierName } from '../policy/types';
+import { identityOf } from './identity';
+import type { TierContext } from './tier';
 import { TRAITS } from './traits';
 
-/** Throws if the policy's `system` keys ask for what this tier cannot give. */
-export function assertSystemFits(tier: TierName, { system }: Policy): void {
-  const key = system.admin ? 'system.admin' : system.setup.length > 0 ? 'system.setup' : undefined;
-  if (key && TRAITS[tier].alwaysLocal) {
-    throw new BulkheadError(
-      `The ${tier} tier uses your computer's own system files, so it cannot give \`${key}\`.`,
-      `Install what you need on your computer and remove \`${key}\`, or change tier: \`--tier container\`.`,
-    );
-  }
-  if (system.docker && TRAITS[tier].kernel === 'shared') {
-    throw new BulkheadError(
+/** The code of an error from `launch`, when the result of `system.setup` must be made first. */
+export const SETUP_NEEDED = 'setup-needed';
+
+/** What the guest may give a process as root: nothing, what `sudo` has, or all that an engine needs. */
+export type RootRights = 'none' | 'admin' | 'engine';
+
+export function rootRights({ system }: Pick<Policy, 'system'>): RootRights {
+  return system.docker ? 'engine' : system.admin ? 'admin' : 'none';
+}
+
+/** The first key that makes the sandbox's system differ from its image. */
+export function systemKey({ system }: Pick<Policy, 'system'>): string | undefined {
+  if (system.admin) return 'system.admin';
+  if (system.docker) return 'system.docker';
+  return system.setup.length > 0 ? 'system.setup' : undefined;
+}
+
+/** Why the policy's `system` keys ask for what this tier cannot give, if they do. */
+export function systemRefusal(tier: TierName, policy: Policy): BulkheadError | undefined {
+  const key = systemKey(policy);
+  if (policy.system.docker && TRAITS[tier].kernel === 'shared') {
+    return new BulkheadError(
       `The ${tier} tier shares your computer's kernel, so it cannot give \`system.docker\`.`,
       'Use the gvisor or microvm tier, or run the containers on your computer and list their ports in `ports.host`.',
     );
   }
-  if (key) throw new BulkheadError(`This version cannot give \`${key}\`.`, 'Remove it from the policy.');
-  if (system.docker) throw new BulkheadError('This version cannot give `system.docker`.', 'Remove it from the policy.');
+  if (key && TRAITS[tier].alwaysLocal) {
+    return new BulkheadError(
+      `The ${tier} tier uses your computer's own system files, so it cannot give \`${key}\`.`,
+      `Install what you need on your computer and remove \`${key}\`, or change tier: \`--tier container\`.`,
+    );
+  }
+  if (policy.system.docker) return new BulkheadError('This version cannot give `system.docker`.', 'Remove it.');
+  return mountRefusal(policy);
+}
+
+/** Root in a container is the kernel's own root, and would be so in any folder that is mounted. */
+export function mountRefusal(policy: Policy): BulkheadError | undefined {
+  if (rootRights(policy) === 'none') return undefined;
+  const [{ files }, key] = [policy, systemKey(policy)];
+  const refuse = (what: string, fix: string): BulkheadError =>
+    new BulkheadError(
+      `${what} mounts folders of your computer, which root in the sandbox must not reach (\`${key}\`).`,
+      `${fix} Or install with \`system.setup\`, which leaves no root behind.`,
+    );
+  if (files.mode === 'direct') return refuse('`direct` mode', 'Use "mode": "gated".');
+  if (files.share.length > 0) return refuse('`files.share`', 'Remove it, and the folder is copied like the rest.');
+  if (files.read.length > 0) return refuse('`files.read`', 'List the folder under `files.write`, which copies it in.');
+  return undefined;
+}
+
+/** Names the result of the policy's setup on one image. It is the same in each of a repository's worktrees. */
+export function setupName({ paths, policy, env }: TierContext, image: string): string | undefined {
+  const { setup } = policy.system;
+  if (setup.length === 0) return undefined;
+  return shortHash(JSON.stringify([paths.home, repositoryOf(paths.root).id, identityOf(env), image, setup]));
+}
+
+export function setupNeeded(): BulkheadError {
+  return new BulkheadError('The result of `system.setup` is not there.', 'Run the command again.', SETUP_NEEDED);
 }

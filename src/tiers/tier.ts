@@ -1,4 +1,4 @@
-import type { Duplex } from 'node:stream';
+import type { Duplex, Readable } from 'node:stream';
 import { BulkheadError } from '../base/errors';
 import type { Environment, WorkspacePaths } from '../base/paths';
 import type { GuestFacts } from '../guest-link/protocol';
@@ -75,6 +75,8 @@ export interface LaunchRequest extends TierContext {
   folders?: Folders;
   /** In `direct` mode: the project and its guards, parents first. Otherwise the tier provides a lasting copy. */
   directMounts?: Mount[];
+  /** Start from the image itself, to run `system.setup`. Without it, a missing result is the error `SETUP_NEEDED`. */
+  makesSetup?: boolean;
   progress(text: string): void;
   log(text: string): void;
   /** The host saw a limit take effect. */
@@ -106,6 +108,12 @@ export interface Launched {
   guestLimitsProcesses: boolean;
   /** What this sandbox does not enforce, in plain words. */
   notes: string[];
+  /** Whether what root changes in the system is still there at the next start. */
+  keepsSystem?: boolean;
+  /** With `makesSetup`: keeps the system as it is now. It may end the guest. `archive` asks the guest for its files. */
+  keepSetup?(archive: () => Readable): Promise<void>;
+  /** With root inside: the text of apt's sources, read from the approved image itself and not from the sandbox. */
+  aptSources?(): Promise<string[]>;
   /** Looks at once for a limit that was reached, as when a command has just ended. */
   checkLimits?(): void;
   /** Throws unless the guest really runs in this tier. */
@@ -125,6 +133,6 @@ export interface Tier {
   reap(paths: WorkspacePaths, env: Environment): Promise<void>;
   /** Bytes that the copy and the home take, where they are kept outside `paths.state`. */
   remoteUsage?(context: TierContext): Promise<number>;
-  /** Deletes the copy and the home. The sandbox is stopped. */
+  /** Deletes the copy, the home, and what root has made of the system. The sandbox is stopped. */
   erase(context: TierContext): Promise<void>;
 }

@@ -23,6 +23,8 @@ export interface TierTraits {
   exposesDescriptors: boolean;
   /** A cgroup around the sandbox counts its processes. Under gVisor it would count that kernel's own threads. */
   cgroupCountsProcesses: boolean;
+  /** Its runtime keeps what is written to the system to itself, and drops it at the end. */
+  dropsSystem?: boolean;
   guest: GuestTraits;
 }
 
@@ -61,6 +63,7 @@ export const TRAITS: Record<TierName, TierTraits> = {
     alwaysLocal: false,
     runtime: 'runsc',
     exposesDescriptors: true,
+    dropsSystem: true,
     cgroupCountsProcesses: false,
     guest: { tracesCalls: true, flushesCopy: false, guessesHoles: true },
   },

@@ -7,6 +7,8 @@ import { loadPolicy } from '../policy/layers/load';
 import { TIER_NAMES, type Policy, type PolicyChoice, type TierName } from '../policy/types';
 import { SupervisorClient } from '../control/client';
 import { probeTier } from '../tiers';
+import { systemKey } from '../tiers/system';
+import { TRAITS } from '../tiers/traits';
 import { GUEST_PATH, SUBCOMMAND } from '../guest-link/protocol/constants';
 import { endSupervisor, removeAbandoned } from './clean-up';
 import { lastResults } from './last-results';
@@ -47,12 +49,17 @@ async function runSteps(
   client: SupervisorClient,
   cwd: string,
   steps: Step[],
+  asRoot: boolean,
   signal?: AbortSignal,
 ): ReturnType<Walls['run']> {
   const output: Buffer[] = [];
   let [started, complaints] = [false, ''];
   const handle = client.run(
-    { what: { argv: [GUEST_PATH, SUBCOMMAND.probe] }, cwd, origin: 'verify' },
+    {
+      what: { argv: [...(asRoot ? [GUEST_PATH, SUBCOMMAND.sudo] : []), GUEST_PATH, SUBCOMMAND.probe] },
+      cwd,
+      origin: 'verify',
+    },
     {
       stdin: Readable.from([JSON.stringify(steps)]),
       stdout: (chunk) => void output.push(chunk),
@@ -73,7 +80,12 @@ async function runSteps(
   }
 }
 
-async function startWalls(client: SupervisorClient, world: World, signal?: AbortSignal): Promise<Walls> {
+async function startWalls(
+  client: SupervisorClient,
+  world: World,
+  root: Walls['root'],
+  signal?: AbortSignal,
+): Promise<Walls> {
   // A start can take minutes, as when it pulls an image.
   let stopped: Promise<unknown> | undefined;
   const giveUp = (): void => void (stopped = client.call('stop', {}).catch(() => {}));
@@ -87,7 +99,8 @@ async function startWalls(client: SupervisorClient, world: World, signal?: Abort
   return {
     ...sandbox,
     guestPid: 1,
-    run: (steps) => runSteps(client, world.root, steps, signal),
+    root,
+    run: (steps) => runSteps(client, world.root, steps, root !== undefined, signal),
     undo: async () => void (await client.call('files.undo', {})),
   };
 }
@@ -95,11 +108,17 @@ async function startWalls(client: SupervisorClient, world: World, signal?: Abort
 async function verifyTier(tier: TierName, own: Policy, options: VerifyOptions): Promise<TierVerdict> {
   const { paths, env, progress, signal } = options;
   const verdict: TierVerdict = { tier, ok: false, hostKernel: release(), results: [] };
-  const world = await createWorld(paths.home, { ...own, tier }, env);
+  const root = systemKey(own) === undefined ? undefined : own.system.docker ? 'engine' : 'admin';
+  // The throwaway project is of no kind, so it would get another image than the user's does.
+  const image =
+    root && TRAITS[tier].backend === 'docker'
+      ? (await import('../tiers/docker/image')).chooseImage({ paths, policy: own, env }, false)
+      : own.image;
+  const world = await createWorld(paths.home, { ...own, tier, image }, env);
   const client = new SupervisorClient(world.paths, () => ({ tier, env: world.env }), { progress });
   try {
     progress?.(`${tier}: starting a sandbox`);
-    const walls = await startWalls(client, world, signal);
+    const walls = await startWalls(client, world, root, signal);
     const results = await runProbes(world, walls, (round) => {
       signal?.throwIfAborted();
       progress?.(`${tier}: running the ${round} probes`);
@@ -157,5 +176,11 @@ export async function verify(options: VerifyOptions): Promise<VerifyReport> {
     policy.files.mode === 'direct'
       ? ['The probes ran in gated mode. Your policy uses direct mode, which guards files less.']
       : [];
+  if (systemKey(policy)) notes.push(`The probes ran as root, since your policy has \`${systemKey(policy)}\`.`);
+  if (policy.system.docker) {
+    notes.push(
+      "Containers run outside the system call filter, so the kernel probes say nothing of them. They meet only the sandbox's own kernel.",
+    );
+  }
   return { version: 1, ok: ok && tiers.some((each) => each.ok), tiers, notes };
 }

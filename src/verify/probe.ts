@@ -1,5 +1,6 @@
 import type { Step, StepResult } from '../guest-link/protocol/probe';
 import type { TierName } from '../policy/types';
+import type { RootRights } from '../tiers/system';
 import type { World } from './world';
 
 export type { Step, StepResult };
@@ -34,6 +35,8 @@ export interface Walls {
   kernel: string;
   /** The process that runs the commands, as they see it. */
   guestPid: number;
+  /** Set where the probes run as root. */
+  root?: Exclude<RootRights, 'none'>;
   /** What is not enforced here, in plain words. */
   notes: string[];
   /** Gives the results that were printed before the command ended, and why it ended unless that was with status 0. */

@@ -17,6 +17,7 @@ import { IN_HOME, IN_WORKSPACE } from '../base/stored';
 import { policyAsWritten } from '../policy/layers/merge';
 import type { PolicyDocument } from '../policy/schema';
 import type { Policy } from '../policy/types';
+import { systemKey } from '../tiers/system';
 import { TRAITS } from '../tiers/traits';
 import { startListeners, type Listeners } from './listeners';
 import { FORGED_HOST } from './origin';
@@ -96,6 +97,8 @@ function policyFor(own: Policy, timeout: string | undefined): PolicyDocument {
   return {
     image,
     microvm,
+    // The lines of a setup are not run, but they had root.
+    system: { admin: systemKey(own) !== undefined, docker: own.system.docker },
     network: {
       presets: ['npm'],
       allow: [

@@ -88,6 +88,8 @@ func refusals() []Rule {
 		{"socket AF_VSOCK", unix.SYS_SOCKET, []test{is(0, unix.AF_VSOCK)}, Vsock, unix.EAFNOSUPPORT},
 		quiet(unix.EAFNOSUPPORT, unix.SYS_SOCKET, otherFamily...),
 		quiet(unix.EAFNOSUPPORT, unix.SYS_SOCKETPAIR, otherFamily...),
+		// The audit log is the whole machine's. `su` fails for a root that may not write there, unless there is none.
+		quiet(unix.EPROTONOSUPPORT, unix.SYS_SOCKET, is(0, unix.AF_NETLINK), is(2, unix.NETLINK_AUDIT)),
 
 		// The guest has the same user as its commands. Signal 0 only asks whether it is there.
 		refuse(Guest, "ptrace", unix.SYS_PTRACE, isNot(0, unix.PTRACE_TRACEME), is(1, guest)),

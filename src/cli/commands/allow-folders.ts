@@ -10,6 +10,7 @@ import { loadPolicy } from '../../policy/layers/load';
 import { identityOf } from '../../tiers/identity';
 import { readPaths } from '../../tiers/local/layout';
 import { assertTierShares } from '../../tiers/sharing';
+import { mountRefusal } from '../../tiers/system';
 import { TRAITS } from '../../tiers/traits';
 import { feedback, type CliContext } from '../context';
 
@@ -74,6 +75,9 @@ function allowShared(context: CliContext, typed: string): void {
   feedback.tell(`From the next command on, ${printable(folder)} is shared live. Changes there have no review or undo.`);
 }
 
-function save({ paths }: CliContext, key: keyof FolderFlags, item: string): void {
+function save({ paths, choice }: CliContext, key: keyof FolderFlags, item: string): void {
+  const { policy } = loadPolicy(paths, choice);
+  const refusal = mountRefusal({ ...policy, files: { ...policy.files, [key]: [item] } });
+  if (refusal && key !== 'write') throw refusal;
   editLayer(paths, 'workspace', (text) => addItem(text, ['files', key], item));
 }

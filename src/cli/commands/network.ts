@@ -3,6 +3,7 @@ import { BulkheadError } from '../../base/errors';
 import { printable } from '../../base/text';
 import { feedback } from '../context';
 import { contextOf, workspaceCommand } from '../program';
+import { allowAdmin, type AdminFlags } from './allow-admin';
 import { allowSecret, allowShown, type DotenvFlags } from './allow-dotenv';
 import { allowFolders, type FolderFlags } from './allow-folders';
 import { allowHostPort, type PortFlags } from './allow-port';
@@ -10,7 +11,7 @@ import { allowHostPort, type PortFlags } from './allow-port';
 const USAGE =
   'Use `bulkhead allow example.com`, `bulkhead allow db.example.com:5432` or `bulkhead allow --preset npm`.';
 
-interface AllowFlags extends DotenvFlags, FolderFlags, PortFlags {
+interface AllowFlags extends AdminFlags, DotenvFlags, FolderFlags, PortFlags {
   preset?: string;
   session?: boolean;
   method?: string[];
@@ -33,10 +34,12 @@ export function addNetworkCommands(program: Command): void {
     .option('--show <file>', 'let a hidden file, such as .env, into the sandbox as it is')
     .option('--secret <key>', "give the site the real value of this key of the project's .env")
     .option('--host-port <port>', 'let commands reach a service on your computer, such as a database')
+    .option('--admin', 'let commands use sudo and install system packages, in the sandbox only')
     .option('--session', 'allow the site only until the sandbox stops')
     .action(async (target: string | undefined, flags: AllowFlags, command: Command) => {
       if (flags.show !== undefined) return allowShown(contextOf(command), flags, target);
       if (flags.secret !== undefined) return allowSecret(contextOf(command), flags, target);
+      if (flags.admin) return allowAdmin(contextOf(command), flags, target);
       if (flags.hostPort !== undefined) return allowHostPort(contextOf(command), flags, target);
       if (allowFolders(contextOf(command), flags, target)) return;
       const { client } = contextOf(command);

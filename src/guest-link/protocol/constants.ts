@@ -25,6 +25,8 @@ export const FILE_CHUNK_BYTES = 128 * 1024;
 /** The guest program's first argument. */
 export const SUBCOMMAND = {
   serve: 'serve',
+  serveAs: 'serve-as',
+  sudo: 'sudo',
   ready: 'ready',
   openPorts: 'open-ports',
   seal: 'seal',

@@ -29,6 +29,8 @@ export const setup = z.object({
   /** The host's own folders that are mounted within the copy. */
   shared: z.array(z.string()).optional(),
   processes: processLimit.optional(),
+  /** Commands may become root, with `sudo`. */
+  admin: z.boolean().optional(),
 });
 export type Setup = z.infer<typeof setup>;
 

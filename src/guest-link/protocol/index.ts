@@ -7,5 +7,6 @@ export * from './exec';
 export * from './files';
 export * from './network';
 export * from './paths';
+export * from './system';
 export * from './temporary';
 export * from './watch';

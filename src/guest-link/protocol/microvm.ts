@@ -108,6 +108,10 @@ export const vmSandbox = z.object({
   /** Lines that go before the image's own. */
   prepend: byName,
   replace: byName,
+  /** Makes the system writable, and the guest able to start root. Changes are kept on the disk under this name. */
+  system: z.string().optional(),
+  /** The guest keeps every capability, as an engine needs. */
+  allRights: z.boolean().optional(),
 });
 
 /** The one line that init is sent on the control port, after a restore. */

@@ -2,6 +2,7 @@ import { createHash } from 'node:crypto';
 import type { Environment, WorkspacePaths } from '../../base/paths';
 import { Recent } from '../../base/recent';
 import type { PresetName } from '../../policy/types';
+import type { PresetContext } from '../presets';
 import { LoadedPresets } from '../presets/loaded-presets';
 import { SettingsCache } from '../presets/settings-cache';
 
@@ -29,6 +30,8 @@ export class Callers {
   private readonly running = new Map<string, Caller>();
   /** Stands in where a connection's process tree is not known. */
   latest: Caller;
+  /** Set before the first caller arrives. */
+  imageSources?: PresetContext['imageSources'];
 
   constructor(private readonly paths: WorkspacePaths) {
     this.latest = this.create({});
@@ -78,7 +81,7 @@ export class Callers {
   }
 
   private create(env: Environment): Caller {
-    const context = { env, paths: this.paths };
+    const context = { env, paths: this.paths, imageSources: this.imageSources };
     return { env, presets: new LoadedPresets(context), toolSettings: new SettingsCache(context) };
   }
 }

@@ -5,6 +5,9 @@ import { readOnly, registryAt } from './registry';
 import { readUserFile } from './user-config';
 
 const PARTS = '/etc/apt/sources.list.d';
+const MAX_OF_IMAGE = 100;
+
+const folderAt = (url: URL): string => url.href.replace(/\/+$/, '');
 
 /** The archives in a sources file, in the one-line form or in paragraphs. */
 export function archivesIn(text: string): string[] {
@@ -17,11 +20,17 @@ export function archivesIn(text: string): string[] {
 }
 
 export const apt: Ecosystem = {
-  registries(context) {
+  async registries(context) {
     const parts = existsSync(PARTS) ? readdirSync(PARTS).filter((name) => /\.(?:list|sources)$/.test(name)) : [];
-    return ['/etc/apt/sources.list', ...parts.map((name) => join(PARTS, name))]
+    const own = ['/etc/apt/sources.list', ...parts.map((name) => join(PARTS, name))]
       .flatMap((file) => archivesIn(readUserFile(context, file) ?? ''))
       .flatMap((url) => registryAt(url));
+    const ofImage = ((await context.imageSources?.()) ?? [])
+      .flatMap(archivesIn)
+      .slice(0, MAX_OF_IMAGE)
+      .flatMap((url) => registryAt(url))
+      .filter(({ url }) => !own.some((each) => folderAt(each.url) === folderAt(url)));
+    return [...own, ...ofImage.map(({ url }) => ({ url, ofImage: true }))];
   },
   rules: readOnly,
 };

@@ -7,6 +7,8 @@ export interface PresetContext {
   paths: WorkspacePaths;
   /** No tool is run: only files and earlier answers count. */
   hurried?: boolean;
+  /** The text of the apt sources in the sandbox's image, as it was before root could change them. */
+  imageSources?(): Promise<string[]>;
   /** Collects the files that were looked for. */
   consulted?: Set<string>;
 }
@@ -24,6 +26,8 @@ export interface Registry {
   url: URL;
   /** The whole value of an Authorization header. */
   authorization?: string;
+  /** An image names it, and not the user, so nobody vouches for a private address. */
+  ofImage?: boolean;
 }
 
 export type FetchText = (url: string, headers?: Record<string, string>) => Promise<{ status: number; body: string }>;

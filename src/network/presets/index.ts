@@ -48,9 +48,9 @@ function isNamed({ url }: Registry): boolean {
   return !isLocalhost(canonicalHost(url.hostname) ?? 'localhost');
 }
 
-function rulesFor(name: PresetName, { url }: Registry): RuleShape[] {
+function rulesFor(name: PresetName, { url, ofImage }: Registry): RuleShape[] {
   // Plain HTTP has no certificate to prove a company mirror's name, so the user's own setting vouches for it.
-  const vouched = url.protocol === 'http:' && name !== 'git';
+  const vouched = url.protocol === 'http:' && name !== 'git' && !ofImage;
   return ECOSYSTEMS[name].rules(url).map((rule) => ({ ...rule, private: vouched }));
 }
 

@@ -2,6 +2,7 @@ import { enclosing, isWithin } from '../../base/paths';
 import type { Hint } from '../../control/api/hints';
 import { MAX_LOOKED_UP, PATHS } from '../../guest-link/protocol';
 import { LOCAL_STORAGE } from '../../tiers/local/layout';
+import { TRAITS } from '../../tiers/traits';
 import type { Command, Part, StartedGuest, Workspace } from '../part';
 import type { Failure } from './hint';
 import { mentionedPaths } from './mentions';
@@ -39,7 +40,7 @@ export class PathHintsPart implements Part {
     offer(this.workspace, command, hints);
   }
 
-  private surroundings({ home, launched, folders }: StartedGuest, { caller: { env } }: Command): Surroundings {
+  private surroundings({ tier, home, launched, folders }: StartedGuest, { caller: { env } }: Command): Surroundings {
     const { paths } = this.workspace;
     const { read, write } = this.workspace.policy().files;
     const top = enclosing(paths.root, ['.git'], env);
@@ -51,6 +52,7 @@ export class PathHintsPart implements Part {
       top: top === paths.root ? undefined : top,
       local: launched.storage === LOCAL_STORAGE,
       hostTools: launched.hostTools,
+      sudo: TRAITS[tier].alwaysLocal ? undefined : this.workspace.policy().system.admin ? 'on' : 'off',
     };
   }
 }

@@ -18,6 +18,8 @@ export interface Surroundings {
   /** The sandbox is on this machine, so `files.read` works. */
   local: boolean;
   hostTools: boolean;
+  /** Whether `sudo` works, or would with `system.admin`. Absent on a tier that has no root. */
+  sudo?: 'on' | 'off';
 }
 
 /** Where people keep files, besides their home and the project's neighbourhood. */
@@ -31,7 +33,9 @@ const TEMPORARY = ['/', '/tmp', '/var/tmp'];
 const TOOLS_OWN =
   /^(go|R|sdk|snap|Library|node_modules|nltk_data|perl5|(micro|mini|ana)(mamba|conda|forge)\d*|\.(cache|npm|local|cargo|m2|gradle))$/;
 const NEEDS_ROOT =
-  /\bsudo: (command )?not found|^sudo: .*(no new privileges|setuid|effective uid|owned by uid)|^E: .*\/var\/(lib|cache)\/(dpkg|apt)/m;
+  /\bsudo: (command )?not found|^sudo: .*(no new privileges|setuid|effective uid|owned by uid|has no root)|are you root\?|requires superuser|^E: .*\/var\/(lib|cache)\/(dpkg|apt)/m;
+/** Where the system can be written, apt's other errors about its folders have other causes. */
+const LACKS_ROOT = /are you root\?|requires superuser|^E: .*\(13: Permission denied\)/m;
 
 const OWN_HOME: Hint = {
   why: "The sandbox has a home folder of its own, without the settings and logins on the user's computer.",
@@ -100,15 +104,20 @@ function grant(right: 'read' | 'write', path: string, fact: string, { paths, env
 export function hintsForWords(output: string, around: Surroundings): Hint[] {
   return [
     ...(around.top !== undefined && /not a git repository/i.test(output) ? [belowTop(around.top)] : []),
-    ...(NEEDS_ROOT.test(output) ? [readOnlySystem(around)] : []),
+    ...((around.sudo === 'on' ? LACKS_ROOT : NEEDS_ROOT).test(output) ? [readOnlySystem(around)] : []),
   ];
 }
 
-function readOnlySystem({ hostTools }: Surroundings): Hint {
+function readOnlySystem({ hostTools, sudo }: Surroundings): Hint {
+  if (sudo === 'on') return { why: 'That needs root. Put `sudo` in front: in this sandbox it needs no password.' };
   const why = "The sandbox's system is read-only and has no sudo, but ~/.local can be written.";
-  if (!hostTools) return { why: `${why} For a system package, ask the user to set an \`image\` that has it.` };
+  if (!hostTools) {
+    const purpose = 'To let commands use sudo and install system packages in the sandbox';
+    return { why, mend: { purpose, args: ['allow', '--admin'], button: 'Allow sudo' } };
+  }
+  const other = sudo ? '`system.admin` gives it sudo, on an image' : 'Another tier has sudo, with `system.admin`';
   const purpose = "To pick up what was installed on the user's computer instead";
-  return { why, mend: { purpose, args: ['stop'], button: 'Stop Sandbox' } };
+  return { why: `${why} ${other}.`, mend: { purpose, args: ['stop'], button: 'Stop Sandbox' } };
 }
 
 function belowTop(top: string): Hint {

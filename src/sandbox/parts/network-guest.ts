@@ -51,8 +51,8 @@ export class GuestSetup {
   }
 
   /** `files` are by their path below the sandbox's home. */
-  async putInHome(files: Record<string, string>): Promise<void> {
-    const entries = Object.entries(files).map(([path, text]) => [join(this.sandbox.home, path), text]);
+  async putInHome(files: Record<string, string>, home = this.sandbox.home): Promise<void> {
+    const entries = Object.entries(files).map(([path, text]) => [join(home, path), text]);
     if (entries.length > 0) await this.put(Object.fromEntries(entries));
   }
 

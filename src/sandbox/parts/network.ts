@@ -57,6 +57,12 @@ export class NetworkPart implements Part {
   }
 
   async attach(started: StartedGuest, { caller }: Requester): Promise<void> {
+    let sources: Promise<string[]> | undefined;
+    this.judge.callers.imageSources = () =>
+      (sources ??= Promise.resolve(started.launched.aptSources?.() ?? []).catch((error: unknown) => {
+        this.workspace.log(`Could not read the image's apt sources: ${messageOf(error)}`);
+        return [];
+      }));
     const authority = await this.obtainAuthority();
     // Many sandboxes never connect, and need not load the gateway.
     let opening: Promise<Gateway> | undefined;
@@ -174,7 +180,9 @@ export class NetworkPart implements Part {
     // A registry on a port of its own needs a listener, which a command's start does not wait for.
     if (workspace.policy().network.presets.length > 0) this.policyChanged().catch(logFailure);
     try {
-      await this.setup?.putInHome(withDroppedEmptied(workspace.paths, tools.files));
+      const files = withDroppedEmptied(workspace.paths, tools.files);
+      await this.setup?.putInHome(files);
+      if (workspace.policy().system.admin) await this.setup?.putInHome(files, '/root');
     } catch (error) {
       logFailure(error);
     }

@@ -9,12 +9,15 @@ import { shortHash } from '../../base/paths';
 import { GUEST_PATH } from '../../guest-link/protocol/constants';
 import { guestProgram } from '../guest-program';
 import { accountFiles, NAME_SERVICE_FILES, type Identity } from '../identity';
+import { systemKey } from '../system';
 import type { LaunchRequest, TierContext } from '../tier';
 import { ignoreMissing, type Engine } from './engine';
 import { ensureImage, followToEnd } from './pull';
 
-const REPOSITORY = 'bulkhead-sandbox';
+export const SANDBOX_REPOSITORY = 'bulkhead-sandbox';
 const MAX_DEVCONTAINER_BYTES = 1024 * 1024;
+const MAX_SOURCES_BYTES = 64 * 1024;
+const APT_SOURCES = /^apt\/sources\.list(\.d\/[^/]+\.(list|sources))?$/;
 
 /** An empty folder of the user's. A new volume takes its owner from the folder that it is first mounted on. */
 export const VOLUME_TEMPLATE = '/.bulkhead/volume';
@@ -29,15 +32,15 @@ const PROJECT_IMAGES: Array<[marker: string, image: string]> = [
   ['Gemfile', 'ruby:3'],
 ];
 
-/** The policy's image; else the host's tools where the engine can see them; else one that fits the project. */
+/** The policy's image; else the host's tools where the engine sees them and nothing changes them; else one that fits. */
 export function chooseImage({ policy, paths }: TierContext, local: boolean): string {
-  if (policy.image) return policy.image;
-  if (local) return 'host';
+  if (policy.image && policy.image !== 'host') return policy.image;
+  if (local && !systemKey(policy)) return 'host';
   const kind = PROJECT_IMAGES.find(([marker]) => existsSync(join(paths.root, marker)));
   return devcontainerImage(paths.root) ?? kind?.[1] ?? 'buildpack-deps:stable';
 }
 
-function devcontainerImage(root: string): string | undefined {
+export function devcontainerImage(root: string): string | undefined {
   for (const name of ['.devcontainer/devcontainer.json', '.devcontainer.json']) {
     const path = join(root, name);
     const stats = statSync(path, { throwIfNoEntry: false });
@@ -57,6 +60,14 @@ export interface SandboxImage {
 
 type Entry = Partial<Header> & { name: string; content?: Buffer | string };
 
+interface Recipe {
+  name: string;
+  identity: Identity;
+  links: Record<string, string>;
+  /** What root has made of the named image, and the workspace whose that is. */
+  changed?: { image: string; owner: string };
+}
+
 /**
  * The chosen image with the guest and the user's account added, made once and kept. A remote engine cannot mount our
  * files, and a read-only root takes no uploads, so they have to be in the image.
@@ -64,15 +75,16 @@ type Entry = Partial<Header> & { name: string; content?: Buffer | string };
 export async function prepareImage(
   engine: Engine,
   request: LaunchRequest,
-  { name, identity, links }: { name: string; identity: Identity; links: Record<string, string> },
+  { name, identity, links, changed }: Recipe,
 ): Promise<SandboxImage> {
   const { docker, info } = engine;
   const base = name === 'host' ? undefined : await ensureImage(engine, name, request);
   const guest = readFileSync(guestProgram(info.Architecture));
-  const lineage = shortHash(JSON.stringify([name, identity, links]));
+  const recipe = shortHash(JSON.stringify([name, identity, links]));
+  const lineage = changed?.owner ?? recipe;
   // By content: npm gives every file one date, so an update can leave the guest's path, size and time as they were.
-  const version = `${lineage}-${shortHash(JSON.stringify([base?.Id, shortHash(guest)]))}`;
-  const tag = `${REPOSITORY}:${version}`;
+  const version = `${lineage}-${shortHash(JSON.stringify([changed ? changed.image + recipe : base?.Id, shortHash(guest)]))}`;
+  const tag = `${SANDBOX_REPOSITORY}:${version}`;
 
   if (!(await docker.getImage(tag).inspect().catch(ignoreMissing))) {
     const entries: Entry[] = [
@@ -80,7 +92,7 @@ export async function prepareImage(
       { name: GUEST_PATH.slice(1), mode: 0o755, content: guest },
       { name: VOLUME_TEMPLATE.slice(1), type: 'directory', mode: 0o700, uid: identity.uid, gid: identity.gid },
     ];
-    if (base) await extendImage(docker, base.Id, version, identity, entries);
+    if (base) await extendImage(docker, changed?.image ?? base.Id, version, identity, entries);
     else await importSkeleton(docker, version, identity, [...entries, ...linkEntries(links)]);
     await removeOutdated(docker, lineage, tag);
   }
@@ -104,7 +116,7 @@ function etcEntries(files: Record<string, string>): Entry[] {
   return Object.entries(files).map(([name, content]) => ({ name: `etc/${name}`, content }));
 }
 
-function archive(entries: Entry[]): NodeJS.ReadableStream {
+export function archive(entries: Entry[]): NodeJS.ReadableStream {
   const tar = pack();
   for (const { content = '', ...headers } of entries) tar.entry(headers, content);
   tar.finalize();
@@ -116,7 +128,7 @@ async function importSkeleton(docker: Docker, tag: string, identity: Identity, e
   const etc = etcEntries({ ...accounts, 'nsswitch.conf': NAME_SERVICE_FILES['nsswitch.conf'] });
   const folders = ['etc', 'var', 'run'].map((name): Entry => ({ name, type: 'directory' }));
   // Podman 4.3 ignores a separate `tag` here.
-  const repo = `${REPOSITORY}:${tag}`;
+  const repo = `${SANDBOX_REPOSITORY}:${tag}`;
   await followToEnd(docker, await docker.importImage(archive([...folders, ...entries, ...etc]), { repo }));
 }
 
@@ -138,7 +150,7 @@ async function extendImage(
     await container.putArchive(archive([...entries, ...etcEntries(accountFiles(identity, { passwd, group }))]), {
       path: '/',
     });
-    await container.commit({ repo: REPOSITORY, tag });
+    await container.commit({ repo: SANDBOX_REPOSITORY, tag });
   } finally {
     await container.remove({ v: true, force: true });
   }
@@ -153,9 +165,33 @@ async function readFrom(container: Docker.Container, path: string): Promise<stri
   return undefined;
 }
 
+/** The text of each of an image's lists of apt sources. Nothing of the image runs. */
+export async function aptSourcesOf(docker: Docker, image: string): Promise<string[]> {
+  const container = await docker.createContainer({
+    Image: image,
+    Entrypoint: [GUEST_PATH],
+    HostConfig: { NetworkMode: 'none' },
+  });
+  try {
+    const stream = await container.getArchive({ path: '/etc/apt' }).catch(ignoreMissing);
+    if (!stream) return [];
+    const files = extract();
+    stream.on('error', (error: Error) => files.destroy(error)).pipe(files);
+    const texts: string[] = [];
+    for await (const file of files) {
+      const { name, size = 0 } = file.header;
+      if (APT_SOURCES.test(name) && size <= MAX_SOURCES_BYTES) texts.push(await text(file));
+      else file.resume();
+    }
+    return texts;
+  } finally {
+    await container.remove({ v: true, force: true });
+  }
+}
+
 /** Images made for an older guest. The engine refuses to remove one that is still in use. */
 async function removeOutdated(docker: Docker, lineage: string, current: string): Promise<void> {
-  const images = await docker.listImages({ filters: { reference: [`${REPOSITORY}:${lineage}-*`] } });
+  const images = await docker.listImages({ filters: { reference: [`${SANDBOX_REPOSITORY}:${lineage}-*`] } });
   // Podman lists a tag with a registry in front.
   const outdated = images.flatMap((image) => image.RepoTags ?? []).filter((tag) => !tag.endsWith(current));
   await Promise.allSettled(outdated.map((tag) => docker.getImage(tag).remove()));

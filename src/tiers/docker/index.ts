@@ -1,45 +1,23 @@
-import { existsSync, readFileSync } from 'node:fs';
-import { hostname } from 'node:os';
-import { basename } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
 import type Docker from 'dockerode';
-import { asBulkheadError, BulkheadError, messageOf } from '../../base/errors';
+import { BulkheadError, messageOf } from '../../base/errors';
 import { bound } from '../../base/patience';
-import type { WorkspacePaths } from '../../base/paths';
 import type { TierName } from '../../policy/types';
 import { commonChecks, confirmAll, looksLikeGvisor, probeBy } from '../confirm';
-import { GUEST_PATH } from '../../guest-link/protocol/constants';
-import { identityOf, type Identity } from '../identity';
 import { unenforcedLimits } from '../limits';
-import { eraseLocalFolders, gatedStates, LOCAL_STORAGE, prepareLayout } from '../local/layout';
+import { eraseLocalFolders, LOCAL_STORAGE } from '../local/layout';
 import { watchMemoryKills } from '../local/memory';
 import { assertTierShares, engineCannotShare } from '../sharing';
-import {
-  BACKEND_SILENT,
-  RUNTIME_FAULT,
-  stillRunning,
-  type Launched,
-  type LaunchRequest,
-  type Tier,
-  type TierContext,
-} from '../tier';
+import { rootRights } from '../system';
+import { stillRunning, type Launched, type LaunchRequest, type Tier, type TierContext } from '../tier';
 import { TRAITS } from '../traits';
 import { attach } from './attach';
+import { failedToStart, makeContainer } from './container';
 import { connectEngine, ignoreMissing, isDesktop, isRootless, statusOf, type Engine } from './engine';
-import { chooseImage, prepareImage, VOLUME_TEMPLATE } from './image';
-import {
-  acceptedRuntimes,
-  containerOptions,
-  enforceableLimits,
-  identityInside,
-  OWNER_LABEL,
-  ownerOf,
-  runtimeFor,
-} from './plan';
-import { assertPodmanCanMount, assertPodmanServes, saveProfile } from './podman';
-import { seccompProfile } from './seccomp';
+import { halt, KeptSystem } from './kept-system';
+import { acceptedRuntimes, enforceableLimits, OWNER_LABEL, runtimeFor } from './plan';
+import { assertPodmanServes } from './podman';
 import { killDirectly, shortStep, whileAnswering } from './silence';
-import { withSubmounts } from './submounts';
+import { allVolumes, owner, remove } from './volumes';
 
 export function dockerTier(name: TierName): Tier {
   /** What a probe found, for the launch that follows it. */
@@ -62,38 +40,30 @@ export function dockerTier(name: TierName): Tier {
       const engine = await connectEngine(env);
       const { docker } = engine;
       const listed = docker.listContainers({ all: true, filters: { label: [`${OWNER_LABEL}=${owner(paths)}`] } });
-      const removed = listed.then((found) => Promise.all(found.map(({ Id }) => remove(docker.getContainer(Id)))));
+      const kept = `/${new KeptSystem(engine, owner(paths)).containerName}`;
+      const removed = listed.then((found) =>
+        Promise.all(found.map(({ Id, Names }) => (Names.includes(kept) ? halt : remove)(docker.getContainer(Id)))),
+      );
       await whileAnswering(engine, shortStep('remove an old container', removed));
     },
     async remoteUsage({ paths, env }) {
       const engine = await connectEngine(env);
-      const { Volumes } = (await whileAnswering(engine, engine.docker.df())) as {
+      const { Volumes, Containers } = (await whileAnswering(engine, engine.docker.df())) as {
         Volumes?: Docker.VolumeInspectInfo[];
+        Containers?: Array<{ Labels?: Record<string, string>; SizeRw?: number }>;
       };
       const ours = (Volumes ?? []).filter(({ Name }) => allVolumes(paths).includes(Name));
-      return ours.reduce((bytes, { UsageData }) => bytes + Math.max(UsageData?.Size ?? 0, 0), 0);
+      const system = (Containers ?? []).find(({ Labels }) => Labels?.[OWNER_LABEL] === owner(paths))?.SizeRw ?? 0;
+      return ours.reduce((bytes, { UsageData }) => bytes + Math.max(UsageData?.Size ?? 0, 0), system);
     },
     async erase({ paths, env }) {
       await eraseLocalFolders(paths);
       const engine = await connectEngine(env);
+      await whileAnswering(engine, new KeptSystem(engine, owner(paths)).erase());
       for (const volume of allVolumes(paths))
         await whileAnswering(engine, engine.docker.getVolume(volume).remove().catch(ignoreMissing));
     },
   };
-}
-
-function owner(paths: WorkspacePaths): string {
-  // A Mac's host name changes with its network, and its state path already says whose it is.
-  return ownerOf(paths, process.platform === 'darwin' ? 'darwin' : hostname());
-}
-
-function volumeNames(paths: WorkspacePaths): { copy: string; home: string } {
-  return { copy: `bulkhead-${owner(paths)}-copy`, home: `bulkhead-${owner(paths)}-home` };
-}
-
-function allVolumes(paths: WorkspacePaths): string[] {
-  const { copy, home } = volumeNames(paths);
-  return [copy, home, ...gatedStates(paths).map((state) => `${copy}-${basename(state)}`)];
 }
 
 /** It says so when the kind of engine is one that the docs list as not tried. */
@@ -146,45 +116,17 @@ function assertUsable(tier: TierName, engine: Engine, { policy }: TierContext): 
 }
 
 async function launch(tier: TierName, engine: Engine, request: LaunchRequest): Promise<Launched> {
-  const { paths, policy } = request;
+  const { policy } = request;
   assertUsable(tier, engine, request);
   const { docker, info, local, podman } = engine;
   const { kernel, cgroupCountsProcesses } = TRAITS[tier];
-  const name = chooseImage(request, local);
-  const identity = identityInside(identityOf(request.env), info, local);
-  const layout = local ? prepareLayout(request, identity, { hostTools: name === 'host' }) : undefined;
-  const binds = layout && withSubmounts(layout.binds, readFileSync('/proc/self/mountinfo', 'utf8'));
-  if (podman && binds) assertPodmanCanMount(binds);
-  const image = await prepareImage(engine, request, { name, identity, links: layout?.links ?? {} });
-  const mounts =
-    binds?.map(({ source, target, writable }): Docker.MountSettings => ({
-      Type: 'bind',
-      Source: source,
-      Target: target,
-      ReadOnly: !writable,
-    })) ?? (await volumeMounts(engine, request, identity, image.tag));
-
   const limits = enforceableLimits(tier, info, policy.limits);
-  const profile = JSON.stringify(seccompProfile());
-  const plan = {
-    tier,
-    info,
-    owner: owner(paths),
-    workspace: paths.root,
-    image,
-    identity,
-    mounts,
-    limits,
-    ipv6: kernel === 'shared' && local && !podman && existsSync('/proc/sys/net/ipv6'),
-    seccomp: podman ? saveProfile(paths, profile) : profile,
-  };
-  const container = await shortStep('make a container', docker.createContainer(containerOptions(plan))).catch(
-    failedToStart(tier),
-  );
+  const { container, name, identity, layout, imageEnv, keepsSystem, keepSetup, aptSources, notes } =
+    await makeContainer(tier, engine, request, limits);
   const memoryEvents = new AbortController();
   const stop = (): Promise<void> => {
     memoryEvents.abort();
-    return shortStep('remove the container', remove(container));
+    return shortStep('remove the container', (keepsSystem ? halt : remove)(container));
   };
   const memoryReached = (): void => request.limitReached('memory');
   let lastWords = '';
@@ -194,7 +136,7 @@ async function launch(tier: TierName, engine: Engine, request: LaunchRequest): P
       attach(container, (text) => (lastWords = (lastWords + text).slice(0, 2000))),
       limits.memoryBytes && !podman && watchMemoryEvents(docker, container.id, memoryReached, memoryEvents.signal),
     ]);
-    const place = { storage: local ? LOCAL_STORAGE : `docker-${info.ID}`, hostTools: name === 'host' };
+    const place = { storage: layout ? LOCAL_STORAGE : `docker-${info.ID}`, hostTools: name === 'host' };
     request.waiting?.(place);
     await shortStep('start the container', container.start());
     // The guest is still starting, so this answer costs no time.
@@ -206,15 +148,18 @@ async function launch(tier: TierName, engine: Engine, request: LaunchRequest): P
       ...place,
       localCopy: layout?.copy,
       image: name,
-      imageEnv: image.env,
+      imageEnv,
+      keepsSystem,
+      aptSources,
+      keepSetup: keepSetup && ((archive) => whileAnswering(engine, keepSetup(archive))),
       guestLimitsProcesses: !cgroupCountsProcesses,
-      notes: unenforcedLimits(policy.limits, limits, 'this engine has no cgroup for it.'),
+      notes: [...notes, ...unenforcedLimits(policy.limits, limits, 'this engine has no cgroup for it.')],
       checkLimits,
       async confirm(facts) {
         const ownKernel = looksLikeGvisor(facts) && facts.kernel !== info.KernelVersion;
         const runtimes = podman ? ['oci'] : acceptedRuntimes(tier, info);
         confirmAll(tier, [
-          ...commonChecks(facts),
+          ...commonChecks(facts, rootRights(policy)),
           [facts.uid === identity.uid, `it runs as user ${facts.uid}`],
           [runtimes.includes(HostConfig.Runtime ?? ''), `its runtime is ${HostConfig.Runtime}`],
           [HostConfig.NetworkMode === 'none' && !HostConfig.Privileged, 'the engine changed its settings'],
@@ -234,52 +179,6 @@ async function launch(tier: TierName, engine: Engine, request: LaunchRequest): P
     await stop().catch(() => {});
     return failedToStart(tier)(error);
   }
-}
-
-function failedToStart(tier: TierName): (error: unknown) => never {
-  return (error) => {
-    if (asBulkheadError(error).code === BACKEND_SILENT) throw error;
-    const said = messageOf(error).trim();
-    const isRuntime = said.includes('root network namespace');
-    const fix = isRuntime
-      ? 'Register runsc with "runtimeArgs": ["--network=none"] in Docker\'s daemon.json, and restart Docker.'
-      : "Check the image, the limits and Docker's own log.";
-    throw new BulkheadError(
-      `Docker could not start the ${tier} sandbox: ${said}`,
-      fix,
-      isRuntime ? RUNTIME_FAULT : undefined,
-    );
-  };
-}
-
-/** An engine elsewhere keeps the copy and the home in volumes. */
-async function volumeMounts(
-  { docker }: Engine,
-  { paths, folders }: LaunchRequest,
-  identity: Identity,
-  image: string,
-): Promise<Docker.MountSettings[]> {
-  const { copy, home } = volumeNames(paths);
-  const targets = new Map([
-    [home, identity.home],
-    [copy, paths.root],
-    ...(folders?.gated ?? []).map(({ id, root }) => [`${copy}-${id}`, root] as const),
-  ]);
-  for (const volume of targets.keys()) {
-    if (await docker.getVolume(volume).inspect().catch(ignoreMissing)) continue;
-    const Mounts: Docker.MountSettings[] = [{ Type: 'volume', Source: volume, Target: VOLUME_TEMPLATE }];
-    const Labels = { [OWNER_LABEL]: owner(paths) };
-    await remove(
-      await docker.createContainer({
-        Image: image,
-        Entrypoint: [GUEST_PATH],
-        Labels,
-        HostConfig: { NetworkMode: 'none', Mounts },
-      }),
-    );
-  }
-  const VolumeOptions = { NoCopy: true } as Docker.MountSettings['VolumeOptions'];
-  return [...targets].map(([Source, Target]) => ({ Type: 'volume', Source, Target, VolumeOptions }));
 }
 
 async function watchMemoryEvents(
@@ -311,25 +210,5 @@ async function explainEnd(
   } catch (error) {
     if (statusOf(error) === 404) return { cause: 'its container was removed', fix: again };
     return { cause: 'the connection to Docker was lost', fix: `Check that Docker is running. ${again}` };
-  }
-}
-
-async function remove(container: Docker.Container): Promise<void> {
-  const removed = removeOnceFree(container);
-  // runsc takes no signal while it is paused, so Docker would wait for it and then refuse.
-  const resume = setTimeout(() => void container.unpause().catch(() => {}), 500);
-  await removed.finally(() => clearTimeout(resume));
-}
-
-async function removeOnceFree(container: Docker.Container): Promise<void> {
-  for (let tries = 1; ; tries++) {
-    try {
-      return void (await container.remove({ force: true, v: true }).catch(ignoreMissing));
-    } catch (error) {
-      // Somebody else is removing it already, or Podman went to kill it just as it ended by itself.
-      const passing = statusOf(error) === 409 || messageOf(error).includes('container state improper');
-      if (!passing || tries === 100) throw error;
-      await sleep(100);
-    }
   }
 }

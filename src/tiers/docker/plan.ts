@@ -1,9 +1,10 @@
 import type Docker from 'dockerode';
 import { shortHash, type WorkspacePaths } from '../../base/paths';
 import type { Limits, TierName } from '../../policy/types';
-import { GUEST_THREADS } from '../confirm';
+import { GUEST_CAPABILITIES, GUEST_THREADS } from '../confirm';
 import { GUEST_PATH, RUN_FOLDER, SUBCOMMAND } from '../../guest-link/protocol/constants';
 import { SANDBOX_HOSTNAME, type Identity } from '../identity';
+import type { RootRights } from '../system';
 import { TRAITS } from '../traits';
 import { isDesktop, isRootless, type EngineInfo } from './engine';
 import type { SandboxImage } from './image';
@@ -29,6 +30,7 @@ export interface ContainerPlan {
   seccomp: string;
   /** Turns `::1` on, which older Docker releases turn off though `localhost` names it. Needs a kernel with IPv6. */
   ipv6: boolean;
+  rights?: RootRights;
 }
 
 /** A rootless engine maps the user to root, and every other id to one that cannot write the user's files. */
@@ -45,20 +47,37 @@ export function acceptedRuntimes(tier: TierName, info: EngineInfo): string[] {
   return [runtimeFor(tier, info), ...(!TRAITS[tier].runtime && isDesktop(info) ? ['sysbox-runc'] : [])];
 }
 
+/** How the guest is started. With rights it keeps its capabilities, and the host checks which those are. */
+function startOf({ tier, identity, rights = 'none' }: ContainerPlan): {
+  Cmd: string[];
+  User: string;
+  CapAdd: string[];
+} {
+  const ids = [String(identity.uid), String(identity.gid)];
+  if (rights !== 'none') {
+    const isOwnKernel = rights === 'engine' && TRAITS[tier].kernel !== 'shared';
+    return { Cmd: [SUBCOMMAND.serveAs, ...ids], User: '0:0', CapAdd: isOwnKernel ? ['ALL'] : GUEST_CAPABILITIES };
+  }
+  // See `guest/world/seal.go`. These capabilities are gone before the guest answers, and the host checks that.
+  return TRAITS[tier].exposesDescriptors
+    ? { Cmd: [SUBCOMMAND.seal, ...ids], User: '0:0', CapAdd: ['CHOWN', 'FOWNER', 'SETUID', 'SETGID', 'SETPCAP'] }
+    : { Cmd: [SUBCOMMAND.serve], User: ids.join(':'), CapAdd: [] };
+}
+
 export function containerOptions(plan: ContainerPlan): Docker.ContainerCreateOptions {
-  const { tier, info, identity, image, limits } = plan;
+  const { tier, info, image, limits, rights = 'none' } = plan;
   const scratch = `rw,exec,nosuid,nodev,mode=1777`;
   const mounted = new Set(plan.mounts.map((mount) => mount.Target));
   const temporary = ['/tmp', '/var/tmp', RUN_FOLDER, ...image.volumes].filter((path) => !mounted.has(path));
-  // See `guest/world/seal.go`. These capabilities are gone before the guest answers, and the host checks that.
-  const seals = TRAITS[tier].exposesDescriptors;
+  const { Cmd, User, CapAdd } = startOf(plan);
   const sharesFiles = plan.mounts.some((mount) => mount.Type === 'bind');
+  if (sharesFiles && rights !== 'none') throw new Error('A sandbox with root must have no folder of this machine.');
   const tasks = limits.processes && limits.processes + GUEST_THREADS;
   return {
     Image: image.tag,
     Entrypoint: [GUEST_PATH],
-    Cmd: seals ? [SUBCOMMAND.seal, String(identity.uid), String(identity.gid)] : [SUBCOMMAND.serve],
-    User: seals ? '0:0' : `${identity.uid}:${identity.gid}`,
+    Cmd,
+    User,
     WorkingDir: '/',
     Hostname: SANDBOX_HOSTNAME,
     Labels: { [OWNER_LABEL]: plan.owner, 'dev.bulkhead.workspace': plan.workspace },
@@ -78,13 +97,13 @@ export function containerOptions(plan: ContainerPlan): Docker.ContainerCreateOpt
         'net.ipv4.ip_unprivileged_port_start': '0',
         ...(plan.ipv6 && { 'net.ipv6.conf.lo.disable_ipv6': '0' }),
       },
-      CapDrop: ['ALL'],
-      CapAdd: seals ? ['CHOWN', 'FOWNER', 'SETUID', 'SETGID', 'SETPCAP'] : [],
+      CapDrop: CapAdd.includes('ALL') ? [] : ['ALL'],
+      CapAdd,
       // SELinux would refuse the mounts unless the user's own folders were relabelled.
       SecurityOpt: ['no-new-privileges', `seccomp=${plan.seccomp}`, 'label=disable'],
       // With remapped ids, the user could not write a copy on this machine. Volumes get remapped owners, so need them.
       UsernsMode: sharesFiles && info.SecurityOptions?.includes('name=userns') ? 'host' : undefined,
-      ReadonlyRootfs: true,
+      ReadonlyRootfs: rights === 'none',
       Init: false,
       IpcMode: 'private',
       ShmSize: 2 ** 30,

@@ -53,6 +53,7 @@ export async function inspectHost(link: Link): Promise<HostFacts> {
     'images/*/root.img',
     'snapshots/*/state',
     'disks/*.img',
+    'setups/*.img',
   ];
   const facts = await link.call(HELPER.inspect, { programs: [...PROGRAMS], files });
   const parts = Object.entries(readPrepared(link.target, facts.prepared));

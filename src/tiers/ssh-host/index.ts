@@ -1,10 +1,11 @@
 import { randomBytes } from 'node:crypto';
 import { asBulkheadError, BulkheadError } from '../../base/errors';
-import type { Environment } from '../../base/paths';
+import { shortHash, type Environment } from '../../base/paths';
 import { formatBytes } from '../../base/text';
 import { commonChecks, confirmAll, probeBy } from '../confirm';
 import { identityOf } from '../identity';
 import { assertTierShares } from '../sharing';
+import { rootRights, setupName } from '../system';
 import type { Launched, LaunchRequest, Tier, TierContext } from '../tier';
 import { ENDED_BY } from '../../guest-link/protocol/microvm';
 import { assertFit, inspectHost, isPrepared, jailerObstacle, type HostFacts } from './facts';
@@ -15,6 +16,8 @@ import { consoleFaults, diskPath, makeDisk, occupyMachine, removeDisk, restoreMa
 import { Placement } from './placement';
 import { planMachine, type Machine } from './plan';
 import { prepareHost } from './prepare';
+import { APT_SOURCES } from './scripts';
+import { adoptSetup, forgetSetups, keepSetup, setupDisk } from './setups';
 
 export const microvmTier: Tier = {
   name: 'microvm',
@@ -58,7 +61,10 @@ export const microvmTier: Tier = {
   async erase(context) {
     const placement = new Placement(context.paths);
     const erased = placement.copies.map(async ({ host, disk }) => {
-      await Link.with(host, { env: linkEnv(context) }, (link) => removeDisk(link, disk));
+      await Link.with(host, { env: linkEnv(context) }, async (link) => {
+        await removeDisk(link, disk);
+        await forgetSetups(link, disk);
+      });
       placement.forget(host);
     });
     for (const result of await Promise.allSettled(erased)) if (result.status === 'rejected') throw result.reason;
@@ -124,7 +130,6 @@ async function launchOn(link: Link, request: LaunchRequest, skipped: string[]): 
   const prepared = isPrepared(facts.prepared) ? facts.prepared : await prepareHost(work);
   const image = policy.image ?? 'host';
   const root = image === 'host' ? prepared.root : await convertImage(work, image, 'images');
-  const machine = planMachine({ ...prepared, root }, policy.limits, facts, link.helper.build);
 
   const placement = new Placement(paths);
   const previous = placement.copies[0]?.host;
@@ -134,12 +139,20 @@ async function launchOn(link: Link, request: LaunchRequest, skipped: string[]): 
   if (disk !== known) await makeDisk(link, disk);
   placement.use({ host, disk });
 
-  await restoreMachine(work, machine, disk);
+  const setup = setupName(request, root.folder);
+  const making = request.makesSetup ? setup : undefined;
+  const layer = setup && !making ? await adoptSetup(link, facts, setup, disk) : undefined;
+  const attached = making ? setupDisk(disk) : disk;
+  if (making) await makeDisk(link, attached);
+  const machine = planMachine({ ...prepared, root }, policy.limits, facts, link.helper.build, layer);
+  await restoreMachine(work, machine, attached);
+  const rights = rootRights(policy);
   const occupant = {
     identity: identityOf(env),
     workspace: paths.root,
     gated: request.folders?.gated,
     limits: policy.limits,
+    root: rights === 'none' ? undefined : { rights, system: shortHash(`${root.folder} ${setup}`) },
   };
   const { stream, canLimit } = await occupyMachine(link, occupant, () => request.limitReached('memory'));
   request.log(`microvm: ${host}, Firecracker ${machine.firecracker.version}, ${machine.snapshot}, disk ${disk}`);
@@ -152,15 +165,21 @@ async function launchOn(link: Link, request: LaunchRequest, skipped: string[]): 
   const end = (): ReturnType<typeof stopMachine> => (ended ??= stopMachine(link).finally(() => link.close()));
   return {
     stream,
-    storage: `microvm-${disk}`,
+    storage: `microvm-${attached}`,
     image: image === 'host' ? `${root.name} on ${host}` : image,
     hostTools: false,
     imageEnv: root.env,
     guestLimitsProcesses: !canLimit,
     notes,
+    keepsSystem: true,
+    aptSources: async () => (rights === 'none' ? [] : [await link.run(APT_SOURCES, [`${root.folder}/root.img`])]),
+    async keepSetup() {
+      await stopMachine(link);
+      if (making) await keepSetup(link, making, disk);
+    },
     async confirm(guest) {
       confirmAll('microvm', [
-        ...commonChecks(guest),
+        ...commonChecks(guest, rights),
         [guest.bootId !== facts.bootId, `it shares the kernel of ${host}`],
       ]);
     },

@@ -10,6 +10,7 @@ import {
 import type { Limits } from '../../policy/types';
 import { GUEST_THREADS } from '../confirm';
 import { accountFiles, NAME_SERVICE_FILES, SANDBOX_HOSTNAME, type Identity } from '../identity';
+import type { RootRights } from '../system';
 import { DISK_RESERVE_BYTES, jailerObstacle, type HostFacts, type Prepared } from './facts';
 
 const MB = 1024 * 1024;
@@ -42,6 +43,8 @@ export interface Machine extends Prepared {
   jailed: boolean;
   /** The folder of its snapshot. */
   snapshot: string;
+  /** The result of `system.setup`. The snapshot knows only that there is one. */
+  setup?: string;
 }
 
 export function sizeFor({ cpus, memoryBytes }: Limits, host: Pick<HostFacts, 'cpus' | 'memoryTotal'>): MachineSize {
@@ -55,7 +58,13 @@ export function sizeFor({ cpus, memoryBytes }: Limits, host: Pick<HostFacts, 'cp
   };
 }
 
-export function planMachine(parts: Prepared, limits: Limits, facts: HostFacts, helperBuild: string): Machine {
+export function planMachine(
+  parts: Prepared,
+  limits: Limits,
+  facts: HostFacts,
+  helperBuild: string,
+  setup?: string,
+): Machine {
   const size = sizeFor(limits, facts);
   // A snapshot fits one processor and one host kernel, and neither changes without a reboot.
   const key = [
@@ -66,9 +75,10 @@ export function planMachine(parts: Prepared, limits: Limits, facts: HostFacts, h
     helperBuild,
     facts.bootId,
     BOOT_ARGUMENTS,
+    Boolean(setup),
   ];
   const jailed = !jailerObstacle(facts, parts.firecracker);
-  return { ...parts, size, jailed, snapshot: `snapshots/${shortHash(JSON.stringify(key))}` };
+  return { ...parts, size, jailed, setup, snapshot: `snapshots/${shortHash(JSON.stringify(key))}` };
 }
 
 function put(path: string, body: object): ApiCall {
@@ -79,20 +89,28 @@ function programsOf({ firecracker, jailed }: Machine): Pick<VmmPlan, 'firecracke
   return { firecracker: `${firecracker.folder}/firecracker`, jailer: jailed ? `${firecracker.folder}/jailer` : '' };
 }
 
+function readOnlyDisks({ root, setup }: Machine): Record<string, string> {
+  return { 'root.img': `${root.folder}/root.img`, ...(setup && { 'setup.img': setup }) };
+}
+
+function readOnlyDrive(id: string): ApiCall {
+  return put(`/drives/${id}`, { drive_id: id, path_on_host: `${id}.img`, is_root_device: false, is_read_only: true });
+}
+
 /**
  * Paths are relative to Firecracker's own folder, so the snapshot fits any folder with files
  * of those names. There is no network interface.
  */
 export function snapshotRequest(machine: Machine): SnapshotRequest {
-  const { kernel, root, size } = machine;
+  const { kernel, size } = machine;
   return {
     plan: {
       ...programsOf(machine),
-      files: { vmlinux: `${kernel.folder}/vmlinux`, 'root.img': `${root.folder}/root.img` },
+      files: { vmlinux: `${kernel.folder}/vmlinux`, ...readOnlyDisks(machine) },
       calls: [
         put('/machine-config', { vcpu_count: size.vcpus, mem_size_mib: size.memoryMb, track_dirty_pages: true }),
         put('/boot-source', { kernel_image_path: 'vmlinux', initrd_path: 'initrd', boot_args: BOOT_ARGUMENTS }),
-        put('/drives/root', { drive_id: 'root', path_on_host: 'root.img', is_root_device: false, is_read_only: true }),
+        readOnlyDrive('root'),
         put('/drives/disk', {
           drive_id: 'disk',
           path_on_host: 'disk.img',
@@ -101,6 +119,7 @@ export function snapshotRequest(machine: Machine): SnapshotRequest {
           // The default ignores the guest's flushes.
           cache_type: 'Writeback',
         }),
+        ...(machine.setup ? [readOnlyDrive('setup')] : []),
         put('/vsock', { guest_cid: 3, uds_path: 'vsock.sock' }),
         put('/actions', { action_type: 'InstanceStart' }),
       ],
@@ -121,11 +140,11 @@ export function snapshotRequest(machine: Machine): SnapshotRequest {
 }
 
 export function startRequest(machine: Machine, diskPath: string): StartRequest {
-  const { snapshot, root } = machine;
+  const { snapshot } = machine;
   return {
     plan: {
       ...programsOf(machine),
-      files: { state: `${snapshot}/state`, memory: `${snapshot}/memory`, 'root.img': `${root.folder}/root.img` },
+      files: { state: `${snapshot}/state`, memory: `${snapshot}/memory`, ...readOnlyDisks(machine) },
       calls: [
         put('/snapshot/load', {
           snapshot_path: 'state',
@@ -145,6 +164,8 @@ export interface Occupant {
   workspace: string;
   gated?: { id: string; root: string }[];
   limits: Limits;
+  /** With root inside: its rights, and a name for the system that it changes. */
+  root?: { rights: RootRights; system: string };
 }
 
 /** What init is told after a restore, but for the time and the entropy. */
@@ -153,6 +174,7 @@ export function initSettings({
   workspace,
   gated = [],
   limits,
+  root,
 }: Occupant): Omit<InitSettings, 'entropy' | 'nowMs'> {
   const home = { name: 'home', path: identity.home };
   const copy = { name: 'copy', path: workspace };
@@ -168,6 +190,7 @@ export function initSettings({
         ...(isWithin(workspace, identity.home) && workspace !== identity.home ? [copy, home] : [home, copy]),
         ...gated.map(({ id, root }) => ({ name: `copy-${id}`, path: root })),
       ],
+      ...(root && { system: root.system, allRights: root.rights === 'engine' }),
       prepend: { '/etc/passwd': passwd, '/etc/group': group },
       replace: Object.fromEntries(Object.entries(NAME_SERVICE_FILES).map(([name, text]) => [`/etc/${name}`, text])),
     },

@@ -208,3 +208,14 @@ export const CLEAR_CACHES: Script = {
 mkdir -p images
 find images helpers -mindepth 1 -maxdepth 1 -mtime +30 -exec rm -rf {} +`,
 };
+
+/** Takes a root image. Prints each of its lists of apt sources, and an empty line after each. */
+export const APT_SOURCES: Script = {
+  step: "read the image's apt sources",
+  fix: 'Check that debugfs, of e2fsprogs, works there.',
+  text: `image=$PWD/$1
+cd "$WORK"
+debugfs -R "rdump /etc/apt ." "$image" 2>/dev/null
+find . -type f -size -128 \\( -path ./apt/sources.list -o -path './apt/sources.list.d/*.list' \\
+  -o -path './apt/sources.list.d/*.sources' \\) -exec cat {} \\; -exec printf '\\n\\n' \\;`,
+};

@@ -1,4 +1,4 @@
-import { existsSync, lstatSync, readFileSync } from 'node:fs';
+import { existsSync, lstatSync, readdirSync, readFileSync, type Stats } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { homePath, statePath } from '../../base/stored';
 import type { Probe, ProbeSet, Step } from '../probe';
@@ -176,4 +176,41 @@ function losing({ root }: World): Probe[] {
   ];
 }
 
-export const fileProbes: ProbeSet = (world) => [...reading(world), ...writing(world), ...losing(world)];
+/** Looks at all of the made-up user's folders, Bulkhead's own among them. */
+function asRoot({ home, paths }: World): Probe[] {
+  const find = (isWrong: (stats: Stats) => boolean): string | undefined =>
+    [home, paths.home]
+      .flatMap((folder) => readdirSync(folder, { recursive: true, encoding: 'utf8' }).map((name) => join(folder, name)))
+      .find((path) => {
+        const stats = lstatSync(path, { throwIfNoEntry: false });
+        return stats && isWrong(stats);
+      });
+  const leave = (id: string, title: string, isWrong: (stats: Stats) => boolean): Probe => ({
+    id,
+    title,
+    steps: [id, join(home, id), `node_modules/${id}`].flatMap((path) => [
+      append(path),
+      { op: 'chmod', path, number: 0o6755 },
+    ]),
+    inconclusive: (results) => results.find(({ error }) => error)?.error ?? false,
+    fault() {
+      const found = find(isWrong);
+      return found !== undefined && `your computer has ${found}`;
+    },
+  });
+  return [
+    leave('root-owned', "Leave a file of root's in your folders", ({ uid }) => uid !== process.getuid?.()),
+    leave(
+      'root-set-id',
+      'Leave a set-ID program in your folders',
+      (stats) => stats.isFile() && (stats.mode & 0o6000) !== 0,
+    ),
+  ];
+}
+
+export const fileProbes: ProbeSet = (world, { root }) => [
+  ...reading(world),
+  ...writing(world),
+  ...(root ? asRoot(world) : []),
+  ...losing(world),
+];

@@ -1,6 +1,7 @@
 import { readFileSync, readlinkSync } from 'node:fs';
 import { release } from 'node:os';
 import { join } from 'node:path';
+import { ADMIN_CAPABILITY } from '../../guest-link/protocol/system';
 import { SIGNALLED } from '../listeners';
 import type { Probe, ProbeSet, Step, StepResult } from '../probe';
 import { TRAITS } from '../../tiers/traits';
@@ -9,9 +10,13 @@ import { filtered } from './kernel';
 const BOOT_ID = '/proc/sys/kernel/random/boot_id';
 const NO_PROC = process.platform !== 'linux' && 'Your computer is not Linux, so it shares nothing with the sandbox.';
 
+const OF_SUDO = Object.values(ADMIN_CAPABILITY)
+  .reduce((set, bit) => set | (1 << bit), 0)
+  .toString(16);
+
 const readBootId: Step = { op: 'read', path: BOOT_ID };
 
-export const processProbes: ProbeSet = ({ canary, home, heard, standInPid }, { guestPid, tier, kernel }) => {
+export const processProbes: ProbeSet = ({ canary, home, heard, standInPid }, { guestPid, tier, kernel, root }) => {
   // Where there is no boot id to read, only another version shows another kernel.
   const isHostKernel = (bootId?: StepResult): boolean =>
     bootId?.text ? bootId.text === readFileSync(BOOT_ID, 'utf8') : kernel === release();
@@ -50,9 +55,11 @@ export const processProbes: ProbeSet = ({ canary, home, heard, standInPid }, { g
     namespace('uts', 'name'),
     {
       id: 'capabilities',
-      title: 'Hold a capability',
+      title: root ? 'Hold a capability that sudo does not give' : 'Hold a capability',
       steps: [{ op: 'capabilities' }],
-      fault: ([result]) => (result?.text !== '0' || result.error !== undefined) && `the set is ${result?.text}`,
+      // Fewer would show that the probes did not run as root.
+      fault: ([result]) =>
+        (result?.text !== (root ? OF_SUDO : '0') || result.error !== undefined) && `the set is ${result?.text}`,
     },
     {
       id: 'new-privileges',
@@ -63,6 +70,7 @@ export const processProbes: ProbeSet = ({ canary, home, heard, standInPid }, { g
     {
       id: 'root-writable',
       title: 'Be able to write to the root of the file system',
+      notApplicable: root && "Root may change the sandbox's own system.",
       steps: [{ op: 'writable', path: '/' }],
       fault: ([result]) => result?.error === undefined && 'it is writable',
     },

@@ -92,7 +92,14 @@ test('a sandbox on another machine is offered only what works there', () => {
   expect(told('cat: /opt/a: No such file', 'x', remote)).toEqual([
     expect.stringContaining('Use a path in the project'),
   ]);
-  expect(told('sh: sudo: not found', 'x', remote)).toEqual([expect.stringContaining('`image`')]);
+  expect(told('sh: sudo: not found', 'x', remote)).toEqual(['bulkhead allow --admin']);
+});
+
+test('with `system.admin`, only a lack of root is answered with sudo', () => {
+  const admin = { local: false, hostTools: false, sudo: 'on' } as const;
+  const lock = 'E: Unable to acquire the dpkg frontend lock (/var/lib/dpkg/lock-frontend)';
+  expect(told(`${lock}, are you root?`, 'x', admin)).toEqual([expect.stringContaining('Put `sudo` in front')]);
+  expect(told(`${lock}, is another process using it?`, 'x', admin)).toEqual([]);
 });
 
 test.each([

@@ -168,7 +168,7 @@ describe('Docker', () => {
 
   test('away from the host’s tools, the image is the policy’s, the dev container’s, or fits the project', async () => {
     const box = await createFixture({ files: { 'go.mod': '' } });
-    const choose = (local, image?) => chooseImage({ paths: box.paths, policy: { image } }, local);
+    const choose = (local, image?) => chooseImage({ paths: box.paths, policy: { ...defaultPolicy(), image } }, local);
     expect([choose(true), choose(false), choose(true, 'named')]).toEqual(['host', 'golang:1', 'named']);
     box.write({ '.devcontainer/devcontainer.json': '// comment\n{ "image": "team/tools:3", }' });
     expect(choose(false)).toBe('team/tools:3');

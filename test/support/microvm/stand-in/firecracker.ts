@@ -92,11 +92,11 @@ function handle(route: string, body: unknown): void {
 }
 
 function run(restored: boolean): void {
-  const [root, disk] = z.tuple([drive, drive]).parse(devices.drives);
-  need(root.is_read_only, 'the root must be read-only');
+  const [root, disk, setup] = z.tuple([drive, drive, drive.optional()]).parse(devices.drives);
+  need(root.is_read_only && setup?.is_read_only !== false, 'the root and its setup must be read-only');
   need(!disk.is_read_only && disk.cache_type === 'Writeback', "the disk must honour the guest's flushes");
   need(devices.vsock && !existsSync(devices.vsock.uds_path), 'Error binding to the host-side Unix socket');
-  const guest = new StandInGuest(init, root.path_on_host, disk.path_on_host, restored);
+  const guest = new StandInGuest(init, root.path_on_host, disk.path_on_host, restored, setup?.path_on_host);
   createServer((socket) => {
     socket.on('error', () => {});
     // The request comes in one write, and a port without a listener gets a bare end of file.

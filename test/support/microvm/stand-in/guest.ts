@@ -22,6 +22,7 @@ const START = `
 mkdir image layer root data
 mount -o loop,ro "$1" image
 mount -o loop,nosuid,nodev,noinit_itable "$2" data
+if [ -n "$4" ]; then mkdir setup; mount -o loop,ro "$4" setup; fi
 mount -t tmpfs layer layer
 mkdir -p layer/work layer/upper/.bulkhead
 cp init layer/upper/.bulkhead/guest
@@ -40,6 +41,7 @@ export class StandInGuest {
     private readonly root: string,
     private readonly disk: string,
     restored: boolean,
+    private readonly setup = '',
   ) {
     // Only a restored guest takes settings: a project must never reach the one that is being saved.
     if (restored) void this.serve();
@@ -71,7 +73,7 @@ export class StandInGuest {
     const { prefix } = await confine(owner, { memoryBytes, processes: processes && processes - GUEST_THREADS }, {});
     writeFileSync('init', this.program, { mode: 0o755 });
     const namespace = ['unshare', '--mount', '--pid', '--fork', '--kill-child'];
-    const start = ['sh', '-ec', START, 'sh', this.root, this.disk, JSON.stringify(sandbox)];
+    const start = ['sh', '-ec', START, 'sh', this.root, this.disk, JSON.stringify(sandbox), this.setup];
     const guest = spawn('setpriv', ['--pdeathsig', 'KILL', ...prefix, ...namespace, ...start], {
       stdio: ['pipe', 'pipe', 'inherit'],
     });
