@@ -9,6 +9,7 @@ export const SLOW_FILES = [
   ...within('conformance', ['damage', 'files-git-edges', 'files-open', 'folders-share', 'folders-write']),
   ...within('conformance', ['agents-temporary', 'dotenv', 'folders-read', 'hints', 'network-open']),
   ...within('conformance', ['network-resets', 'packages', 'tools']),
+  ...within('conformance', ['devcontainer']),
   ...within('registry', ['packages']),
 ];
 

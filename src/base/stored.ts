@@ -132,6 +132,8 @@ export const IN_WORKSPACE = {
   },
   /** What commands had made of such files when their sandbox ended, named by a hash of the path. */
   temporaryKept: { path: 'temporary-kept' },
+  /** An empty file for each dev container that was offered, named by a hash of its path and of who was told. */
+  offered: { path: 'offered' },
   /** An empty file for each route of an agent, dated by its last command. */
   routesSeen: { path: 'seen' },
   /** A command that the editor hands to a new terminal. It is read once. */

@@ -1,7 +1,8 @@
 import * as vscode from 'vscode';
 import { PROJECT_POLICY, shortHash } from '../base/paths';
 import { plural } from '../base/text';
-import type { Models } from './workspace/model';
+import { devContainerToOffer } from '../policy/import/devcontainer/offer';
+import type { Model, Models } from './workspace/model';
 import type { Services } from './services';
 import { sentence } from './ui/text';
 import { inWorkspace } from './workspace/workspaces';
@@ -9,6 +10,7 @@ import { inWorkspace } from './workspace/workspaces';
 /** Offers a review once for each set of rights that a project asks for. The status bar keeps saying so after that. */
 export function activatePolicyOffer(services: Services, models: Models): void {
   const { workspaceState } = services.context;
+  offerDevContainers(services, models);
   models.on(['policy'], ({ connection, policy }) => {
     const pending = policy.loaded?.pending ?? [];
     const [riskiest] = pending;
@@ -26,4 +28,22 @@ export function activatePolicyOffer(services: Services, models: Models): void {
       Review: () => vscode.commands.executeCommand('bulkhead.reviewPolicy', connection),
     });
   });
+}
+
+function offerDevContainers(services: Services, models: Models): void {
+  const offer = ({ connection, policy: { loaded } }: Model): void => {
+    if (!loaded || loaded.pending.length > 0 || !vscode.workspace.isTrusted) return;
+    if (!devContainerToOffer(connection.paths, loaded.policy, 'editor')) return;
+    const text =
+      'This project has a dev container. Its tools, variables and ports can become a policy for the sandbox.';
+    services.notify('info', inWorkspace(connection, text), {
+      'Review Import': () => vscode.commands.executeCommand('bulkhead.importPolicy', connection),
+    });
+  };
+  models.on(['policy'], (model) => void services.attempt(() => offer(model)));
+  const files = vscode.workspace.createFileSystemWatcher('**/{.devcontainer,.devcontainer.json,devcontainer.json}');
+  services.own(
+    files,
+    files.onDidCreate(() => services.attempt(() => models.all.forEach(offer))),
+  );
 }

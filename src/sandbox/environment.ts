@@ -1,3 +1,4 @@
+import { resolveReferences } from '../policy/references';
 import type { Policy } from '../policy/types';
 import { identityOf } from '../tiers/identity';
 import { lastingPath, TOOLCHAIN_VARIABLES, VERSION_MANAGERS } from '../tiers/local/toolchains';
@@ -50,7 +51,7 @@ export function baseEnvironment(
     (path) => path || [],
   );
   const searched = withInstalled(tools.split(':'), installs.programs, [root, ...activated]);
-  return {
+  const own = {
     LANG: 'C.UTF-8',
     // The home and the project are two mounts, and uv warns of that at each install.
     UV_LINK_MODE: 'copy',
@@ -64,6 +65,6 @@ export function baseEnvironment(
     USER: name,
     LOGNAME: name,
     BULKHEAD_TIER: tier,
-    ...rules.set,
   };
+  return { ...own, ...resolveReferences(rules.set, own, root) };
 }

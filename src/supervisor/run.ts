@@ -16,6 +16,7 @@ import type { Channel } from '../control/channel';
 import { cancelledBy, Control, ENDING_SIGNALS } from '../control/protocol';
 import { readRunInput, type RunInput } from '../control/requests';
 import { newId, recordRefusal, type Outcome } from '../sandbox/commands';
+import { CreationPart } from '../sandbox/creation';
 import { Tail } from '../sandbox/hints/tail';
 import type { Command, Requester, Workspace } from '../sandbox/part';
 import { WatchPart } from '../sandbox/parts/watch';
@@ -41,6 +42,7 @@ export class Run {
   private readonly execId = newId();
   private readonly invocation: Invocation;
   private readonly output = new Tail();
+  private readonly left = new AbortController();
   private cwd = '';
   private sandbox?: Sandbox;
   private execution?: Execution;
@@ -79,6 +81,8 @@ export class Run {
       if (this.cancelledBy) return this.cancelledResult();
       if ('shell' in this.request.what) sandbox.shells.add(this.execId);
       this.tellPending();
+      await sandbox.part(CreationPart)?.ensure(sandbox, this.requester, this.left.signal);
+      if (this.cancelledBy) return this.cancelledResult();
       const command = await this.begin(sandbox, this.line);
       const outcome = await this.execute(lease, command).catch(async (error: unknown) => ({
         error: await causeOf(error, lease),
@@ -321,6 +325,7 @@ export class Run {
 
   private cancel(signal: NodeJS.Signals): void {
     this.cancelledBy ??= signal;
+    this.left.abort();
     // Once a command has begun, its closing barrier still comes before the answer.
     if (!this.commandId) this.onCancel();
   }

@@ -2,6 +2,7 @@ import type { WorkspacePaths } from '../base/paths';
 import { printable } from '../base/text';
 import type { Methods } from '../control/api';
 import type { Handlers } from './services/handlers';
+import { CreationPart } from '../sandbox/creation';
 import { PathHintsPart } from '../sandbox/hints/part';
 import { DiskPart } from '../sandbox/parts/disk';
 import { FilesPart } from '../sandbox/parts/files';
@@ -105,6 +106,7 @@ export function createSupervisor(paths: WorkspacePaths, leave: () => Promise<voi
         network.createPart(own, folders.dotenvWith(gate.dotenv)),
         new InstallsPart(own),
         new SystemPart(own),
+        new CreationPart(own),
         new PortsPart(own),
         new PathHintsPart(own),
         temporary.createPart(),

@@ -5,9 +5,12 @@ import type { Command } from 'commander';
 import { BulkheadError } from '../../base/errors';
 import { userHome, type WorkspacePaths } from '../../base/paths';
 import { plural, printable } from '../../base/text';
+import { importPlace } from '../../files/rules/import-place';
 import { approvePolicy, reviewPolicy } from '../../policy/approval/approval';
 import { editLayer } from '../../policy/editing/edit';
+import { addDocument } from '../../policy/editing/edit-text';
 import { importPolicy } from '../../policy/import';
+import { stopOffering } from '../../policy/import/devcontainer/offer';
 import { byReason } from '../../policy/import/remarks';
 import { doubtsOf } from '../../policy/layers/doubts';
 import { loadPolicy } from '../../policy/layers/load';
@@ -136,10 +139,10 @@ async function approve({ paths, choice }: CliContext, yes: boolean): Promise<voi
   else tell('Nothing to approve: the project has no policy. `bulkhead policy init` writes one.');
 }
 
-function importFile({ paths }: CliContext, named: string): void {
-  const place = { root: paths.root, home: userHome() };
-  const { document, skipped, widened } = importPolicy(readNamedFile(resolve(named)), named, place);
-  printJson(document);
+function importFile({ paths }: CliContext, named: string, write: boolean): void {
+  const { source, document, skipped, widened } = importPolicy(readNamedFile(resolve(named)), named, importPlace(paths));
+  if (write) editLayer(paths, 'project', (text) => addDocument(text, document));
+  else printJson(document);
   for (const [title, remarks] of [
     ['Not carried over', skipped],
     ['Warning: this allows more than the original', widened],
@@ -150,6 +153,9 @@ function importFile({ paths }: CliContext, named: string): void {
     ]);
     if (lines.length > 0) tell([`${title}:`, ...lines].join('\n'));
   }
+  if (!write) return;
+  if (source === 'devcontainer') stopOffering(paths);
+  tell(`Added to ${layerFile(paths, 'project')}. Run \`bulkhead policy approve\` to review it and put it in force.`);
 }
 
 export function addPolicyCommands(program: Command): void {
@@ -168,7 +174,7 @@ export function addPolicyCommands(program: Command): void {
   workspaceCommand(policy, 'approve', "review what the project's policy loosens, and put it in force")
     .option('-y, --yes', 'approve without asking')
     .action(({ yes = false }, command: Command) => approve(contextOf(command), yes));
-  workspaceCommand(policy, 'import <file>', "print another sandbox's settings as a policy").action(
-    (file: string, _, command: Command) => importFile(contextOf(command), file),
-  );
+  workspaceCommand(policy, 'import <file>', "print a devcontainer.json, or another sandbox's settings, as a policy")
+    .option('--write', "add it to the project's policy, where it waits for approval")
+    .action((file: string, { write = false }, command: Command) => importFile(contextOf(command), file, write));
 }

@@ -3,6 +3,7 @@ import { existsSync } from 'node:fs';
 import * as vscode from 'vscode';
 import { BulkheadError } from '../../base/errors';
 import { isWithin, userHome, type WorkspacePaths } from '../../base/paths';
+import { importPlace } from '../../files/rules/import-place';
 import { addDocument } from '../../policy/editing/edit-text';
 import { importCandidates, importPolicy, type Imported } from '../../policy/import';
 import { policySchema } from '../../policy/schema';
@@ -27,7 +28,7 @@ export function serveImport(services: Services, view: vscode.WebviewPanel, conne
     try {
       const text = readTextFile(path);
       if (text === undefined) throw noSuchFile(path);
-      const imported = importPolicy(text, path, { root: paths.root, home: userHome() });
+      const imported = importPolicy(text, path, importPlace(paths));
       const { document, ...report } = imported;
       const fromProject = authorOf(paths, path) === 'project';
       shown.set(source.id, { ...imported, fromProject });

@@ -1,4 +1,5 @@
 import { createScanner, findNodeAtLocation, getNodeValue, type JSONPath, type Node } from 'jsonc-parser';
+import { BulkheadError } from '../../base/errors';
 import { parseJsonc, problemsError } from '../text/jsonc';
 import { isTable } from '../text/loose-data';
 import { POLICY_VERSION, type PolicyDocument } from '../schema';
@@ -95,6 +96,15 @@ export function addItem(text: string, path: JSONPath, item: unknown): string {
 function addAt(text: string, path: JSONPath, value: unknown): string {
   if (value === undefined || value === null) return text;
   const present = valueAt(text, path);
+  if (Array.isArray(value) && Array.isArray(present) && path[0] === 'system') {
+    // Shell lines depend on their order, and may repeat, so two lists of them cannot be mixed.
+    if (present.length === 0 || JSON.stringify(present) === JSON.stringify(value)) return setValue(text, path, value);
+    throw new BulkheadError(
+      `The policy has other lines under "${path.join('.')}" already, and was left as it is.`,
+      'Remove those first, or copy what you want from `bulkhead policy import FILE`.',
+      'bad-policy',
+    );
+  }
   if (Array.isArray(value) && Array.isArray(present)) {
     return value.reduce<string>((edited, item) => addItem(edited, path, item), text);
   }

@@ -13,6 +13,8 @@ import type { Remark } from './remarks';
 export interface Place {
   root?: string;
   home?: string;
+  /** Whether the sandbox may not read this path of the project. */
+  isHidden?: (path: string) => boolean;
 }
 
 type Narrowing = Partial<Pick<RuleShape, 'methods' | 'paths' | 'inspect'>>;
@@ -223,7 +225,8 @@ export class Draft {
     return glob === '' || glob === '.' ? '**' : glob;
   }
 
-  private fits(setting: string, fragment: Table): boolean {
+  /** Whether a policy can hold this. If not, the setting is listed as left out. */
+  fits(setting: string, fragment: Table): boolean {
     const problem = problemOf(fragment);
     if (problem) this.skip(setting, problem);
     return problem === undefined;
@@ -234,7 +237,7 @@ function problemOf(fragment: Table): string | undefined {
   return checkPolicyText(JSON.stringify(fragment), 'project').problems[0]?.message.replace(/^\S+: /, '');
 }
 
-function filled(table: Table): Table {
+export function filled(table: Table): Table {
   const isEmpty = (value: unknown): boolean => typeof value === 'object' && Object.keys(value ?? {}).length === 0;
   return Object.fromEntries(Object.entries(table).filter(([, value]) => value !== undefined && !isEmpty(value)));
 }

@@ -8,12 +8,14 @@ import { parsePolicy } from '../layers/parse';
 import type { PolicyDocument } from '../schema';
 import { importClaudeCode } from './claude-code';
 import { importCodex } from './codex';
+import { importDevContainer, isDevContainer } from './devcontainer';
+import { findDevContainers } from './devcontainer/find';
 import { Draft, type Place } from './draft';
 import type { Remark } from './remarks';
 import { importSandboxRuntime } from './sandbox-runtime';
 import { importVscode, sandboxSettingsOf } from './vscode';
 
-export type ImportSource = 'sandbox-runtime' | 'claude-code' | 'vscode' | 'codex';
+export type ImportSource = 'sandbox-runtime' | 'claude-code' | 'vscode' | 'codex' | 'devcontainer';
 
 export interface Imported {
   source: ImportSource;
@@ -24,7 +26,7 @@ export interface Imported {
   widened: Remark[];
 }
 
-const IMPORTERS: Record<ImportSource, (draft: Draft, settings: Table) => void> = {
+const IMPORTERS: Record<Exclude<ImportSource, 'devcontainer'>, (draft: Draft, settings: Table) => void> = {
   'sandbox-runtime': importSandboxRuntime,
   'claude-code': importClaudeCode,
   vscode: importVscode,
@@ -61,6 +63,7 @@ function recognise(text: string, file: string): [ImportSource | undefined, Table
   if (problem) throw problemsError(file, [problem], FIX);
   const settings = tableOf(tree && getNodeValue(tree));
   const { sandbox, permissions, network, filesystem, credentials } = settings;
+  if (isDevContainer(settings, file)) return ['devcontainer', settings];
   if (sandboxSettingsOf(settings).length > 0) return ['vscode', settings];
   if (isTable(sandbox) || isTable(permissions)) return ['claude-code', settings];
   const domains = Object.keys(tableOf(network)).some((key) => key.endsWith('Domains'));
@@ -73,13 +76,13 @@ export function importPolicy(text: string, file: string, place: Place = {}): Imp
   if (!source) {
     throw new BulkheadError(
       `${file} holds no sandbox settings that Bulkhead knows.`,
-      "Name sandbox-runtime's .srt-settings.json, Claude Code's or VS Code's settings.json, or Codex's config.toml.",
+      "Name a devcontainer.json, sandbox-runtime's .srt-settings.json, Claude Code's or VS Code's settings.json, or Codex's config.toml.",
       'bad-policy',
     );
   }
   const draft = new Draft(place);
-  IMPORTERS[source](draft, settings);
-  const document = draft.finish();
+  if (source !== 'devcontainer') IMPORTERS[source](draft, settings);
+  const document = source === 'devcontainer' ? importDevContainer(draft, settings, file, place) : draft.finish();
   parsePolicy(JSON.stringify(document), 'the imported policy', 'project');
   return { source, document, skipped: draft.skipped, widened: draft.widened };
 }
@@ -87,6 +90,7 @@ export function importPolicy(text: string, file: string, place: Place = {}): Imp
 /** Where such settings usually are. */
 export function importCandidates(root: string, home: string): string[] {
   const inProject = [
+    ...findDevContainers(root),
     '.claude/settings.json',
     '.claude/settings.local.json',
     '.vscode/settings.json',

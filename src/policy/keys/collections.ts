@@ -108,9 +108,11 @@ export function restrictions<Written, Item extends Plain>(
 }
 
 /** Lines whose order and repeats matter, as in a script. Any change waits, and the approved lines stay whole. */
-export function lines(key: Basics & ListWords & { changed: Word<string[]> }): ListRow<string, string> {
+export function lines(
+  key: Basics & ListWords & { changed: Word<string[]>; item?: typeof line },
+): ListRow<string, string> {
   return {
-    ...list({ ...key, item: line }, ({ wanted = [], approved = [] }, wait) => {
+    ...list({ item: line, ...key }, ({ wanted = [], approved = [] }, wait) => {
       if (!isSame(wanted, approved)) wait(key.changed(wanted));
       return approved;
     }),

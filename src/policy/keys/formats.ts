@@ -8,6 +8,7 @@ export function fail(context: z.RefinementCtx, message: string, ...path: string[
 }
 
 export const line = z.string().regex(/^[^\p{Cc}]{1,1024}$/u, 'Write one line of text, of 1 to 1,024 characters.');
+export const script = z.string().regex(/^[^\p{Cc}]{1,32768}$/u, 'Write one line of shell, of 1 to 32,768 characters.');
 export const variableName = z
   .string()
   .regex(/^[A-Za-z_]\w{0,254}$/, 'A variable name is letters, digits and underscores.');

@@ -17,6 +17,7 @@ const TOOLS: Record<Readable['source'], string> = {
   'claude-code': 'Claude Code',
   vscode: 'VS Code',
   codex: 'Codex',
+  devcontainer: 'Dev container',
 };
 
 const TARGETS: [FileLayer, string][] = [
@@ -28,7 +29,7 @@ const TARGETS: [FileLayer, string][] = [
 const MOST_UNFOLDED = 4;
 
 const INTRODUCTION =
-  "Bulkhead reads the sandbox settings of sandbox-runtime, Claude Code, Codex and VS Code's own agent.";
+  "Bulkhead reads dev containers, and the sandbox settings of sandbox-runtime, Claude Code, Codex and VS Code's own agent.";
 
 @customElement('import-page')
 export class ImportPage extends Page {

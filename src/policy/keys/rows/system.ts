@@ -1,4 +1,5 @@
 import { lines } from '../collections';
+import { script } from '../formats';
 import { toggle } from '../singles';
 
 export const SYSTEM = {
@@ -18,6 +19,7 @@ export const SYSTEM = {
     noun: 'setup line',
     example: 'apt-get install -y libpq-dev',
     empty: 'Nothing is added to the image.',
+    item: script,
     changed: (next) => [
       'medium',
       next.length > 0
@@ -25,6 +27,21 @@ export const SYSTEM = {
         : 'Run no setup lines in the sandbox.',
     ],
     restart: 'another `system.setup`',
+  }),
+  'system.onCreate': lines({
+    label: 'Create commands',
+    help: "Shell lines that run once in each new sandbox, as you, in the project's folder, before the first command.",
+    noun: 'create command',
+    example: 'npm ci',
+    empty: 'Nothing runs before the first command.',
+    item: script,
+    changed: (next) => [
+      'medium',
+      next.length > 0
+        ? `Run in each new sandbox, once: ${next.map((line) => JSON.stringify(line)).join(', then ')}.`
+        : 'Run no create commands in the sandbox.',
+    ],
+    restart: false,
   }),
   'system.docker': toggle({
     label: 'Docker in the sandbox',

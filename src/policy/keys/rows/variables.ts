@@ -6,7 +6,7 @@ import { grants, named } from '../collections';
 import { DOTENV_KEY, fail, variableName } from '../formats';
 import { hostPattern } from '../network-rules';
 
-const SECRETIVE = /token|secret|key|pass|auth|cred|cookie|session|dsn/i;
+export const SECRETIVE = /token|secret|key|pass|auth|cred|cookie|session|dsn/i;
 
 const SOURCE = new RegExp(String.raw`^(?:env:[A-Za-z_]\w*|dotenv:${DOTENV_KEY}|vscode:[\w.-]+|command:.*\S.*)$`);
 
@@ -89,7 +89,7 @@ export const VARIABLES = {
   }),
   'env.set': named({
     label: 'Fixed variables',
-    help: 'Set for every command.',
+    help: 'Set for every command. `${workspaceFolder}` stands for the project, and `${sandboxEnv:PATH}` for what a variable would be otherwise.',
     hover: 'Variables with fixed values.',
     noun: 'fixed variable',
     example: 'CI',
