@@ -10,6 +10,8 @@ export const SLOW_FILES = [
   ...within('conformance', ['agents-temporary', 'dotenv', 'folders-read', 'hints', 'network-open']),
   ...within('conformance', ['network-resets', 'packages', 'tools']),
   ...within('conformance', ['devcontainer']),
+  ...within('conformance', ['vanished']),
+  ...within('system', ['upkeep']),
   ...within('registry', ['packages']),
 ];
 

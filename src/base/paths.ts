@@ -46,7 +46,11 @@ export function folderId(folder: string): string {
 }
 
 export function workspacePaths(root: string, home: string = bulkheadHome()): WorkspacePaths {
-  const id = folderId(root);
+  return pathsById(folderId(root), root, home);
+}
+
+/** For state that may not say which project it belongs to. `root` is then empty. */
+export function pathsById(id: string, root: string, home: string): WorkspacePaths {
   const state = homePath(home, 'workspaces', id);
   const nearby = homePath(home, 'socket', id);
   const socket =

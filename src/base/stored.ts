@@ -36,6 +36,10 @@ export const IN_HOME = {
   presetAnswer: { path: 'cache/presets/*.json', format: 1, fields: { time: 'number', values: ['string'] } },
   /** A throwaway project and home of `bulkhead verify`. */
   verifyWorld: { path: 'verify-*' },
+  /** State that is being deleted. Safe to delete. */
+  trash: { path: 'trash' },
+  /** Says how to get the disk back. Uninstalling the extension leaves it. */
+  leavingNote: { path: 'HOW-TO-FREE-THIS-SPACE.txt' },
   /** The scripts that agents' settings name. */
   launchers: { path: 'bin' },
   /** The shim as an editor's terminals and tasks start it, for each route. */
@@ -65,6 +69,8 @@ export const IN_WORKSPACE = {
     format: 1,
     fields: { root: 'string', folders: [{ path: 'string', device: 'string', inode: 'string' }] },
   },
+  /** Since when the project has been gone, and how far the clean-up has come. */
+  vanished: { path: 'vanished.json', format: 1, fields: { since: 'number' } },
   /** A link to the repository's `policy`. A file here, as 0.1.0 wrote it, is moved there. */
   policy: { path: 'policy.jsonc', format: 1 },
   /** That file as it was, if it had to be merged with a sibling's. */
@@ -152,6 +158,9 @@ export const IN_WORKSPACE = {
 
 /** What a repository's worktrees share. It is needed while any workspace's `project` names the repository. */
 export const IN_REPOSITORY = {
+  /** Where the repository is, and since when it has been gone, as for a workspace. */
+  project: IN_WORKSPACE.project,
+  vanished: IN_WORKSPACE.vanished,
   /** The user's own policy for this repository. */
   policy: { path: 'policy.jsonc', format: 1 },
   /** What was approved in each of its workspaces, at the time of the last approval in any of them. */

@@ -63,15 +63,17 @@ export const feedback: Required<Feedback> = {
   },
 };
 
-export function cliContext(flags: GlobalFlags): CliContext {
+/** `goneRoot` is the workspace, where its folder no longer exists. */
+export function cliContext(flags: GlobalFlags, goneRoot?: string): CliContext {
   const folder = flags.workspace ?? process.env.BULKHEAD_WORKSPACE;
-  const paths = workspacePaths(folder ? realFolder(folder) : findWorkspace(currentFolder()));
+  const paths = workspacePaths(goneRoot ?? (folder ? realFolder(folder) : findWorkspace(currentFolder())));
   const choice: PolicyChoice = {
     tier: flags.tier === undefined ? undefined : tierNamed(flags.tier),
     policyFile: flags.policy === undefined ? undefined : resolve(flags.policy),
     untrusted: process.env.BULKHEAD_UNTRUSTED === '1' || undefined,
   };
-  const cwd = flags.workspace && !isWithin(paths.root, realPath('.') ?? '/') ? paths.root : currentFolder();
+  const isElsewhere = goneRoot ?? (flags.workspace && !isWithin(paths.root, realPath('.') ?? '/'));
+  const cwd = isElsewhere ? paths.root : currentFolder();
   return { paths, choice, cwd, client: new SupervisorClient(paths, () => ({ ...choice, env: process.env }), feedback) };
 }
 

@@ -1,5 +1,11 @@
+import { existsSync } from 'node:fs';
+import { dirname, resolve } from 'node:path';
 import type { Command } from 'commander';
+import { destinationOf, realPath, workspacePaths } from '../base/paths';
 import { cliContext, type CliContext, type GlobalFlags } from './context';
+
+/** These read or delete only what Bulkhead stores, which outlasts the project. */
+const NEED_NO_PROJECT = ['status', 'stop', 'disk', 'reset', 'changes', 'discard', 'history', 'events'];
 
 /** Adds a command that takes `--workspace`, `--tier` and `--policy`. */
 export function workspaceCommand(parent: Command, nameAndArguments: string, description: string): Command {
@@ -12,5 +18,19 @@ export function workspaceCommand(parent: Command, nameAndArguments: string, desc
 }
 
 export function contextOf(command: Command): CliContext {
-  return cliContext(command.optsWithGlobals<GlobalFlags>());
+  const flags = command.optsWithGlobals<GlobalFlags>();
+  const folder = flags.workspace ?? process.env.BULKHEAD_WORKSPACE ?? '.';
+  return cliContext(flags, NEED_NO_PROJECT.includes(command.name()) ? goneWorkspace(folder) : undefined);
+}
+
+/** The deleted workspace that `folder` was in, if Bulkhead has state for one. */
+function goneWorkspace(folder: string): string | undefined {
+  for (let path = placeOf(folder); !existsSync(path); path = dirname(path))
+    if (existsSync(workspacePaths(path).state)) return path;
+  return undefined;
+}
+
+/** Where a path led or would lead, though it or the current folder is deleted. Only the shell still knows the latter. */
+export function placeOf(path: string): string {
+  return destinationOf(resolve(realPath('.') ?? process.env.PWD ?? '/', path));
 }

@@ -3,16 +3,22 @@ import type { Environment, WorkspacePaths } from '../base/paths';
 import { homeFile, workspaceFile, type StateFile } from '../base/state-file';
 import type { TierName } from '../policy/types';
 import { loadTier } from '../tiers';
+import { dockerConfig } from '../tiers/docker/endpoint';
 import type { TierReport } from '../control/api/core';
 
 /** What a tier needs to find its engine or host again. No secret is among them. */
 const BACKEND_VARIABLES = /^(PATH|HOME|SSH_AUTH_SOCK|DOCKER_(HOST|CONTEXT|CONFIG|CERT_PATH|TLS|TLS_VERIFY))$/;
+const ENGINE_VARIABLES = /^DOCKER_(HOST|CONTEXT|CONFIG|CERT_PATH|TLS|TLS_VERIFY)$/;
 
-interface Launches {
+export interface Launches {
   /** Tiers that may have something running, each with how to reach it. */
   running: Partial<Record<TierName, Environment>>;
   /** Tiers that keep a copy somewhere other than this workspace's state folder. */
   elsewhere: TierName[];
+  /** For each of those, the variables that chose its engine. Older records lack them. */
+  engines?: Partial<Record<TierName, Environment>>;
+  /** The tier that was launched last. */
+  last?: TierName;
 }
 
 /** What this workspace has launched, kept on disk for whoever must clean up after a crash. */
@@ -30,7 +36,10 @@ export class LaunchRecord {
   launching(tier: TierName, env: Environment): () => void {
     const unreaped = this.read().running[tier];
     const kept = Object.entries(env).filter(([name]) => BACKEND_VARIABLES.test(name));
-    this.update((launches) => (launches.running[tier] = Object.fromEntries(kept)));
+    this.update((launches) => {
+      launches.running[tier] = Object.fromEntries(kept);
+      launches.last = tier;
+    });
     return () => this.update((launches) => (launches.running[tier] = unreaped));
   }
 
@@ -39,7 +48,17 @@ export class LaunchRecord {
   }
 
   keepsCopyElsewhere(tier: TierName): void {
-    this.update((launches) => (launches.elsewhere = [...new Set([...launches.elsewhere, tier])]));
+    this.update((launches) => {
+      launches.elsewhere = [...new Set([...launches.elsewhere, tier])];
+      launches.engines = { ...launches.engines, [tier]: engineVariables(launches.running[tier] ?? {}) };
+    });
+  }
+
+  /** `env`, changed to lead to the engine that has this tier's copy, whichever the user has chosen since. */
+  reaching(tier: TierName, env: Environment): Environment {
+    const recorded = this.read().engines?.[tier];
+    if (!recorded) return env;
+    return { ...Object.fromEntries(Object.entries(env).filter(([name]) => !ENGINE_VARIABLES.test(name))), ...recorded };
   }
 
   tiersElsewhere(): TierName[] {
@@ -66,6 +85,16 @@ export class LaunchRecord {
     const launches = this.read();
     change(launches);
     this.file.write(launches);
+  }
+}
+
+function engineVariables(env: Environment): Environment {
+  const chosen = Object.fromEntries(Object.entries(env).filter(([name]) => ENGINE_VARIABLES.test(name)));
+  try {
+    return { DOCKER_CONTEXT: dockerConfig(env).currentContext || 'default', ...chosen };
+  } catch {
+    // A launch that needed that file has failed already.
+    return chosen;
   }
 }
 

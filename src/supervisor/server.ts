@@ -14,6 +14,7 @@ import { giveBackMemory } from './memory';
 import type { Requester } from '../sandbox/part';
 import { Run } from './run';
 import { createSupervisor, type Supervisor } from './supervisor';
+import { Upkeep } from './upkeep';
 
 const TICK_MS = 250;
 const QUIET_MS = 10_000;
@@ -28,6 +29,7 @@ export class ControlServer {
   private readonly supervisor: Supervisor;
   private readonly listener: Server = createServer((socket) => this.accept(new Channel(socket)));
   private readonly answering = new Set<Channel>();
+  private readonly upkeep: Upkeep;
   private acceptedCount = 0;
   private lastRequestAt = Date.now();
   private nextIdleCheckAt = 0;
@@ -40,6 +42,7 @@ export class ControlServer {
     private readonly release: () => void,
   ) {
     this.supervisor = createSupervisor(paths, () => this.leave('the user stopped it.'));
+    this.upkeep = new Upkeep(this.supervisor);
   }
 
   async listen(): Promise<void> {
@@ -137,6 +140,7 @@ export class ControlServer {
     const { supervisor, paths } = this;
     if (this.leaving) return;
     if (!existsSync(paths.socket)) return void this.leave('its socket was deleted.');
+    this.upkeep.tick();
     // A broken file refuses the next command. Running ones keep the last good policy. The sandbox itself
     // reports a change that it could not apply, and each tick tries that again.
     if (supervisor.keeper.sandbox || supervisor.subscribers.any) supervisor.workspace.reloadPolicy().catch(() => {});
@@ -147,7 +151,8 @@ export class ControlServer {
 
   private async leaveIfIdle(): Promise<void> {
     const { supervisor } = this;
-    const idleFor = (ms: number): boolean => !this.inUse && Date.now() - this.lastRequestAt >= ms;
+    const idleFor = (ms: number): boolean =>
+      !this.inUse && !this.upkeep.isWaiting && Date.now() - this.lastRequestAt >= ms;
     const { sandbox } = supervisor.keeper;
     if (!idleFor(sandbox || supervisor.subscribers.any ? IDLE_MS.withSandbox : IDLE_MS.withoutSandbox)) return;
     const processes = await sandbox?.hasProcesses(MINUTE);

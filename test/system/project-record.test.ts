@@ -23,8 +23,8 @@ test.each([['run true'], ['policy approve --yes'], ['doctor']])(
 
     const record = JSON.parse(readFileSync(join(box.paths.state, 'project.json'), 'utf8'));
     expect(record).toMatchObject({ version: 1, root: box.root });
-    expect(record.folders.slice(0, 3)).toEqual(folders);
-    expect(record.folders.at(-1)).toEqual(identity('/'));
+    expect(record.folders.slice(0, 3)).toMatchObject(folders);
+    expect(record.folders.at(-1)).toMatchObject(identity('/'));
   },
 );
 
@@ -33,7 +33,7 @@ test("the record follows the project's folder, and one of a later format stays a
   const file = projectRecord(box.paths);
   file.write({ root: box.root, folders: [{ path: box.root, device: '0', inode: '0' }] });
   expect((await box.run('true')).exitCode).toBe(0);
-  expect(file.read()?.folders[0]).toEqual(identity(box.root));
+  expect(file.read()?.folders[0]).toMatchObject(identity(box.root));
 
   await box.cli(['stop']);
   writeFileSync(file.path, '{"version":2}');

@@ -14,6 +14,7 @@ import { addPackagesCommand } from './packages';
 import { addPolicyCommands } from './policy';
 import { addPortCommands } from './ports';
 import { addSandboxCommands } from './sandbox';
+import { addUpkeepCommands } from './upkeep';
 import { addVerifyCommands } from './verify';
 
 export function createProgram(): Command {
@@ -25,6 +26,7 @@ export function createProgram(): Command {
     .exitOverride();
   for (const add of [
     addSandboxCommands,
+    addUpkeepCommands,
     addFileCommands,
     addPackagesCommand,
     addEventCommands,

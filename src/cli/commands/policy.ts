@@ -1,6 +1,5 @@
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
-import { createInterface } from 'node:readline/promises';
 import type { Command } from 'commander';
 import { BulkheadError } from '../../base/errors';
 import { userHome, type WorkspacePaths } from '../../base/paths';
@@ -28,6 +27,7 @@ import { explainRequest } from '../../network/access/explain';
 import { surroundingsOf } from '../../network/access/surroundings';
 import { requestOf } from '../../network/access/typed-request';
 import { presetsFor } from '../../network/presets/detect';
+import { askYesOrNo } from '../confirm';
 import { feedback, type CliContext } from '../context';
 import { contextOf, workspaceCommand } from '../program';
 
@@ -114,10 +114,7 @@ async function confirm(question: string): Promise<boolean> {
   if (!process.stdin.isTTY) {
     throw new BulkheadError('Nothing was approved, since there is no terminal to ask on.', 'Add --yes to approve.');
   }
-  const terminal = createInterface({ input: process.stdin, output: process.stderr });
-  const answer = await terminal.question(`${question} [y/N] `).catch(() => '');
-  terminal.close();
-  return /^y(?:es)?$/i.test(answer.trim());
+  return askYesOrNo(question);
 }
 
 async function approve({ paths, choice }: CliContext, yes: boolean): Promise<void> {

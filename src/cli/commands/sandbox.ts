@@ -1,4 +1,4 @@
-import type { Command } from 'commander';
+import { Option, type Command } from 'commander';
 import { BUILD } from '../../base/build';
 import { plural, printable } from '../../base/text';
 import { loadPolicy } from '../../policy/layers/load';
@@ -13,6 +13,7 @@ import { feedback, type CliContext, type GlobalFlags } from '../context';
 import { PACKAGES_RULES } from '../packages';
 import { contextOf, workspaceCommand } from '../program';
 import { runProgram } from '../run';
+import { stopAll } from './upkeep';
 
 export function addSandboxCommands(program: Command): void {
   workspaceCommand(program, 'run <program> [arguments...]', 'run a program in the sandbox')
@@ -38,13 +39,14 @@ export function addSandboxCommands(program: Command): void {
       console.log(json ? JSON.stringify(status, undefined, 2) : describe(status));
     });
 
-  workspaceCommand(program, 'stop', 'end the sandbox and its commands; its copy and caches stay').action(
-    async (_, command: Command) => {
+  workspaceCommand(program, 'stop', 'end the sandbox and its commands; its copy and caches stay')
+    .addOption(new Option('--all', 'every sandbox of yours, in any project').conflicts('workspace'))
+    .action(async ({ all }: { all?: boolean }, command: Command) => {
+      if (all) return stopAll();
       const { client, paths } = contextOf(command);
       if ((await client.isRunning()) || supervisorProcess(paths)) await client.call('stop', { exit: true });
       else feedback.tell('Nothing is running.');
-    },
-  );
+    });
 }
 
 type ShownStatus = Omit<Status, 'supervisor'> & {

@@ -31,15 +31,20 @@ export function assertFewHolds(stores: Store[], accepted: number): void {
   );
 }
 
-/** For every tier's copy. Call it while no sandbox runs. */
-export function assertAllLanded({ folder }: Store): void {
+/** In words, what the copies of every tier have that the project lacks. `folder` is the gate's. */
+export function unlandedIn(folder: string): string[] {
   const copies = gatePath(folder, 'copies');
-  const work = (namesIn(copies) ?? []).flatMap((name) => {
+  return (namesIn(copies) ?? []).flatMap((name) => {
     const notes = new Ledger<string>(`${copies}/${name}/notes.jsonl`);
     if (!notes.get('marker') && !notes.get('filling'))
       return ["whatever is in a sandbox's copy whose record is damaged"];
     return JSON.parse(notes.get(NOTE) ?? '[]') as string[];
   });
+}
+
+/** Call it while no sandbox runs. */
+export function assertAllLanded({ folder }: Store): void {
+  const work = unlandedIn(folder);
   if (work.length === 0) return;
   throw new BulkheadError(
     `A reset would lose ${[...new Set(work)].join('; and ')}.`,

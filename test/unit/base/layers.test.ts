@@ -15,6 +15,7 @@ const LAYERS = [
   ['tiers', 'network', 'files'],
   ['control'],
   ['sandbox'],
+  ['upkeep'],
   ['supervisor'],
   ['agents', 'verify'],
   ['cli'],
