@@ -3,6 +3,7 @@ import { defineConfig } from 'eslint/config';
 import globals from 'globals';
 import tseslint from 'typescript-eslint';
 
+// The rules that need types are in .oxlintrc.json, where they take a tenth of the time.
 export default defineConfig(
   { ignores: ['dist', 'out', 'test/**/fixtures'] },
   js.configs.recommended,
@@ -16,11 +17,6 @@ export default defineConfig(
   {
     files: ['src/**', 'webview-ui/**', 'scripts/**/*.ts'],
     rules: { '@typescript-eslint/explicit-module-boundary-types': 'error' },
-  },
-  {
-    files: ['src/**', 'webview-ui/**/*.ts', 'scripts/**/*.ts'],
-    languageOptions: { parserOptions: { projectService: true, tsconfigRootDir: import.meta.dirname } },
-    rules: { '@typescript-eslint/no-floating-promises': 'error', '@typescript-eslint/no-misused-promises': 'error' },
   },
   {
     files: ['src/**'],

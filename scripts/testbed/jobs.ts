@@ -43,8 +43,11 @@ const conformance = (tier: Lane['tier'], user: Lane['user'], tag?: string): Suit
   tag,
 });
 
-const tsc = (project: string, cache: string): string =>
-  `tsc -p ${project} --incremental --tsBuildInfoFile "${join(LINT_CACHE, cache)}"`;
+/** TypeScript 7. The package named `typescript` is an older one, for ESLint and the tests that read source. */
+const TSC = 'node node_modules/@typescript/native/bin/tsc';
+
+const cached = (tool: string): string =>
+  `--cache --cache-strategy content --cache-location "${join(LINT_CACHE, tool)}"`;
 
 /** Longest first, so that the last to finish are short ones. */
 function plan(fullMatrix: boolean): Array<Suite | ToolJob> {
@@ -58,16 +61,13 @@ function plan(fullMatrix: boolean): Array<Suite | ToolJob> {
     conformance('container', 'ordinary'),
     conformance('process', 'ordinary'),
     { project: 'registry', lane: { network: 'open' } },
-    // No cache: a rule that knows types can be broken by a change to another file.
-    { name: 'lint eslint', line: 'eslint --max-warnings 0 .' },
+    { name: 'lint eslint', line: `eslint --max-warnings 0 ${cached('eslint')} .` },
     { project: 'unit', shards: 4 },
     ...(fullMatrix ? [] : LOCAL_TIERS.map((tier) => conformance(tier, 'root', 'both-users'))),
     { name: 'guest', line: 'CGO_ENABLED=0 go test -trimpath ./...', folder: 'guest' },
-    { name: 'lint tsc', line: `${tsc('.', 'src')} && ${tsc('webview-ui', 'webview-ui')}` },
-    {
-      name: 'lint prettier',
-      line: `prettier --check --cache --cache-strategy content --cache-location "${join(LINT_CACHE, 'prettier')}" .`,
-    },
+    { name: 'lint prettier', line: `prettier --check ${cached('prettier')} .` },
+    { name: 'lint tsc', line: `${TSC} -p . && ${TSC} -p webview-ui` },
+    { name: 'lint promises', line: 'oxlint --type-aware --deny-warnings src scripts webview-ui' },
     { name: 'lint go', line: '! gofmt -l . | grep . && CGO_ENABLED=0 go vet -trimpath ./...', folder: 'guest' },
   ];
 }
