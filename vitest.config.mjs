@@ -22,7 +22,13 @@ export default defineConfig({
     // An ordinary user's lane cannot write to the checkout.
     cache: false,
     projects: [
-      project('unit', { testTimeout: 240_000, hookTimeout: 240_000, expect: { poll: { timeout: 60_000 } } }),
+      project('unit', {
+        isolate: false,
+        setupFiles: ['test/support/fresh-modules.ts', 'test/support/clean-up.ts'],
+        testTimeout: 240_000,
+        hookTimeout: 240_000,
+        expect: { poll: { timeout: 60_000 } },
+      }),
       project('conformance', {
         ...inOneProcess,
         tags: [{ name: 'both-users', description: 'Depends on the user, so `npm test` runs it as root too.' }],

@@ -23,6 +23,7 @@ TEST_NEEDS=(
   javac:default-jdk-headless /usr/bin/python3:python3 /usr/share/doc/python3-venv:python3-venv /usr/bin/pip3:python3-pip
   chromium:chromium /usr/share/fonts/truetype/dejavu:fonts-dejavu-core
 )
+! grep -qsx ID=debian /etc/os-release || TEST_NEEDS+=(chromium-headless-shell:chromium-headless-shell)
 BENCH_NEEDS=(rg:ripgrep)
 EVERYDAY_NEEDS=(certutil:libnss3-tools psql:postgresql-client /usr/share/doc/postgresql:postgresql)
 CODE_SERVER_NEEDS=(g++:g++ make:make python3:python3 rg:ripgrep)

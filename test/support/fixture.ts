@@ -7,6 +7,7 @@ import type { JournalEvent } from '../../src/events/journal/event';
 import { readEvents } from '../../src/events/journal/read';
 import type { TierName } from '../../src/policy/types';
 import { SupervisorClient } from '../../src/control/client';
+import { giveCompiledCode, takeCompiledCode } from './compiled-code';
 import { undisposed } from './undisposed';
 
 export { disposeFixtures } from './undisposed';
@@ -117,6 +118,7 @@ export async function createFixture(options: FixtureOptions = {}) {
   async function dispose(): Promise<void> {
     if (!undisposed.delete(dispose)) return;
     if (await fixture.client.isRunning()) await fixture.client.call('stop', { exit: true });
+    takeCompiledCode(paths.home);
     await execa('sh', ['-c', 'rm -rf "$1" 2>/dev/null || { chmod -R u+rwx "$1"; rm -rf "$1"; }', 'sh', base], {
       reject: false,
     });
@@ -125,6 +127,7 @@ export async function createFixture(options: FixtureOptions = {}) {
   undisposed.add(dispose);
   mkdirSync(root, { recursive: true });
   mkdirSync(paths.home, { mode: 0o700 });
+  giveCompiledCode(paths.home);
   writeFiles(home, {
     '.gitconfig': '[user]\n\tname = Test\n\temail = test@example.test\n[init]\n\tdefaultBranch = main\n',
   });

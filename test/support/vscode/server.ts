@@ -22,9 +22,11 @@ const PREFIX = process.env.BULKHEAD_CODE_SERVER ?? join(TOOL_CACHE, 'code-server
 const NODE = join(PREFIX, 'bin/node');
 const ENTRY = join(PREFIX, 'share/code-server/out/node/entry.js');
 
+/** The headless shell draws no window of its own, and so takes less of the processor. */
+const BROWSERS = ['chromium-headless-shell', 'chromium', 'chromium-browser', 'google-chrome'];
+
 export const CHROMIUM =
-  process.env.BULKHEAD_CHROMIUM ??
-  ['/usr/bin/chromium', '/usr/bin/chromium-browser', '/usr/bin/google-chrome'].find((path) => existsSync(path));
+  process.env.BULKHEAD_CHROMIUM ?? BROWSERS.map((name) => `/usr/bin/${name}`).find((path) => existsSync(path));
 
 /** Why the editor cannot be started here, if it cannot. */
 export function editorMissing(): string | undefined {
