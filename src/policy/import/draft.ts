@@ -25,6 +25,9 @@ const NO_SUCH = 'Bulkhead has no such setting.';
 /** Folders that the `host` image may show. */
 const SYSTEM_FOLDER = /^\/(?:usr|etc|opt|bin|sbin|lib\w*|nix)(?:\/|$)/;
 
+/** Temporary folders, devices, and tools' caches and settings. */
+const OWN_FOLDER = /^\/(?:$|(?:private\/)?(?:tmp|var|run|dev|proc|sys)(?:\/|$))|^~\/(?:Library|go|bin)(?:\/|$)|\/\.|\/node_modules\b/;
+
 const contains = (folder: string, path: string): boolean => `${path}/`.startsWith(`${folder.replace(/\/$/, '')}/`);
 
 /** Whether a folder may hold something that a path or a glob names. */
@@ -45,7 +48,9 @@ export class Draft {
   private readonly hidden: string[] = [];
   private readonly held: string[] = [];
   private readonly readable: { setting: string; path: string }[] = [];
+  private readonly writable: { setting: string; path: string }[] = [];
   private readonly unreadable: string[] = [];
+  private readonly unwritable: string[] = [];
   private readonly hostPorts = new Set<unknown>();
   private readonly secrets = new Map<string, SecretRule>();
 
@@ -144,8 +149,9 @@ export class Draft {
 
   hold(setting: string, path: string): void {
     const glob = this.inProject(path);
-    if (glob === undefined) this.skip(setting, 'Not needed: nothing outside the project can be written.');
-    else this.restrict(setting, 'hold', glob);
+    if (glob !== undefined) return this.restrict(setting, 'hold', glob);
+    this.unwritable.push(this.absolute(path));
+    this.skip(setting, 'Not needed: outside the project, only what files.write lists can be written.');
   }
 
   read(setting: string, path: string): void {
@@ -155,8 +161,9 @@ export class Draft {
   }
 
   readOnly(setting: string, path: string): void {
-    if (this.inProject(path) === undefined) this.read(setting, path);
-    else this.hold(setting, path);
+    if (this.inProject(path) !== undefined) return this.hold(setting, path);
+    this.unwritable.push(this.absolute(path));
+    this.read(setting, path);
   }
 
   /** For an original in which only the listed paths could be written. */
@@ -171,7 +178,14 @@ export class Draft {
 
   write(setting: string, path: string): void {
     if (this.inProject(path) !== undefined) return;
-    this.skip(setting, 'The sandbox has a home and a /tmp of its own. List another repository under files.write.');
+    const { root, home } = this.place;
+    const full = this.absolute(path.replace(/\/\*\*$/, '')).replace(/(?<=.)\/$/, '');
+    const folder = home && contains(home, full) ? `~${full.slice(home.length)}` : full;
+    // A folder that the gate would refuse stops every command, so only what looks like another project is carried over.
+    if (folder === '~' || OWN_FOLDER.test(folder) || SYSTEM_FOLDER.test(folder) || (root && contains(full, root)))
+      return this.skip(setting, 'The sandbox has a home and a /tmp of its own. List another repository under files.write.');
+    if (folder.includes('*')) return this.skip(setting, 'Only whole folders can be listed under files.write.');
+    if (this.fits(setting, { files: { write: [folder] } })) this.writable.push({ setting, path: folder });
   }
 
   finish(): PolicyDocument {
@@ -185,21 +199,28 @@ export class Draft {
       const became = `It became "unlisted": "${unlisted}", with which data can leave.`;
       this.skip(this.opened.setting, `${became} Private addresses, and ports other than 80 and 443, still need rules.`);
     }
-    const read = this.readable.flatMap(({ setting, path }) => {
-      const inside = this.unreadable.find((denied) => mayHold(this.absolute(path), denied));
-      if (inside !== undefined) this.skip(setting, `It would show ${inside}, which the original denies.`);
-      return inside === undefined ? path : [];
-    });
+    const read = this.clearOf(this.unreadable, this.readable, 'show');
+    const write = this.clearOf([...this.unreadable, ...this.unwritable], this.writable, 'open');
     const rules = (list: RuleShape[]): unknown[] => [
       ...new Map(list.map(ruleAsWritten).map((rule) => [JSON.stringify(rule), rule])).values(),
     ];
     return filled({
       version: POLICY_VERSION,
       network: filled({ allow: rules(this.allowed), deny: rules(this.denied), unlisted }),
-      files: filled({ hide: [...new Set(this.hidden)], hold: [...new Set(this.held)], read: [...new Set(read)] }),
+      files: filled({ hide: [...new Set(this.hidden)], hold: [...new Set(this.held)], read, write }),
       secrets: Object.fromEntries(this.secrets),
       ports: filled({ host: [...this.hostPorts] }),
     });
+  }
+
+  /** The folders that hold nothing denied. */
+  private clearOf(denials: string[], folders: { setting: string; path: string }[], verb: string): string[] {
+    const clear = folders.flatMap(({ setting, path }) => {
+      const inside = denials.find((denied) => mayHold(this.absolute(path), denied));
+      if (inside !== undefined) this.skip(setting, `It would ${verb} ${inside}, which the original denies.`);
+      return inside === undefined ? path : [];
+    });
+    return [...new Set(clear)];
   }
 
   private restrict(setting: string, key: 'hide' | 'hold', glob: string): void {

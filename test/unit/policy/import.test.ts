@@ -64,6 +64,13 @@ describe('sandbox-runtime', () => {
     expect(names(widened)).toEqual(['filesystem.denyRead: /etc/x', 'filesystem.allowWrite']);
   });
 
+  test('another project that could be written goes under files.write, and caches and denied files do not', () => {
+    const allowWrite = ['.', '~/code/lib/', '/srv/data/**', '~/.cache', '/tmp/x', '~', '/', '~/a', '~/b', '~/c/*.log'];
+    const { document, skipped } = fromJson({ filesystem: { allowWrite, denyWrite: ['~/a/x'], denyRead: ['~/b/x'] } });
+    expect(document.files).toEqual({ write: ['~/code/lib', '/srv/data'] });
+    expect(names(skipped).filter((name) => name.includes('allowWrite'))).toHaveLength(7);
+  });
+
   test('a project that could not be written is held whole', () => {
     expect(fromJson({ filesystem: { allowWrite: [] } }).document.files).toEqual({ hold: ['**'] });
   });
