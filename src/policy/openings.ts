@@ -1,3 +1,4 @@
+import { printable } from '../base/text';
 import { placesOf, type SecretPlace } from './values';
 
 export interface SecretOptions {
@@ -24,6 +25,25 @@ export function isOpenWeb(unlisted: string): unlisted is keyof typeof OPEN_WEB {
 export function openingsOf({ network: { unlisted }, secrets }: Opened): string[] {
   const web = isOpenWeb(unlisted) ? [`network.unlisted is "${unlisted}": commands can ${OPEN_WEB[unlisted]}.`] : [];
   return [...web, ...Object.entries(secrets).flatMap(([name, secret]) => risksOf(name, secret))];
+}
+
+/** What `status` says of the folders under each key of `files`. */
+const FOLDERS = {
+  write: 'Commands may also change, with review and undo',
+  read: 'Commands may also read',
+  share: 'Shared live, with no review and no undo',
+  show: 'Commands can read the secrets in',
+};
+
+/** One sentence, or none for no folders. */
+export function wordFolders(key: keyof typeof FOLDERS, folders: string[]): string[] {
+  return folders.length > 0 ? [`${FOLDERS[key]}: ${folders.map((folder) => printable(folder, 200)).join(', ')}.`] : [];
+}
+
+/** For `status` while no sandbox runs. In direct mode all of the project is live. */
+export function foldersOf(files: Record<keyof typeof FOLDERS, string[]> & { mode: string }): string[] {
+  const keys = Object.keys(FOLDERS) as (keyof typeof FOLDERS)[];
+  return keys.flatMap((key) => (key === 'share' && files.mode === 'direct' ? [] : wordFolders(key, files[key])));
 }
 
 /** A sentence for each thing that a secret's options give up. */

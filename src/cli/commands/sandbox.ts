@@ -2,7 +2,7 @@ import { Option, type Command } from 'commander';
 import { BUILD } from '../../base/build';
 import { plural, printable } from '../../base/text';
 import { loadPolicy } from '../../policy/layers/load';
-import { openingsOf } from '../../policy/openings';
+import { foldersOf, openingsOf } from '../../policy/openings';
 import type { Status } from '../../control/api/core';
 import type { PackagesRule } from '../../control/api/files';
 import { supervisorProcess } from '../../control/client/silence';
@@ -62,7 +62,7 @@ async function currentStatus({ client, paths, choice }: CliContext): Promise<Sho
   const running = (await client.isRunning()) ? await client.call('status') : undefined;
   if (running?.sandbox) return { ...running, tier: running.sandbox.tier, packages: packagesUnder(running.sandbox) };
   const { policy, pending } = loadPolicy(paths, choice);
-  const notes = openingsOf(policy);
+  const notes = [...foldersOf(policy.files), ...openingsOf(policy)];
   return {
     workspace: paths.root,
     state: 'stopped',

@@ -3,6 +3,7 @@ import { recordProject } from '../../base/project-record';
 import { printable, shellQuote } from '../../base/text';
 import { gatedPaths, nameFrom } from '../../files/folders/gated';
 import type { DotenvFiles } from '../../network/secrets/dotenv';
+import { wordFolders } from '../../policy/openings';
 import type { Policy } from '../../policy/types';
 import type { Command, Part, Requester, StartedGuest, Workspace } from '../part';
 import type { FilesPart } from './files';
@@ -77,9 +78,8 @@ export class FoldersPart implements Part {
   }
 
   notes(): string[] {
-    const roots = [...this.gates.keys()].map((root) => printable(root, 200));
     return [
-      ...(roots.length > 0 ? [`Commands may also change, with review and undo: ${roots.join(', ')}.`] : []),
+      ...wordFolders('write', [...this.gates.keys()]),
       ...[...this.gates].flatMap(([root, gate]) => gate.notes().map((note) => inFolder(this.nameOf(root), note))),
       ...this.missing,
     ];

@@ -3,6 +3,7 @@ import { messageOf } from '../../base/errors';
 import { gatePath, statePath } from '../../base/stored';
 import { printable } from '../../base/text';
 import { HostWatcher } from '../../files/host/watcher';
+import { wordFolders } from '../../policy/openings';
 import { identityOf } from '../folders';
 import type { Part, Requester, StartedGuest, Workspace } from '../part';
 import { updateMirror, type ReadFolder } from '../readable';
@@ -58,8 +59,7 @@ export class ReadablePart implements Part {
   }
 
   notes(): string[] {
-    const paths = this.workspace.policy().files.read.map((path) => printable(path, 200));
-    return [...(paths.length > 0 ? [`Commands may also read: ${paths.join(', ')}.`] : []), ...this.gaps()];
+    return [...wordFolders('read', this.workspace.policy().files.read), ...this.gaps()];
   }
 
   private gaps(): string[] {

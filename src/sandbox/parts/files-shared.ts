@@ -1,5 +1,6 @@
 import { printable } from '../../base/text';
 import { findUnshareable } from '../../files/folders/shared';
+import { wordFolders } from '../../policy/openings';
 import type { Command, Part, Workspace } from '../part';
 
 /** A write to a shared folder cannot be held, so what would have been is reported when the command ends. */
@@ -21,8 +22,7 @@ export class SharedPart implements Part {
   }
 
   notes(): string[] {
-    const names = this.folders().map((folder) => printable(folder, 100));
-    return names.length > 0 ? [`Shared live, with no review and no undo: ${names.join(', ')}.`] : [];
+    return wordFolders('share', this.folders());
   }
 
   private folders(): string[] {
