@@ -3,16 +3,14 @@ import { WEB_PORTS } from '../policy/rules/rules';
 import type { NetworkRule } from '../policy/types';
 import type { Secret } from './access/client';
 import { AGENT_SOCKET, PROXY_ADDRESS, type GuestNetwork } from '../guest-link/protocol';
+import { AUTHORITY_FILE, FIREFOX_POLICY } from '../guest-link/browser-files';
 import { nssCertificateStore, nssModules } from './proxy/tls/nss';
 import { certificatesIn, javaTrustStore, toPem } from './proxy/tls/trust';
 
 const FOLDER = '/run/bulkhead/network';
 export const BUNDLE = `${FOLDER}/roots.pem`;
 const JAVA_STORE = `${FOLDER}/roots.jks`;
-const AUTHORITY = `${FOLDER}/authority.pem`;
 const NSS_FOLDER = `${FOLDER}/nss`;
-const FIREFOX_FOLDER = `${FOLDER}/firefox`;
-const FIREFOX_POLICIES = `${FIREFOX_FOLDER}/policies/policies.json`;
 const WGETRC = `${FOLDER}/wgetrc`;
 const ASKPASS = `${FOLDER}/git-askpass`;
 const SSH_PORT = 22;
@@ -87,17 +85,13 @@ export function trustFiles(authority: string, otherRoots: Buffer[]): Record<stri
     [JAVA_STORE]: javaTrustStore(roots),
     [WGETRC]: `ca_certificate = ${BUNDLE}\n`,
     // Browsers bring the public roots with them.
-    [AUTHORITY]: authority,
+    [AUTHORITY_FILE]: authority,
     [`${NSS_FOLDER}/cert9.db`]: nssCertificateStore(authority),
-    [FIREFOX_POLICIES]: JSON.stringify({ policies: { Certificates: { Install: [AUTHORITY] } } }),
   };
 }
 
-/** `env.set` wins over these, since a project may have policies of its own. Playwright's build reads only the second. */
-export const FIREFOX_VARIABLES = {
-  MOZ_SYSTEM_CONFIG_DIR: FIREFOX_FOLDER,
-  PLAYWRIGHT_FIREFOX_POLICIES_JSON: FIREFOX_POLICIES,
-};
+/** `env.set` wins over this, since a project may have policies of its own. Playwright's build reads no other file. */
+export const FIREFOX_VARIABLES = { PLAYWRIGHT_FIREFOX_POLICIES_JSON: `/etc/${FIREFOX_POLICY}` };
 
 /** By their path below the sandbox's home. Chromium has no variable, and its headless shell reads no policy. */
 export const TRUST_FILES_IN_HOME = { '.pki/nssdb/pkcs11.txt': nssModules(NSS_FOLDER) };

@@ -2,6 +2,7 @@
 // installs "globally" therefore goes to a folder of the private home that nothing is mounted over.
 import { existsSync } from 'node:fs';
 import { isWithin, type Environment } from '../base/paths';
+import { findProgram } from '../base/programs';
 
 const prefixIn = (home: string): string => `${home}/.local/bulkhead`;
 
@@ -30,12 +31,16 @@ export function installSettings({ home, hostTools, env }: Toolset): {
   const gems = hostTools ? `${prefix}/gems` : `${home}/.gem`;
   // Makefiles expect $GOPATH/bin, and Go refuses to cross-compile with GOBIN, so it is set only where it must be.
   const goBinTaken = hostTools && existsSync(`${home}/go/bin`);
+  const pnpmHome = `${home}/.local/share/pnpm`;
+  const pnpmTaken = hostTools && existsSync(`${pnpmHome}/global`);
+  const condaProgram =
+    env.CONDA_EXE || (hostTools ? findProgram('conda', env) : /conda|miniforge/.test(env.PATH ?? '') && 'conda');
   return {
     variables: {
       // nvm refuses to run beside npm's own variable for the prefix.
       NPM_CONFIG_GLOBALCONFIG: `${prefix}/etc/npmrc`,
       // From version 11 on, pnpm reads these and not its `rc`.
-      pnpm_config_global_dir: `${prefix}/pnpm`,
+      pnpm_config_global_dir: pnpmTaken ? `${prefix}/pnpm` : `${pnpmHome}/global`,
       pnpm_config_global_bin_dir: bin,
       GEM_HOME: gems,
       // A colon at the end stands for Ruby's own folders.
@@ -50,6 +55,8 @@ export function installSettings({ home, hostTools, env }: Toolset): {
       PIPX_BIN_DIR: bin,
       MAMBA_ROOT_PREFIX: conda,
       CONDA_ROOT_PREFIX: conda,
+      // Else `conda run` looks for itself in that root, and runs its command without the environment.
+      ...(condaProgram && { CONDA_EXE: condaProgram }),
       // Installs go to the active environment. Most shells activate `base` unasked, and the sandbox has its own.
       ...(env.CONDA_DEFAULT_ENV === 'base' && { CONDA_PREFIX: conda, CONDA_DEFAULT_ENV: 'base' }),
     },
@@ -57,15 +64,29 @@ export function installSettings({ home, hostTools, env }: Toolset): {
   };
 }
 
+/** Where an image may keep npm's global settings: beside one of its folders of programs, or in Debian's place. */
+export function imageNpmrcPaths(imageEnv: Environment): string[] {
+  const named = imageEnv.NPM_CONFIG_GLOBALCONFIG ?? imageEnv.npm_config_globalconfig;
+  const prefixes = (imageEnv.PATH ?? '/usr/local/bin:/usr/bin:/bin').split(':').flatMap((folder) => /^(.*)\/bin$/.exec(folder)?.[1] ?? []);
+  const paths = named ? [named] : prefixes.map((prefix) => `${prefix}/etc/npmrc`);
+  return paths.filter((path) => path.startsWith('/'));
+}
+
+/** npm reads one global file. Where that is the image's, only a variable can move the prefix. */
+export function besideImageNpmrc(home: string, npmrc: string): Record<string, string> {
+  return { NPM_CONFIG_GLOBALCONFIG: npmrc, NPM_CONFIG_PREFIX: prefixIn(home) };
+}
+
 /** Written when missing, so that what a command has set in them stays. */
 export function installFiles(home: string): Record<string, string> {
   const prefix = prefixIn(home);
   const quoted = (path: string): string => JSON.stringify(prefix + path);
+  const pnpmGlobals = JSON.stringify(`\${pnpm_config_global_dir-${prefix}/pnpm}`);
   return {
     [`${prefix}/etc/npmrc`]: `prefix=${quoted('')}\n`,
     // npm fails on a prefix with no `lib`.
     [`${prefix}/lib/.keep`]: '',
-    [`${home}/.config/pnpm/rc`]: `global-dir=${quoted('/pnpm')}\nglobal-bin-dir=${quoted('/bin')}\n`,
+    [`${home}/.config/pnpm/rc`]: `global-dir=${pnpmGlobals}\nglobal-bin-dir=${quoted('/bin')}\n`,
     // Only Yarn 1 reads this. Later versions have no globals, and would refuse or misread its variables.
     [`${home}/.config/yarn/config`]: `--global.prefix ${quoted('')}\n--global-folder ${quoted('/yarn')}\n`,
     // This file is what makes a folder a conda environment.

@@ -19,6 +19,6 @@ export function writeOwnPrograms(folder: string, ...names: string[]): void {
 /** A server inside the sandbox with a certificate that nobody signed. It prints one line once it listens. */
 export const UNSIGNED_SERVER = `
 const { readFileSync } = require('fs');
-const options = { key: readFileSync('unsigned.key'), cert: readFileSync('unsigned.crt') };
+const options = { key: readFileSync('unsigned-key.txt'), cert: readFileSync('unsigned.crt') };
 require('https').createServer(options, (_, response) => response.end('unsigned page')).listen(8443, () => console.log('up'));
 `;

@@ -14,10 +14,10 @@ const PAGE = `<script>
   Promise.allSettled([fetch('https://localhost:8443/', { mode: 'no-cors' })]).then(([{ status }]) => fetch('/' + status));
 </script>allowed page`;
 const PLAYWRIGHT = `(async () => {
-  const browser = await require('./playwright').chromium.launch({ executablePath: process.argv[2] });
+  const browser = await require('./playwright').chromium.launch({ executablePath: process.argv[2], timeout: 0 });
   for (const url of ['https://good.test/', 'https://localhost:8443/']) {
     const page = await browser.newPage();
-    console.log(await page.goto(url).then(() => page.innerText('body'), ({ message }) => /ERR_\\w+/.exec(message)[0]));
+    console.log(await page.goto(url, { timeout: 0 }).then(() => page.innerText('body'), ({ message }) => /ERR_\\w+/.exec(message)?.[0] ?? message));
   }
   await browser.close();
 })()`;
@@ -55,7 +55,7 @@ async function condaPackage(name: string) {
 
 beforeAll(async () => {
   network = await startNetwork();
-  site = await network.origin('good.test', (_, response) => response.setHeader('content-type', 'text/html').end(PAGE));
+  site = await network.origin('good.test', (_, response) => response.writeHead(200, { 'content-type': 'text/html' }).end(PAGE));
   channel = await network.origin('conda.test', ({ url = '', headers }, response) => {
     const [, folder, file = ''] = /^\/ours\/([\w-]+)\/(.*)/.exec(url) ?? [];
     if (headers.authorization !== `Basic ${btoa(LOGIN)}`) return response.writeHead(401).end();
@@ -78,7 +78,7 @@ beforeAll(async () => {
       'by-go/main.go': 'package main\n\nimport "os"\n\nfunc main() { os.Stdout.WriteString("inside") }\n',
       'by-cargo/Cargo.toml': '[package]\nname = "by-cargo"\nversion = "1.0.0"\nedition = "2021"\n',
       'by-cargo/src/main.rs': 'fn main() { println!("inside") }\n',
-      'unsigned.key': key,
+      'unsigned-key.txt': key,
       'unsigned.crt': cert,
       'serve.js': UNSIGNED_SERVER,
       'browse.js': PLAYWRIGHT,

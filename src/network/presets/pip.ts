@@ -17,7 +17,8 @@ interface Indexes<Index = string> {
 
 const words = (text: string | undefined): string[] => text?.split(/\s+/).filter(Boolean) ?? [];
 
-function readPip(context: PresetContext): Indexes {
+/** `links` are the folders and pages in which pip looks besides its indexes. */
+function readPip(context: PresetContext): Indexes & { links: string[] } {
   const { env } = context;
   const home = userHome(env);
   const files = [
@@ -38,6 +39,7 @@ function readPip(context: PresetContext): Indexes {
   return {
     main: env.PIP_INDEX_URL || settings.get('index-url'),
     extra: words(env.PIP_EXTRA_INDEX_URL || settings.get('extra-index-url')),
+    links: words(env.PIP_FIND_LINKS || settings.get('find-links')),
   };
 }
 
@@ -110,6 +112,8 @@ export const pip: Ecosystem = {
         PIP_DISABLE_PIP_VERSION_CHECK: '1',
         ...(main && { PIP_INDEX_URL: withoutCredentials(main) }),
         ...(own.extra.length > 0 && { PIP_EXTRA_INDEX_URL: withoutCredentials(own.extra.join(' ')) }),
+        // A query may be a signature, which is a credential too.
+        ...(own.links.length > 0 && { PIP_FIND_LINKS: withoutCredentials(own.links.join(' ')).replace(/\?\S*/g, '') }),
         ...(plain.length > 0 && { PIP_TRUSTED_HOST: plain.map(({ url }) => url.host).join(' ') }),
       },
       files: { ...(index.length > 0 && { '.config/uv/uv.toml': withoutCredentials(stringify({ index })) }) },
@@ -119,7 +123,7 @@ export const pip: Ecosystem = {
   async registries(context) {
     const [own, uv] = [readPip(context), readUv(context)];
     const defaults = own.main || uv.main ? [] : await defaultIndex(context);
-    return [own.main, ...own.extra, uv.main, ...uv.extra.map(({ url }) => url), ...defaults]
+    return [own.main, ...own.extra, ...own.links, uv.main, ...uv.extra.map(({ url }) => url), ...defaults]
       .flatMap((url) => registryAt(url, uv.logins.get(url ?? '')))
       .map((registry) => withNetrc(context, registry));
   },

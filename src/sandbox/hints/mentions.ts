@@ -29,6 +29,9 @@ const PATH =
 const ASKER = /(imported from|Require stack).*|^\/\S*bin\/\S+:/g;
 const LEADING_CD = /^(?:(?:ba)?sh -c ')?cd ([\w./-]+) *(?:&&|;)/;
 const CHANGES_FOLDER = /\b(cd|pushd)\s|\s(-C|--prefix|--cwd|--dir|--workspace|--filter)\b/;
+/** It moves git alone, so the errors of the line's other programs count from where they did. */
+const GIT_MOVES = /\bgit -C(?= )/g;
+const GIT_AFTER_MOVING = /^(fatal|error|warning): (?!cannot change to)/;
 
 function linesOf(output: string): string[] {
   return output.split(/[\r\n]+/).filter((line) => line.length <= MAX_LINE);
@@ -37,7 +40,9 @@ function linesOf(output: string): string[] {
 /** The paths that a failure complains of, the last first. */
 export function mentionedPaths(failure: Failure, home: string): Mention[] {
   const lines = linesOf(failure.output);
-  const folder = workingFolder(failure);
+  const others = failure.line.replace(GIT_MOVES, 'git');
+  const gitMoves = others !== failure.line;
+  const folder = workingFolder({ ...failure, line: others });
   const mentions = lines.flatMap((line, index): Mention[] => {
     const fault = READ_ONLY.test(line) ? 'read-only' : MISSING.test(line) ? 'missing' : undefined;
     if (!fault) return [];
@@ -46,7 +51,8 @@ export function mentionedPaths(failure: Failure, home: string): Mention[] {
       const spelt = (match[1] ?? match[2] ?? match[3]!).replace(/^~/, () => home).replace(/(?<=\w)\.$/, '');
       if (isAbsolute(spelt)) return { path: resolve(spelt), fault, writing, relative: false };
       const asker = lines[index + 1] === 'Require stack:' ? (lines[index + 2] ?? '') : line.replace(spelt, '');
-      const base = IMPORT.test(line) ? importerFolder(asker, folder) : folder;
+      const from = gitMoves && GIT_AFTER_MOVING.test(line) ? undefined : folder;
+      const base = IMPORT.test(line) ? importerFolder(asker, from) : from;
       return base === undefined ? [] : { path: resolve(base, spelt), fault, writing, relative: true };
     });
   });
@@ -68,6 +74,18 @@ function importerFolder(text: string, folder: string | undefined): string | unde
 
 const REFUSED = /refused|(failed|unable) to connect|(couldn't|could not|can't) connect/i;
 const LOCAL_PORT = /(?:localhost|127\.0\.0\.1|::1\]?)(?:[:/]|["')]*,? (?:on )?port[ =])(\d{1,5})\b/g;
+
+const PIPE = /(?<!\|)\|(?!\|)/;
+const FAULT = /^(\w*Error|fatal|error)\b/m;
+export const NPX_DOWNLOADS = /was not found and will be installed/;
+
+/** Whether a status of 0 may hide what a hint would explain: a pipeline has only that of its last program. */
+export function hidesFailure(line: string, outputOf: () => string): boolean {
+  const isPiped = PIPE.test(line);
+  if (!isPiped && !/\bnpx /.test(line)) return false;
+  const output = linesOf(outputOf()).join('\n');
+  return [NPX_DOWNLOADS, ...(isPiped ? [MISSING, READ_ONLY, REFUSED, FAULT] : [])].some((words) => words.test(output));
+}
 
 /** For a guest that cannot see connections: the ports of localhost that a refusal names, or else its command. */
 export function refusedPorts({ output, line }: Failure): number[] {

@@ -1,12 +1,13 @@
 import { existsSync, mkdirSync, readFileSync, readlinkSync, realpathSync, writeFileSync } from 'node:fs';
 import { release } from 'node:os';
-import { join } from 'node:path';
+import { basename, join } from 'node:path';
 import { Duplex } from 'node:stream';
 import { execa } from 'execa';
 import { BulkheadError } from '../../base/errors';
 import { findProgram } from '../../base/programs';
 import { statePath } from '../../base/stored';
 import type { Limits } from '../../policy/types';
+import { BROWSER_FILES } from '../../guest-link/browser-files';
 import { commonChecks, confirmAll, probeBy } from '../confirm';
 import { SUBCOMMAND } from '../../guest-link/protocol/constants';
 import { guestProgram } from '../guest-program';
@@ -152,9 +153,10 @@ async function layOut(request: LaunchRequest, identity: Identity): Promise<Layou
 function writeEtc(folder: string, identity: Identity): Bind[] {
   mkdirSync(folder, { recursive: true });
   const shell = existsSync('/bin/bash') ? '/bin/bash' : undefined;
-  return Object.entries({ ...accountFiles(identity, { shell }), ...NAME_SERVICE_FILES }).map(([name, content]) => {
-    writeFileSync(join(folder, name), content);
-    return { source: join(folder, name), target: `/etc/${name}`, writable: false };
+  return Object.entries({ ...accountFiles(identity, { shell }), ...NAME_SERVICE_FILES, ...BROWSER_FILES }).map(([name, content]) => {
+    const source = join(folder, basename(name));
+    writeFileSync(source, content);
+    return { source, target: `/etc/${name}`, writable: false };
   });
 }
 

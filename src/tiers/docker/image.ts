@@ -6,6 +6,7 @@ import type Docker from 'dockerode';
 import { parse as parseJsonc } from 'jsonc-parser';
 import { extract, pack, type Header } from 'tar-stream';
 import { shortHash } from '../../base/paths';
+import { BROWSER_FILES, FIREFOX_POLICY } from '../../guest-link/browser-files';
 import { GUEST_PATH } from '../../guest-link/protocol/constants';
 import { guestProgram } from '../guest-program';
 import { accountFiles, NAME_SERVICE_FILES, type Identity } from '../identity';
@@ -125,7 +126,7 @@ export function archive(entries: Entry[]): NodeJS.ReadableStream {
 
 async function importSkeleton(docker: Docker, tag: string, identity: Identity, entries: Entry[]): Promise<void> {
   const accounts = accountFiles(identity, { shell: existsSync('/bin/bash') ? '/bin/bash' : undefined });
-  const etc = etcEntries({ ...accounts, 'nsswitch.conf': NAME_SERVICE_FILES['nsswitch.conf'] });
+  const etc = etcEntries({ ...accounts, ...BROWSER_FILES, 'nsswitch.conf': NAME_SERVICE_FILES['nsswitch.conf'] });
   const folders = ['etc', 'var', 'run'].map((name): Entry => ({ name, type: 'directory' }));
   // Podman 4.3 ignores a separate `tag` here.
   const repo = `${SANDBOX_REPOSITORY}:${tag}`;
@@ -146,10 +147,10 @@ async function extendImage(
     HostConfig: { NetworkMode: 'none' },
   });
   try {
-    const [passwd, group] = await Promise.all(['passwd', 'group'].map((name) => readFrom(container, `/etc/${name}`)));
-    await container.putArchive(archive([...entries, ...etcEntries(accountFiles(identity, { passwd, group }))]), {
-      path: '/',
-    });
+    const names = ['passwd', 'group', FIREFOX_POLICY];
+    const [passwd, group, ownPolicy] = await Promise.all(names.map((name) => readFrom(container, `/etc/${name}`)));
+    const etc = etcEntries({ ...accountFiles(identity, { passwd, group }), ...(!ownPolicy && BROWSER_FILES) });
+    await container.putArchive(archive([...entries, ...etc]), { path: '/' });
     await container.commit({ repo: SANDBOX_REPOSITORY, tag });
   } finally {
     await container.remove({ v: true, force: true });

@@ -16,6 +16,7 @@ import {
 } from './toolchains';
 
 const MAX_SINGLE_PROGRAMS = 100;
+const PYTHON_PACKAGE = /-\d.*\.(whl|tar\.gz)$/;
 
 /** `"image": "host"`: the host's tools, and as little as possible of what lies beside them. */
 export interface HostImage {
@@ -51,7 +52,7 @@ export function planHostImage(env: Environment, workspace: WorkspacePaths): Host
   assertOutside(system, secrets, identityOf(env).home);
   const searched = searchFolders(env).filter((folder) => isNew(folder) && isSafe(folder));
   const others = searched.flatMap((folder) => toolsIn(folder, home));
-  const shown = [...known, ...others].filter((path) => isSafe(path) && !system.some((top) => isWithin(top, path)));
+  const shown = [...known, ...others, ...wheelhouses(env)].filter((path) => isSafe(path) && !system.some((top) => isWithin(top, path)));
   return {
     paths: outermost([...system.filter((path) => !linked.includes(path)), ...shown]),
     masked: SYSTEM_SECRETS.flatMap((pattern) => expand('/', pattern)).filter((path) => lstatSync(path).isFile()),
@@ -80,6 +81,15 @@ function searchFolders(env: Environment): string[] {
       .filter((folder) => isAbsolute(folder) && !isWindowsDrive(folder) && isFolder(folder))
       .map((folder) => resolve(folder))
   );
+}
+
+/** pip's folders of packages are shown as its installed ones are, unless they hold anything else. */
+function wheelhouses(env: Environment): string[] {
+  return (env.PIP_FIND_LINKS ?? '')
+    .split(/\s+/)
+    .map((link) => link.replace(/^file:\/\//, ''))
+    .filter((folder) => isAbsolute(folder) && isFolder(folder) && listed(folder).every((name) => PYTHON_PACKAGE.test(name)))
+    .map((folder) => resolve(folder));
 }
 
 /** WSL puts Windows' folders on `PATH`. Their programs cannot run inside. */

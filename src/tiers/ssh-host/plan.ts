@@ -8,6 +8,7 @@ import {
   type VmmPlan,
 } from '../../guest-link/protocol/microvm';
 import type { Limits } from '../../policy/types';
+import { BROWSER_FILES } from '../../guest-link/browser-files';
 import { GUEST_THREADS } from '../confirm';
 import { accountFiles, NAME_SERVICE_FILES, SANDBOX_HOSTNAME, type Identity } from '../identity';
 import type { RootRights } from '../system';
@@ -192,7 +193,7 @@ export function initSettings({
       ],
       ...(root && { system: root.system, allRights: root.rights === 'engine' }),
       prepend: { '/etc/passwd': passwd, '/etc/group': group },
-      replace: Object.fromEntries(Object.entries(NAME_SERVICE_FILES).map(([name, text]) => [`/etc/${name}`, text])),
+      replace: Object.fromEntries(Object.entries({ ...NAME_SERVICE_FILES, ...BROWSER_FILES }).map(([name, text]) => [`/etc/${name}`, text])),
     },
   };
 }

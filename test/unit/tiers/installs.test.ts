@@ -1,5 +1,8 @@
+import { execFileSync } from 'node:child_process';
+import { existsSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { baseEnvironment } from '../../../src/sandbox/environment';
+import { InstallsPart } from '../../../src/sandbox/parts/installs';
 import { planHostImage } from '../../../src/tiers/local/host-image';
 import { scratch } from '../policy/support';
 
@@ -54,4 +57,37 @@ test("the user's globals and browsers are shown, without the logins beside them"
   const image = planHostImage({ HOME: home, PATH: `${home}/conda/condabin` }, paths);
   const isShown = (folder: string) => image.paths.some((path) => `${home}/${folder}`.startsWith(path));
   expect([...shown, ...hidden].filter(isShown)).toEqual(shown);
+});
+
+test("pnpm's globals stay in their usual folder, unless the user's own take it", () => {
+  const { home, write } = scratch();
+  expect(environmentOf({}, { home }).pnpm_config_global_dir).toBe(`${home}/.local/share/pnpm/global`);
+  write('home/.local/share/pnpm/global/5/package.json', '');
+  expect(environmentOf({}, { home }).pnpm_config_global_dir).toBe(`${home}/.local/bulkhead/pnpm`);
+});
+
+test('conda is told where it is, and nothing else is told of a conda', () => {
+  expect(environmentOf({ CONDA_EXE: '/c/bin/conda' }).CONDA_EXE).toBe('/c/bin/conda');
+  expect(environmentOf({}, { imageEnv: { PATH: '/opt/conda/bin:/bin' } }).CONDA_EXE).toBe('conda');
+  expect(environmentOf({ PATH: '/nowhere' }).CONDA_EXE).toBeUndefined();
+});
+
+test("pip's folder of packages is shown only while it holds nothing else", () => {
+  const { home, paths, write } = scratch();
+  for (const file of ['wheels/six-1.0-py3-none-any.whl', 'mixed/six-1.0.tar.gz', 'mixed/token']) write(`home/${file}`, '');
+  const image = planHostImage({ HOME: home, PIP_FIND_LINKS: `file://${home}/wheels ${home}/mixed` }, paths);
+  expect(image.paths.filter((path) => path.startsWith(home))).toEqual([`${home}/wheels`]);
+});
+
+test("an image's global npmrc is read, and installs still go to the private home", async () => {
+  const { home, write } = scratch();
+  write('home/node/etc/npmrc', 'registry=https://mirror.test/\nprefix=/read-only\n');
+  const imageEnv = { PATH: `/missing/bin:${home}/node/bin` };
+  const guest = { call: async (_, { paths = [] }) => paths.map((path) => (existsSync(path) ? path : '/')) };
+  const part = new InstallsPart({ policy: () => ({ env: { set: {} } }) } as never);
+  await part.attach({ guest, home, launched: { hostTools: false, imageEnv } } as never);
+  const env = { ...environmentOf({}, { imageEnv, home }), ...part.environment(), PATH: process.env.PATH };
+  expect(execFileSync('npm', ['config', 'get', 'registry', 'prefix'], { env, cwd: home, encoding: 'utf8' })).toBe(
+    `registry=https://mirror.test/\nprefix=${home}/.local/bulkhead\n`,
+  );
 });
