@@ -8,7 +8,7 @@ export const SLOW_FILES = [
   ...within('system', ['hangs', 'small-disk']),
   ...within('conformance', ['damage', 'files-git-edges', 'files-open', 'folders-share', 'folders-write']),
   ...within('conformance', ['agents-temporary', 'dotenv', 'folders-read', 'hints', 'network-open']),
-  ...within('conformance', ['network-resets', 'packages', 'tools']),
+  ...within('conformance', ['network-resets', 'one-answer', 'packages', 'tools']),
   ...within('conformance', ['devcontainer']),
   ...within('conformance', ['vanished']),
   ...within('system', ['upkeep']),

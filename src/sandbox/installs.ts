@@ -67,7 +67,9 @@ export function installSettings({ home, hostTools, env }: Toolset): {
 /** Where an image may keep npm's global settings: beside one of its folders of programs, or in Debian's place. */
 export function imageNpmrcPaths(imageEnv: Environment): string[] {
   const named = imageEnv.NPM_CONFIG_GLOBALCONFIG ?? imageEnv.npm_config_globalconfig;
-  const prefixes = (imageEnv.PATH ?? '/usr/local/bin:/usr/bin:/bin').split(':').flatMap((folder) => /^(.*)\/bin$/.exec(folder)?.[1] ?? []);
+  const prefixes = (imageEnv.PATH ?? '/usr/local/bin:/usr/bin:/bin')
+    .split(':')
+    .flatMap((folder) => /^(.*)\/bin$/.exec(folder)?.[1] ?? []);
   const paths = named ? [named] : prefixes.map((prefix) => `${prefix}/etc/npmrc`);
   return paths.filter((path) => path.startsWith('/'));
 }

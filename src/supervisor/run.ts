@@ -17,6 +17,7 @@ import { cancelledBy, Control, ENDING_SIGNALS } from '../control/protocol';
 import { readRunInput, type RunInput } from '../control/requests';
 import { newId, recordRefusal, type Outcome } from '../sandbox/commands';
 import { CreationPart } from '../sandbox/creation';
+import { hidesFailure } from '../sandbox/hints/mentions';
 import { Tail } from '../sandbox/hints/tail';
 import type { Command, Requester, Workspace } from '../sandbox/part';
 import { WatchPart } from '../sandbox/parts/watch';
@@ -245,7 +246,7 @@ export class Run {
   private async noteEnd(sandbox: Sandbox, end: Exit | ShellMark): Promise<void> {
     const { command } = this;
     if (command) command.strays = end.strays;
-    if (command && end.status !== 0 && !this.discardsOutput) {
+    if (command && !this.discardsOutput && (end.status !== 0 || hidesFailure(command.line, () => this.output.text()))) {
       await sandbox.commands.explain(command, {
         line: command.line,
         cwd: 'cwd' in end && isAbsolute(end.cwd) ? end.cwd : command.cwd,

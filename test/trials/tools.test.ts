@@ -55,7 +55,9 @@ async function condaPackage(name: string) {
 
 beforeAll(async () => {
   network = await startNetwork();
-  site = await network.origin('good.test', (_, response) => response.writeHead(200, { 'content-type': 'text/html' }).end(PAGE));
+  site = await network.origin('good.test', (_, response) =>
+    response.writeHead(200, { 'content-type': 'text/html' }).end(PAGE),
+  );
   channel = await network.origin('conda.test', ({ url = '', headers }, response) => {
     const [, folder, file = ''] = /^\/ours\/([\w-]+)\/(.*)/.exec(url) ?? [];
     if (headers.authorization !== `Basic ${btoa(LOGIN)}`) return response.writeHead(401).end();

@@ -2,18 +2,27 @@ import { relative, resolve } from 'node:path';
 import { BulkheadError } from '../../base/errors';
 import { printable } from '../../base/text';
 import { feedback, type CliContext } from '../context';
+import { allowHostPort, type PortFlags } from './allow-port';
+import { portNamed } from './ports';
 
 export interface DotenvFlags {
   show?: string;
   secret?: string;
 }
 
-export async function allowShown(context: CliContext, flags: DotenvFlags, site?: string): Promise<void> {
-  if (site !== undefined || hasOthers(flags, 'show'))
-    throw new BulkheadError('--show takes one file, and nothing else.', 'Use `bulkhead allow --show .env`.');
+export async function allowShown(context: CliContext, flags: DotenvFlags & PortFlags, site?: string): Promise<void> {
+  const { hostPort, ...rest } = flags;
+  if (site !== undefined || hasOthers(rest, 'show'))
+    throw new BulkheadError(
+      '--show takes one file, and only --host-port beside it.',
+      'Use `bulkhead allow --show .env`.',
+    );
+  // A bad port is refused before the file is let in.
+  if (hostPort !== undefined) portNamed(hostPort);
   const { client, cwd, paths } = context;
   const { path } = await client.call('files.show', { path: relative(paths.root, resolve(cwd, flags.show!)) });
   feedback.tell(`From the next command on, the sandbox gets ${printable(path)} as it is, with any secret in it.`);
+  if (hostPort !== undefined) await allowHostPort(context, { hostPort });
 }
 
 export async function allowSecret({ client }: CliContext, flags: DotenvFlags, site?: string): Promise<void> {
@@ -21,11 +30,9 @@ export async function allowSecret({ client }: CliContext, flags: DotenvFlags, si
     const usage = 'Use `bulkhead allow --secret PAY_KEY api.example.com`.';
     throw new BulkheadError('--secret takes one key and one site, and nothing else.', usage);
   }
-  const { host, reachable } = await client.call('network.allowSecret', { key: flags.secret!, host: site });
-  const next = reachable ? 'Run the command again.' : `The site must be allowed too: \`bulkhead allow ${host}\``;
-  feedback.tell(
-    `${host} gets the real ${printable(flags.secret!)} from commands in this workspace and its worktrees. ${next}`,
-  );
+  const { host, opened } = await client.call('network.allowSecret', { key: flags.secret!, host: site, withSite: true });
+  const gets = `${opened ? 'is allowed, and gets' : 'gets'} the real ${printable(flags.secret!)}`;
+  feedback.tell(`${host} ${gets} from commands in this workspace and its worktrees. Run the command again.`);
 }
 
 function hasOthers(flags: DotenvFlags, own: keyof DotenvFlags): boolean {

@@ -7,11 +7,12 @@ import { allowAdmin, type AdminFlags } from './allow-admin';
 import { allowSecret, allowShown, type DotenvFlags } from './allow-dotenv';
 import { allowFolders, type FolderFlags } from './allow-folders';
 import { allowHostPort, type PortFlags } from './allow-port';
+import { allowPush, type PushFlags } from './allow-push';
 
 const USAGE =
   'Use `bulkhead allow example.com`, `bulkhead allow db.example.com:5432` or `bulkhead allow --preset npm`.';
 
-interface AllowFlags extends AdminFlags, DotenvFlags, FolderFlags, PortFlags {
+interface AllowFlags extends AdminFlags, DotenvFlags, FolderFlags, PortFlags, PushFlags {
   preset?: string;
   session?: boolean;
   method?: string[];
@@ -32,7 +33,8 @@ export function addNetworkCommands(program: Command): void {
     .option('--write <folder>', 'let commands change another folder, such as ../lib, with review and undo')
     .option('--share <folder>', 'mount a folder of the project live, with no review or undo, as for a database')
     .option('--show <file>', 'let a hidden file, such as .env, into the sandbox as it is')
-    .option('--secret <key>', "give the site the real value of this key of the project's .env")
+    .option('--secret <key>', "allow the site, and give it the real value of this key of the project's .env")
+    .option('--push <url>', 'let commands push to a repository over HTTPS, with the login that your git has')
     .option('--host-port <port>', 'let commands reach a service on your computer, such as a database')
     .option('--admin', 'let commands use sudo and install system packages, in the sandbox only')
     .option('--session', 'allow the site only until the sandbox stops')
@@ -40,6 +42,7 @@ export function addNetworkCommands(program: Command): void {
       if (flags.show !== undefined) return allowShown(contextOf(command), flags, target);
       if (flags.secret !== undefined) return allowSecret(contextOf(command), flags, target);
       if (flags.admin) return allowAdmin(contextOf(command), flags, target);
+      if (flags.push !== undefined) return allowPush(contextOf(command), flags, target);
       if (flags.hostPort !== undefined) return allowHostPort(contextOf(command), flags, target);
       if (allowFolders(contextOf(command), flags, target)) return;
       const { client } = contextOf(command);

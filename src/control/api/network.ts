@@ -27,11 +27,16 @@ export const NETWORK_METHODS = {
   'network.deny': takes({ host, port, question: z.string() }).gives<{ closedAs?: Outcome; allowed?: string }>(),
   /**
    * Saves that a site may have a key of the project's .env files, `NAME` or `NAME@FILE`, perhaps in answer to a question.
-   * `reachable` says that some rule allows the site.
+   * `withSite` also allows the site, where no rule does. `opened` says that it was allowed so.
    */
-  'network.allowSecret': takes({ key: z.string(), host, question: z.string().optional() }).gives<{
+  'network.allowSecret': takes({
+    key: z.string(),
+    host,
+    withSite: z.boolean().optional(),
+    question: z.string().optional(),
+  }).gives<{
     host: string;
-    reachable: boolean;
+    opened: boolean;
     late: boolean;
   }>(),
   /** Says no to such a question, until the sandbox stops. `sent` says that a yes came first. */

@@ -2,13 +2,13 @@ import * as vscode from 'vscode';
 import { addressedTo } from '../../base/reader';
 import { plural } from '../../base/text';
 import type { BlockedHost, Grant, Question } from '../../control/api/network';
-import { siteOf, wordSending } from '../../network/access/notices';
+import { siteOf } from '../../network/access/notices';
 import type { Services } from '../services';
 import { labelText, shortTime, tooltipText } from '../ui/text';
 import type { Model, Models } from '../workspace/model';
 import { allowPreset, chooseAndAllow, deny, type Asked } from './allow';
 import { createListView, icon, noteRow, rowCommand, type Row } from './list-view';
-import { askToSend, denySending } from './masked-question';
+import { askToSend, denySending, wordKeyQuestion } from './masked-question';
 
 /** Past this many sites, their details start folded. */
 const UNFOLDED_SITES = 3;
@@ -63,7 +63,7 @@ export function askedIn({ id, host, port, request, preset }: Question): Asked {
 }
 
 export function wordQuestion(question: Question): string {
-  if (question.secret) return `Send ${wordSending(question.secret, question.host)}?`;
+  if (question.secret) return wordKeyQuestion(question, question.secret);
   return `Let the sandbox connect to ${siteOf(question)}?`;
 }
 

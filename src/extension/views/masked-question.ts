@@ -8,18 +8,23 @@ import type { Connection } from '../workspace/connection';
 import { inWorkspace } from '../workspace/workspaces';
 import { clicksIn } from './list-view';
 
+export function wordKeyQuestion({ host, withSite }: Question, secret: MaskedSecret): string {
+  return withSite ? `Allow ${host}, and send ${wordSending(secret, 'it')}?` : `Send ${wordSending(secret, host)}?`;
+}
+
 /** Asks whether a site may have the real value of a key that the sandbox has masked. */
 export function askToSend(services: Services, connection: Connection, question: Question, secret: MaskedSecret): void {
-  const { host, command } = question;
+  const { host, command, withSite } = question;
   // The sandbox's own text comes last, so that it cannot pose as the question.
   const text = [
-    `Send ${wordSending(secret, host)}?`,
+    wordKeyQuestion(question, secret),
+    withSite && 'Commands can then send any request there, your files included.',
     `That site then gets the real value from any command, and the sandbox does not see it. Saved ${LASTS.always}.`,
     command && `Command: ${printable(command, 200)}`,
   ];
   const once = (answer: () => unknown) => (): unknown => clicksIn(services).admit() && answer();
   services.notify('warning', inWorkspace(connection, text.filter(Boolean).join(' ')), {
-    Send: once(() => send(services, connection, question, secret)),
+    [withSite ? 'Allow and Send' : 'Send']: once(() => send(services, connection, question, secret)),
     Deny: once(() => denySending(services, connection, question, secret)),
   });
 }
@@ -30,8 +35,13 @@ async function send(
   question: Question,
   secret: MaskedSecret,
 ): Promise<void> {
-  const { id, host } = question;
-  const { late } = await connection.client.call('network.allowSecret', { key: secret.key, host, question: id });
+  const { id, host, withSite } = question;
+  const { late } = await connection.client.call('network.allowSecret', {
+    key: secret.key,
+    host,
+    withSite,
+    question: id,
+  });
   const summary = `Commands may send ${wordSending(secret, host)}.`;
   if (late) services.notify('info', `${summary} The command was no longer waiting: if it failed, run it again.`);
   else vscode.window.setStatusBarMessage(labelText(summary, 100), 5000);

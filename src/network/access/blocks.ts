@@ -7,7 +7,7 @@ import { canonicalHost } from '../../policy/rules/names';
 import { spellRule } from '../../policy/rules/rules';
 import type { Policy, PresetName } from '../../policy/types';
 import { LISTED, readBlocked, writeBlocked } from './blocked-store';
-import { hintsFor } from './choices';
+import { hintsFor, hintsForSending } from './choices';
 import { triedIn, type SiteRequest } from './decision';
 import type { BlockedHost } from './notices';
 import { journalledPath } from './permits';
@@ -173,10 +173,12 @@ function latestFirst<Item>(latest: Item, earlier: Item[] = []): Item[] {
 }
 
 function explanation({ refusal, attempt, preset, notes }: Block, policy: Policy): string {
-  const { severity, decision } = refusal.traits;
+  const { severity, decision, carried } = refusal.traits;
   const cause = `${severity ? 'Blocked' : 'Failed'}: ${refusal.message}.`;
   if (!decision?.allowable) return `${cause}\n${refusal.fix}`;
   const wanted = { host: decision.host, port: decision.port, requests: attempt ? [triedIn(attempt)] : [], preset };
   const step = 'Ask the user to allow it in VS Code, or with a command outside the sandbox:';
-  return [cause, ...notes, step, ...hintsFor(wanted, policy)].join('\n');
+  const isBoth = carried && decision.code === 'unlisted';
+  const ways = isBoth ? hintsForSending(carried, decision.host) : hintsFor(wanted, policy);
+  return [cause, ...notes, step, ...ways].join('\n');
 }

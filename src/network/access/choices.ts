@@ -3,7 +3,7 @@ import { acceptsUploads, rulesFor } from '../../policy/editing/suggest';
 import { onlyReads } from '../../policy/keys/network-rules';
 import { hostMatches } from '../../policy/rules/names';
 import type { Policy } from '../../policy/types';
-import { siteOf, type Reach, type Tried } from './notices';
+import { siteOf, wordSending, type MaskedSecret, type Reach, type Tried } from './notices';
 
 /** So many requests get a choice of their own. */
 const SINGLE_REQUESTS = 3;
@@ -76,6 +76,19 @@ export function commandFor(site: Pick<Wanted, 'host' | 'port'>, { preset, reach 
   const methods = reach.methods ? ['--method', reach.methods.join(',')] : [];
   const paths = reach.paths?.flatMap((path) => ['--path', path]) ?? [];
   return ['bulkhead', 'allow', ...methods, ...paths, siteOf(site)].map(shellQuote).join(' ');
+}
+
+/** The command line that gives a site a masked key, and allows the site if nothing does. */
+export function commandToSend({ key }: MaskedSecret, host: string): string {
+  return printable(`bulkhead allow --secret ${shellQuote(key)} ${host}`, 1000);
+}
+
+/** For a terminal: the one answer to a request that lacks both its site and its key. */
+export function hintsForSending(secret: MaskedSecret, host: string): string[] {
+  return [
+    `Everything, and send ${wordSending(secret, host)}. Can send your files there.`,
+    `  ${commandToSend(secret, host)}`,
+  ];
 }
 
 /** For a terminal: the narrowest choice and then the widest, each with its command line. */

@@ -32,8 +32,11 @@ export interface Client {
   /** By the rules as they stand. */
   decide(request: SiteRequest): Decision;
   decideLoopback(request: LoopbackRequest): Decision | HostService;
-  /** As `decide`, after waiting for presets to load and perhaps for the user's answer. */
-  judge(request: SiteRequest): Promise<Decision>;
+  /**
+   * As `decide`, after waiting for presets to load and perhaps for the user's answer. `carried` is a masked key in the
+   * request, which a question about an unlisted site then covers too.
+   */
+  judge(request: SiteRequest, carried?: MaskedSecret): Promise<Decision>;
   secrets(): Secret[];
   /** The keys of the project's .env files, of which the sandbox has placeholders. */
   maskedKeys(): MaskedKey[];

@@ -14,7 +14,7 @@ import { Callers } from './callers';
 import type { Client } from './client';
 import { decideRequest, isPutToUser, triedIn, type SiteRequest } from './decision';
 import type { Grants } from './grants';
-import type { MaskedSecret, Outcome } from './notices';
+import type { MaskedSecret, Outcome, Question } from './notices';
 import type { Questions } from './questions';
 import type { Refusal } from './refusal';
 import { Tally } from './tally';
@@ -105,11 +105,11 @@ export class Judge {
       env: () => env,
       secrets: () => this.secrets.declared(env),
       maskedKeys: () => this.secrets.dotenv.keys(),
-      askToSend: (secret, attempt) => this.ask(connection, command(), attempt, secret),
+      askToSend: (secret, attempt) => this.ask(connection, command(), attempt, { secret }),
       tell: (text) => this.user.blocks.tellOnce(command(), text),
       decide: (attempt) => this.decide(attempt, command(), presets),
       decideLoopback: (request) => decideRequest({ policy: workspace.policy() }, request),
-      judge: (attempt) => this.judge(connection, attempt),
+      judge: (attempt, carried) => this.judge(connection, attempt, carried),
       redirected: (decision, location) => presets.noteRedirect(decision, location),
       registryCredential: ({ host, port }, method, path) => {
         const own = decide(
@@ -131,7 +131,7 @@ export class Judge {
     };
   }
 
-  private async judge(connection: Connection, attempt: SiteRequest): Promise<Decision> {
+  private async judge(connection: Connection, attempt: SiteRequest, carried?: MaskedSecret): Promise<Decision> {
     const { presets, env } = connection;
     const command = connection.command();
     const names = (): PresetName[] => this.workspace.policy().network.presets;
@@ -149,7 +149,8 @@ export class Judge {
     // It may have joined a question about another request, whose narrow answer leaves this one out.
     for (let round = 0; round < 2 && isPutToUser(this.workspace.policy(), decision); round++) {
       if (!this.workspace.canAsk()) break;
-      const outcome = await this.ask(connection, command, { ...attempt, host: decision.host });
+      const sending = carried && decision.code === 'unlisted' ? { secret: carried, withSite: true } : undefined;
+      const outcome = await this.ask(connection, command, { ...attempt, host: decision.host }, sending);
       decision = await afresh();
       if (!decision.allowed && outcome === 'deny')
         return { ...decision, reason: `${decision.reason}, and the user said no` };
@@ -163,11 +164,11 @@ export class Judge {
     connection: Connection,
     command: Command | undefined,
     attempt: SiteRequest,
-    secret?: MaskedSecret,
+    sending?: Pick<Question, 'secret' | 'withSite'>,
   ): Promise<Outcome> {
     const { socket } = connection;
     const { host, port, method } = attempt;
-    const preset = secret ? undefined : await this.suggest(connection, attempt);
+    const preset = sending ? undefined : await this.suggest(connection, attempt);
     const request = method === undefined ? undefined : triedIn(attempt);
     const gone = new AbortController();
     const hangUp = (): void => gone.abort();
@@ -176,7 +177,7 @@ export class Judge {
     // On other ports, a client that has finished sending may well wait for an answer.
     if (WEB_PORTS.includes(port)) socket.once('peerEnded', hangUp);
     try {
-      const subject = { host, port, request, preset, command: command?.line ?? '', ...(secret && { secret }) };
+      const subject = { host, port, request, preset, command: command?.line ?? '', ...sending };
       return await this.user.questions.ask(subject, { command, gone: gone.signal });
     } finally {
       socket.off('peerEnded', hangUp).off('close', hangUp);

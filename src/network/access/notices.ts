@@ -60,8 +60,10 @@ export interface Question {
   preset?: string;
   /** The agent's own words, when it asked through `network.request`. */
   why?: string;
-  /** The site is allowed, and the question is whether it may have this. Only `network.allowSecret` says yes. */
+  /** The question is whether the site may have this. Only `network.allowSecret` says yes. */
   secret?: MaskedSecret;
+  /** Beside `secret`: no rule allows the site, so a yes allows that too. */
+  withSite?: boolean;
   expiresAt: string;
 }
 

@@ -48,6 +48,7 @@ export class Questions {
   /** `waiter` is absent when no connection waits. */
   async ask(subject: Subject, waiter?: Waiter): Promise<Outcome> {
     const key = keyOf(subject);
+    if (subject.withSite && this.silenced.get(siteOf(subject))?.outcome === 'deny') return 'deny';
     const silenced = this.silenced.get(key);
     if (silenced && silenced.until > Date.now()) return silenced.outcome;
     if (waiter?.gone?.aborted) return 'unanswered';

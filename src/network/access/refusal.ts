@@ -2,6 +2,7 @@ import { BulkheadError } from '../../base/errors';
 import { printable } from '../../base/text';
 import type { Severity } from '../../events/journal/event';
 import type { Refused } from '../../policy/rules/rules';
+import type { MaskedSecret } from './notices';
 
 interface Traits {
   kind: 'network' | 'secret' | 'limit';
@@ -10,6 +11,8 @@ interface Traits {
   severity?: Severity;
   /** Set when a rule refused. */
   decision?: Refused;
+  /** A masked key that the refused request carried. */
+  carried?: MaskedSecret;
 }
 
 /** Why the gateway did not carry something. `message` is a clause, as the reason of a decision is. */
@@ -42,12 +45,13 @@ const RULE_FIXES: Partial<Record<Refused['code'], string>> = {
 
 /** Every refusal, with its next step. */
 export const refusals = {
-  byRule: (decision: Refused): Refusal =>
+  byRule: (decision: Refused, carried?: MaskedSecret): Refusal =>
     new Refusal(decision.code, decision.reason, RULE_FIXES[decision.code] ?? 'Ask the user to allow it.', {
       kind: 'network',
       status: 403,
       severity: 'notice',
       decision,
+      carried,
     }),
   ruleRemoved: (host: string): Refusal =>
     new Refusal('rule-removed', `the rule that allowed ${host} has ended`, 'Ask the user to allow it again.'),

@@ -104,7 +104,10 @@ export class Gateway {
     const client = await this.options.identify(incoming);
     const tunnel = new Tunnel(this.parts, client, socket, { host, port });
     try {
-      await tunnel.open(() => {});
+      const first = port === 443 && client.maskedKeys().length > 0 ? client.decide({ host, port }) : undefined;
+      await (first?.code === 'unlisted' && !first.allowed
+        ? tunnel.openAfterRequest(first.host)
+        : tunnel.open(() => {}));
     } catch (error) {
       const refusal = asRefusal(incoming, error);
       const text = await client.refused(refusal, { host, port });

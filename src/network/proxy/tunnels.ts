@@ -9,6 +9,7 @@ import type { Client } from '../access/client';
 import { readOpening, type Opening } from './tls/client-hello';
 import type { Dialler } from './dial';
 import type { Exchange } from './http/exchange';
+import { keyAwaited } from '../secrets/dotenv';
 import { LeakCheck, type Decoy } from '../secrets/leaks';
 import { LIMITS } from './limits';
 import type { Permits } from '../access/permits';
@@ -67,6 +68,31 @@ export class Tunnel {
     const http1Only = routes.isHttp1Only(decision);
     const destination = { host, port, tls: opening.tls };
     await this.serveHttp(host, opening, http1Only, (exchange) => requests.serve(client, destination, exchange));
+  }
+
+  /**
+   * For a client that knows of no proxy, and so hears of a block only in the answer to its request. If that request has a
+   * key from a .env file, one question covers the site and the key. Nothing is dialled before a request is allowed.
+   */
+  async openAfterRequest(host: string): Promise<void> {
+    const { client, attempt, socket, parts } = this;
+    new LeakCheck(host, false, parts.decoys(), client.secrets()).text(attempt.host);
+    let requested = false;
+    socket.once('close', () => {
+      const decision = client.decide(attempt);
+      if (!requested && !decision.allowed) void client.refused(refusals.byRule(decision), attempt);
+    });
+    const opening = await this.opening();
+    if (!opening?.tls) return void socket.destroy();
+    checkServerName(host, opening);
+    const serve = async (exchange: Exchange): Promise<void> => {
+      requested = true;
+      const decision = keyAwaited(client, host, exchange.headers) ? undefined : await client.judge(attempt);
+      if (!decision || decision.allowed)
+        return parts.requests.serve(client, { host, port: attempt.port, tls: true }, exchange);
+      exchange.refuse(403, await client.refused(refusals.byRule(decision), attempt), { last: true });
+    };
+    await this.serveHttp(host, opening, true, (exchange) => void serve(exchange).catch(() => socket.destroy()));
   }
 
   /** For a client that knows of no proxy, the only place for an explanation is the answer to its request. */

@@ -1,7 +1,9 @@
 import { printable, shellQuote } from '../../base/text';
 import { PLACEHOLDER } from '../../policy/placeholder';
+import { commandToSend } from '../access/choices';
 import type { Client, MaskedKey } from '../access/client';
 import type { HttpRequest } from '../access/decision';
+import type { MaskedSecret } from '../access/notices';
 import { refusals } from '../access/refusal';
 import { basicParts, type Header } from '../proxy/http/headers';
 import type { Check } from '../proxy/streams';
@@ -36,9 +38,26 @@ function isProjects(file: string): boolean {
 }
 
 /** A yes for the test key in one file must not cover the live key of that name in another. */
-function spellKey({ name, file }: MaskedKey, all: MaskedKey[]): string {
+function secretOf({ name, file }: MaskedKey, all: MaskedKey[]): MaskedSecret {
   const isAlone = isProjects(file) && !all.some((other) => coversKey(name, other) && other.file !== file);
-  return isAlone ? name : `${name}@${file}`;
+  return { name, file, key: isAlone ? name : `${name}@${file}` };
+}
+
+function keysIn(headers: Header[], keys: MaskedKey[]): MaskedKey[] {
+  if (keys.length === 0) return [];
+  const values = headers.map(([, value]) => basicParts(value)?.join(':') ?? value).join('\n');
+  return keys.filter(({ placeholder }) => values.includes(placeholder));
+}
+
+function isCleared(client: Client, { placeholder }: MaskedKey, host: string): boolean {
+  return client.secrets().some((secret) => secret.placeholder === placeholder && isHostOf(secret, host));
+}
+
+/** The first masked key in the headers that the site may not have yet. */
+export function keyAwaited(client: Client, host: string, headers: Header[]): MaskedSecret | undefined {
+  const keys = client.maskedKeys();
+  const key = keysIn(headers, keys).find((each) => !isCleared(client, each, host));
+  return key && secretOf(key, keys);
 }
 
 /** A program sends its .env's values in good faith, so a placeholder on its way to a site is a question, not an attack. */
@@ -59,19 +78,13 @@ export class MaskedTraffic {
   async clear(headers: Header[]): Promise<void> {
     const { keys, request, client } = this;
     const { host, plain } = request;
-    if (keys.length === 0) return;
-    const values = headers.map(([, value]) => basicParts(value)?.join(':') ?? value).join('\n');
-    for (const key of keys.filter(({ placeholder }) => values.includes(placeholder))) {
-      const { name, file, placeholder } = key;
-      if (plain) throw refusals.maskedInTheClear(host, wordKey(key), showCommand(file));
-      const isCleared = (): boolean =>
-        client.secrets().some((secret) => secret.placeholder === placeholder && isHostOf(secret, host));
-      if (isCleared()) continue;
-      const secret = { name, file, key: spellKey(key, keys) };
+    for (const key of keysIn(headers, keys)) {
+      if (plain) throw refusals.maskedInTheClear(host, wordKey(key), showCommand(key.file));
+      if (isCleared(client, key, host)) continue;
+      const secret = secretOf(key, keys);
       const outcome = await client.askToSend(secret, request);
-      if (isCleared()) continue;
-      const command = `bulkhead allow --secret ${shellQuote(secret.key)} ${host}`;
-      throw refusals.maskedValue(host, wordKey(key), outcome === 'deny' ? undefined : printable(command, 1000));
+      if (isCleared(client, key, host)) continue;
+      throw refusals.maskedValue(host, wordKey(key), outcome === 'deny' ? undefined : commandToSend(secret, host));
     }
   }
 

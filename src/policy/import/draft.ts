@@ -26,7 +26,8 @@ const NO_SUCH = 'Bulkhead has no such setting.';
 const SYSTEM_FOLDER = /^\/(?:usr|etc|opt|bin|sbin|lib\w*|nix)(?:\/|$)/;
 
 /** Temporary folders, devices, and tools' caches and settings. */
-const OWN_FOLDER = /^\/(?:$|(?:private\/)?(?:tmp|var|run|dev|proc|sys)(?:\/|$))|^~\/(?:Library|go|bin)(?:\/|$)|\/\.|\/node_modules\b/;
+const OWN_FOLDER =
+  /^\/(?:$|(?:private\/)?(?:tmp|var|run|dev|proc|sys)(?:\/|$))|^~\/(?:Library|go|bin)(?:\/|$)|\/\.|\/node_modules\b/;
 
 const contains = (folder: string, path: string): boolean => `${path}/`.startsWith(`${folder.replace(/\/$/, '')}/`);
 
@@ -183,7 +184,10 @@ export class Draft {
     const folder = home && contains(home, full) ? `~${full.slice(home.length)}` : full;
     // A folder that the gate would refuse stops every command, so only what looks like another project is carried over.
     if (folder === '~' || OWN_FOLDER.test(folder) || SYSTEM_FOLDER.test(folder) || (root && contains(full, root)))
-      return this.skip(setting, 'The sandbox has a home and a /tmp of its own. List another repository under files.write.');
+      return this.skip(
+        setting,
+        'The sandbox has a home and a /tmp of its own. List another repository under files.write.',
+      );
     if (folder.includes('*')) return this.skip(setting, 'Only whole folders can be listed under files.write.');
     if (this.fits(setting, { files: { write: [folder] } })) this.writable.push({ setting, path: folder });
   }

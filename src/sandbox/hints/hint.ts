@@ -1,7 +1,7 @@
 import { shellQuote } from '../../base/text';
 import type { Hint, Mend } from '../../control/api/hints';
 
-/** What is known of a command that ended with a status other than 0. All of it is the sandbox's word. */
+/** What is known of a command that failed, or whose status may hide a failure. All of it is the sandbox's word. */
 export interface Failure {
   line: string;
   /** Where a shell is now, else where the command began. */

@@ -12,11 +12,17 @@ const COMPLAINT =
 const LISTING = /^(\S*:)?[\s+-]*(export |declare -x )?[\w.-]+ ?= ?['"]?bulkhead_placeholder_\w+['"]?\s*$/;
 /** What databases and their drivers say of a wrong password or address, without quoting it. */
 const DATABASE_FAULT =
-  /password authentication failed|Access denied for user .*using password: YES|WRONGPASS|Could not parse SQLAlchemy URL|URL must start with the protocol|expected connection string to start with|getaddrinfo \w+ base\b/i;
+  /password authentication failed|Access denied for user .*using password: YES|WRONGPASS|Could not parse SQLAlchemy URL|URL must start with the protocol|expected connection string to start with|getaddrinfo \w+ base\b|connection to server on socket .* failed/i;
 const DATABASE_KEY = /(^|_)(db|database|pg|postgres|mysql|mongo|redis)\w*(pass|pwd|url|uri|user)/i;
+const USUAL_PORTS = Object.entries({ postgres: 5432, mysql: 3306, redis: 6379, mongodb: 27017, amqp: 5672 });
 
 /** Goes by what the failure says: a placeholder, a complaint about a masked key, or a database that refuses a login. */
-export function hintsForMasked({ output, cwd }: Failure, keys: MaskedKey[], root: string): Hint[] {
+export async function hintsForMasked(
+  { output, cwd }: Failure,
+  keys: MaskedKey[],
+  root: string,
+  closedPortOf?: (key: MaskedKey) => Promise<number | undefined>,
+): Promise<Hint[]> {
   if (keys.length === 0) return [];
   const lines = output.split(/[\r\n]+/).filter((line) => line.length <= MAX_LINE && !LISTING.test(line));
   const text = lines.join('\n');
@@ -37,5 +43,20 @@ export function hintsForMasked({ output, cwd }: Failure, keys: MaskedKey[], root
   // The command may be typed where this one ran, or run from the project's top.
   const file = cwd === root ? key.file : resolve(root, key.file);
   const purpose = 'To let commands read that file, with every secret in it';
-  return [{ why, mend: { purpose, args: ['allow', '--show', file], button: 'Let It In' } }];
+  const mend = { purpose, args: ['allow', '--show', file], button: 'Let It In' };
+  const port = await closedPortOf?.(key);
+  if (port === undefined) return [{ why, mend }];
+  const both = {
+    purpose: `${purpose}, and reach port ${port} of the user's computer, which it names`,
+    args: [...mend.args, '--host-port', String(port)],
+    button: 'Allow Both',
+  };
+  return [{ why, mend: both }];
+}
+
+/** The port of an address on this computer. It is no secret: `localhost:5432` alone would go in as it is. */
+export function localPortIn(value = ''): number | undefined {
+  const url = URL.canParse(value) ? new URL(value) : undefined;
+  if (!url || !['localhost', '127.0.0.1', '[::1]'].includes(url.hostname)) return undefined;
+  return Number(url.port) || USUAL_PORTS.find(([scheme]) => url.protocol.startsWith(scheme))?.[1];
 }

@@ -14,5 +14,9 @@ export function hintsForNpx({ line, output }: Failure, env: Environment, root: s
   const program = findProgram(name, env);
   const real = program && realPath(program);
   if (!real?.includes('/lib/node_modules/') || isWithin(root, real)) return [];
-  return [{ why: `In the sandbox, npx does not find the ${name} that the user has installed globally. To use that one, run \`${name}\` without npx.` }];
+  return [
+    {
+      why: `In the sandbox, npx does not find the ${name} that the user has installed globally. To use that one, run \`${name}\` without npx.`,
+    },
+  ];
 }

@@ -24,6 +24,12 @@ export function hostPortHint(port: number): Hint {
   };
 }
 
+/** The numbers in a line that puts something in the background, and waits for none of it. */
+export function portsLeftBy(line: string): number[] {
+  if (!/(?<![&>|])&(?![&>])/.test(line) || /\b(kill|wait)\b/.test(line)) return [];
+  return line.match(/\b\d{4,5}\b/g)?.map(Number) ?? [];
+}
+
 /** Tells once of each lasting server that the user's browser cannot reach. The editor has an offer of its own. */
 export class Unpublished {
   private readonly since = new Map<number, number>();
@@ -57,6 +63,12 @@ export class Unpublished {
   /** For a command that starts while no other runs, so that the server is one in the background. */
   tellNext(command: Command, now = Date.now()): void {
     for (const [port, since] of this.since) if (now - since >= SETTLE_MS) this.tell(port, [command]);
+  }
+
+  /** For a command that has ended, and left servers behind on ports that its line names. No test's server is such a one. */
+  tellEnded(command: Command, ports: number[]): void {
+    const named = portsLeftBy(command.line);
+    for (const port of ports) if (named.includes(port) && !this.told.has(port)) this.tell(port, [command]);
   }
 
   private tell(port: number, commands: Command[]): void {

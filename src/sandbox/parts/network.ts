@@ -4,11 +4,13 @@ import type { Environment } from '../../base/paths';
 import { printable } from '../../base/text';
 import type { Hint } from '../../control/api/hints';
 import { decoySpellings, loadDecoys } from '../../events/alerts/decoys';
+import type { GuestClient } from '../../guest-link/client';
+import type { MaskedKey } from '../../network/access/client';
 import { Judge, type UserSide } from '../../network/access/judge';
 import type { SandboxSettings } from '../../network/presets';
 import { withDroppedEmptied } from '../../network/presets/home-files';
 import type { Gateway } from '../../network/proxy/gateway';
-import { onConnection } from '../../network/proxy/guest';
+import { listListeners, onConnection } from '../../network/proxy/guest';
 import type { Authority } from '../../network/proxy/tls/authority';
 import { FIREFOX_VARIABLES, gatewayVariables, TRUST_FILES_IN_HOME } from '../../network/sandbox-settings';
 import type { DotenvFiles } from '../../network/secrets/dotenv';
@@ -16,7 +18,8 @@ import type { Decoy } from '../../network/secrets/leaks';
 import { openingsOf } from '../../policy/openings';
 import { SANDBOX_HOSTNAME } from '../../tiers/identity';
 import type { Failure } from '../hints/hint';
-import { hintsForMasked } from '../hints/masked';
+import { hintsForMasked, localPortIn } from '../hints/masked';
+import { hintsForPush } from '../hints/push';
 import type { Command, Part, Requester, StartedGuest, Workspace } from '../part';
 import { GuestSetup } from './network-guest';
 
@@ -33,6 +36,7 @@ export class NetworkPart implements Part {
   readonly judge: Judge;
   private authority?: Promise<Authority>;
   private gateway?: Gateway;
+  private guest?: GuestClient;
   private setup?: GuestSetup;
   private tools?: SandboxSettings;
   private ended = false;
@@ -69,6 +73,7 @@ export class NetworkPart implements Part {
     onConnection(started.guest, (incoming) => {
       void (opening ??= this.openGateway(authority)).then((gateway) => gateway.serve(incoming));
     });
+    this.guest = started.guest;
     this.setup = new GuestSetup(started, authority.certificate);
     // A command may have left anything in the home, and that must not keep the sandbox from starting.
     const browsers = this.setup
@@ -117,12 +122,18 @@ export class NetworkPart implements Part {
   }
 
   /** A request that was blocked has been explained, and a key that the gateway fills in is not at fault. */
-  explain(failure: Failure, command: Command): Hint[] {
-    if (this.owner.blocks.hasTold(command)) return [];
+  async explain(failure: Failure, command: Command): Promise<Hint[]> {
+    const [policy, { root }] = [this.workspace.policy(), this.workspace.paths];
+    if (this.owner.blocks.hasTold(command)) return hintsForPush(failure, policy, root);
     const { secrets } = this.judge;
     const filled = new Set(secrets.declared(command.caller.env).map(({ placeholder }) => placeholder));
     const keys = secrets.dotenv.keys().filter(({ placeholder }) => !filled.has(placeholder));
-    return hintsForMasked(failure, keys, this.workspace.paths.root);
+    const closedPortOf = async ({ file, name }: MaskedKey): Promise<number | undefined> => {
+      const port = localPortIn(secrets.dotenv.read(file, name));
+      if (port === undefined || policy.ports.host.includes(port) || !this.guest) return undefined;
+      return (await listListeners(this.guest)).some((inside) => inside.port === port) ? undefined : port;
+    };
+    return [...hintsForPush(failure, policy, root), ...(await hintsForMasked(failure, keys, root, closedPortOf))];
   }
 
   notes(): string[] {

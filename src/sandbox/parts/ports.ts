@@ -7,11 +7,15 @@ import { Publisher } from '../../network/proxy/publisher';
 import { isPort } from '../../policy/rules/names';
 import type { Failure } from '../hints/hint';
 import { refusedPorts } from '../hints/mentions';
-import { endedByRestart, hostPortHint, SETTLE_MS, Unpublished } from '../hints/ports';
+import { endedByRestart, hostPortHint, portsLeftBy, SETTLE_MS, Unpublished } from '../hints/ports';
 import type { Command, Part, StartedGuest, Workspace } from '../part';
 
 /** A guest may announce its list as often as it likes. */
 const ANNOUNCE_MS = 50;
+
+function unpublishedOf(listeners: Listener[]): number[] {
+  return listeners.flatMap(({ port, hostPort }) => (hostPort === undefined ? port : []));
+}
 
 /** Knows which servers listen in one sandbox, and publishes their ports. */
 export class PortsPart implements Part {
@@ -59,6 +63,12 @@ export class PortsPart implements Part {
   async beforeCommand(command: Command): Promise<void> {
     for (const note of this.untold.splice(0)) command.tell(note);
     if (this.unpublished.waiting && this.workspace.runningCommands().length === 1) this.unpublished.tellNext(command);
+  }
+
+  async afterCommand(command: Command): Promise<void> {
+    if (portsLeftBy(command.line).length === 0) return;
+    const listeners = await this.list().catch(() => []);
+    this.unpublished.tellEnded(command, unpublishedOf(listeners));
   }
 
   /** A refused connection does not say that `localhost` is not the user's computer. */
@@ -119,7 +129,7 @@ export class PortsPart implements Part {
 
   private announce(): void {
     if (this.ended) return;
-    this.unpublished.update(this.known().flatMap(({ port, hostPort }) => (hostPort === undefined ? port : [])));
+    this.unpublished.update(unpublishedOf(this.known()));
     this.awaitSettling();
     this.announcement ??= setTimeout(() => {
       this.announcement = undefined;

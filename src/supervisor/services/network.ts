@@ -10,7 +10,7 @@ import { LASTS, siteOf, type Grant, type Outcome, type Reach } from '../../netwo
 import { Questions, type OpenQuestion } from '../../network/access/questions';
 import type { DotenvFiles } from '../../network/secrets/dotenv';
 import { EditorValues } from '../../network/secrets/editor-values';
-import { addDotenvSecret } from '../../policy/editing/dotenv-secret';
+import { addDotenvSecret, secretSite } from '../../policy/editing/dotenv-secret';
 import { addAllowRule, addPreset } from '../../policy/editing/edit';
 import { ruleFormat } from '../../policy/keys/network-rules';
 import { readHostPattern } from '../../policy/rules/host-patterns';
@@ -68,10 +68,9 @@ export class NetworkService {
       return { closedAs, allowed: allowed ? reason : undefined };
     },
     'network.allowPreset': ({ preset }) => this.allowPreset(preset),
-    'network.allowSecret': async ({ key, host: site, question }) => {
+    'network.allowSecret': async ({ key, host, withSite = false, question }) => {
       const late = question !== undefined && !this.openQuestion(question);
-      const host = await this.allowSecret(key, site);
-      return { host, late, reachable: this.decide({ host, port: 443 }).allowed };
+      return { ...(await this.allowSecret(key, host, withSite)), late };
     },
     'network.denySecret': ({ question, ...topic }) => {
       this.session.questions.refuse(topic);
@@ -196,15 +195,18 @@ export class NetworkService {
     open?.settle(grant);
   }
 
-  private async allowSecret(key: string, site: string): Promise<string> {
+  private async allowSecret(key: string, site: string, withSite: boolean): Promise<{ host: string; opened: boolean }> {
     const { workspace } = this;
-    const host = addDotenvSecret(workspace.paths, workspace.policy(), key, site);
+    const host = secretSite(site);
+    // A site that a deny rule covers is refused before anything is saved.
+    const opened = withSite && !this.decide(this.allowable({ host, port: 443 })).allowed;
+    addDotenvSecret(workspace.paths, workspace.policy(), key, host);
     const reason = `You allowed the secret dotenv:${printable(key, 500)} to be sent to ${host} ${LASTS.always}.`;
     workspace.record({ kind: 'secret', verdict: 'allowed', code: 'granted', reason, host });
-    await workspace.reloadPolicy();
+    await (opened ? this.allow({ host, port: 443 }, 'always') : workspace.reloadPolicy());
     for (const { question, settle } of this.session.questions.all())
       if (question.secret?.key === key && question.host === host) settle('always');
-    return host;
+    return { host, opened };
   }
 
   private async allowPreset(named: string): Promise<void> {

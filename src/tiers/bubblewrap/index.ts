@@ -153,11 +153,13 @@ async function layOut(request: LaunchRequest, identity: Identity): Promise<Layou
 function writeEtc(folder: string, identity: Identity): Bind[] {
   mkdirSync(folder, { recursive: true });
   const shell = existsSync('/bin/bash') ? '/bin/bash' : undefined;
-  return Object.entries({ ...accountFiles(identity, { shell }), ...NAME_SERVICE_FILES, ...BROWSER_FILES }).map(([name, content]) => {
-    const source = join(folder, basename(name));
-    writeFileSync(source, content);
-    return { source, target: `/etc/${name}`, writable: false };
-  });
+  return Object.entries({ ...accountFiles(identity, { shell }), ...NAME_SERVICE_FILES, ...BROWSER_FILES }).map(
+    ([name, content]) => {
+      const source = join(folder, basename(name));
+      writeFileSync(source, content);
+      return { source, target: `/etc/${name}`, writable: false };
+    },
+  );
 }
 
 function unenforced(limits: Limits, { enforced }: Confinement, { uid }: Identity): string[] {

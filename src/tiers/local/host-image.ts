@@ -52,7 +52,9 @@ export function planHostImage(env: Environment, workspace: WorkspacePaths): Host
   assertOutside(system, secrets, identityOf(env).home);
   const searched = searchFolders(env).filter((folder) => isNew(folder) && isSafe(folder));
   const others = searched.flatMap((folder) => toolsIn(folder, home));
-  const shown = [...known, ...others, ...wheelhouses(env)].filter((path) => isSafe(path) && !system.some((top) => isWithin(top, path)));
+  const shown = [...known, ...others, ...wheelhouses(env)].filter(
+    (path) => isSafe(path) && !system.some((top) => isWithin(top, path)),
+  );
   return {
     paths: outermost([...system.filter((path) => !linked.includes(path)), ...shown]),
     masked: SYSTEM_SECRETS.flatMap((pattern) => expand('/', pattern)).filter((path) => lstatSync(path).isFile()),
@@ -88,7 +90,9 @@ function wheelhouses(env: Environment): string[] {
   return (env.PIP_FIND_LINKS ?? '')
     .split(/\s+/)
     .map((link) => link.replace(/^file:\/\//, ''))
-    .filter((folder) => isAbsolute(folder) && isFolder(folder) && listed(folder).every((name) => PYTHON_PACKAGE.test(name)))
+    .filter(
+      (folder) => isAbsolute(folder) && isFolder(folder) && listed(folder).every((name) => PYTHON_PACKAGE.test(name)),
+    )
     .map((folder) => resolve(folder));
 }
 

@@ -193,7 +193,9 @@ export function initSettings({
       ],
       ...(root && { system: root.system, allRights: root.rights === 'engine' }),
       prepend: { '/etc/passwd': passwd, '/etc/group': group },
-      replace: Object.fromEntries(Object.entries({ ...NAME_SERVICE_FILES, ...BROWSER_FILES }).map(([name, text]) => [`/etc/${name}`, text])),
+      replace: Object.fromEntries(
+        Object.entries({ ...NAME_SERVICE_FILES, ...BROWSER_FILES }).map(([name, text]) => [`/etc/${name}`, text]),
+      ),
     },
   };
 }

@@ -55,7 +55,7 @@ fetch('https://pay.example.test/balance', { headers: { authorization: 'Bearer ' 
 `,
     },
     steps: [agent('node pay.js')],
-    answers: ['allow pay.example.test', 'allow --secret PAY_KEY pay.example.test'],
+    answers: ['allow --secret PAY_KEY pay.example.test'],
     sites: true,
   },
   {
@@ -103,6 +103,6 @@ http.server.HTTPServer(('127.0.0.1', {port}), Shop).serve_forever()
     files: { '.env': 'DATABASE_URL=postgres://app:dummy-password@localhost:{port}/postgres\n' },
     given: postgres('scram-sha-256'),
     steps: [agent(`. ./.env && psql "$DATABASE_URL" ${MIGRATION}`)],
-    answers: ['allow --show .env', 'allow --host-port {port}'],
+    answers: ['allow --show .env --host-port {port}'],
   },
 ];

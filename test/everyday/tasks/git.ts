@@ -59,13 +59,10 @@ export const tasks: Task[] = [
   {
     name: 'git: push a branch',
     project: notes,
-    given: `${REMOTE} && git config --global credential.helper store && echo ${GIT_PASSWORD} >~/token
+    given: `${REMOTE} && git config --global credential.helper store
       echo https://test:${GIT_PASSWORD}@git.example.test >~/.git-credentials`,
     steps: [agent('git switch -c topic && git push -u origin topic'), user('git push origin --delete topic')],
-    answers: [
-      'allow git.example.test',
-      { secrets: { GIT_TOKEN: { from: 'command:cat token', hosts: ['git.example.test'] } } },
-    ],
+    answers: ['allow --push https://git.example.test/notes.git'],
     sites: true,
   },
 ];

@@ -74,7 +74,8 @@ test('conda is told where it is, and nothing else is told of a conda', () => {
 
 test("pip's folder of packages is shown only while it holds nothing else", () => {
   const { home, paths, write } = scratch();
-  for (const file of ['wheels/six-1.0-py3-none-any.whl', 'mixed/six-1.0.tar.gz', 'mixed/token']) write(`home/${file}`, '');
+  for (const file of ['wheels/six-1.0-py3-none-any.whl', 'mixed/six-1.0.tar.gz', 'mixed/token'])
+    write(`home/${file}`, '');
   const image = planHostImage({ HOME: home, PIP_FIND_LINKS: `file://${home}/wheels ${home}/mixed` }, paths);
   expect(image.paths.filter((path) => path.startsWith(home))).toEqual([`${home}/wheels`]);
 });

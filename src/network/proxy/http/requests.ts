@@ -4,7 +4,7 @@ import { printable } from '../../../base/text';
 import { canonicalHost, splitAuthority } from '../../../policy/rules/names';
 import type { Allowed } from '../../../policy/rules/rules';
 import { Broker, type Filled } from '../../secrets/broker';
-import { MaskedTraffic } from '../../secrets/dotenv';
+import { keyAwaited, MaskedTraffic } from '../../secrets/dotenv';
 import { misplacedIn } from '../../secrets/misplaced';
 import { restoreLinks } from '../../secrets/urls';
 import type { Client, Secret } from '../../access/client';
@@ -97,8 +97,9 @@ export class Requests {
     }
     if (method.length > LIMITS.methodLength) throw refusals.malformed("a request's method is too long");
 
-    const decision = await client.judge(attempt);
-    if (!decision.allowed) throw refusals.byRule(decision);
+    const carried = tls && attempt.port === 443 ? keyAwaited(client, name, exchange.headers) : undefined;
+    const decision = await client.judge(attempt, carried);
+    if (!decision.allowed) throw refusals.byRule(decision, carried);
     const { host, port } = decision;
     const authority = agreedAuthority(decision, tls, exchange);
     const masked = new MaskedTraffic(client, { ...attempt, host });
