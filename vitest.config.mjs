@@ -31,7 +31,7 @@ export default defineConfig({
       }),
       project('conformance', {
         ...inOneProcess,
-        tags: [{ name: 'both-users', description: 'Depends on the user, so `npm test` runs it as root too.' }],
+        tags: [{ name: 'both-users', description: 'Depends on the user, so it runs as root too.' }],
         globalSetup: process.env.BULKHEAD_TEST_TIER === 'microvm' ? ['test/support/microvm/setup.ts'] : [],
       }),
       project('system', inOneProcess),

@@ -34,6 +34,14 @@ function printJob({ name, ok, output, tests, wallSeconds, cpuSeconds }: JobResul
 
 function printSlowest(results: JobResult[], count: number): void {
   const tests = results.flatMap(({ name, tests }) => tests.map((test) => ({ ...test, job: name })));
+  const files = new Map<string, number>();
+  for (const { job, file, seconds } of tests) {
+    const name = `${job}  ${file ?? ''}`;
+    files.set(name, (files.get(name) ?? 0) + seconds);
+  }
+  console.log('\nThe slowest files:');
+  for (const [name, seconds] of [...files].sort((a, b) => b[1] - a[1]).slice(0, count))
+    console.log(`${seconds.toFixed(1).padStart(7)} s  ${name}`);
   console.log('\nThe slowest tests:');
   for (const { seconds, job, file, title } of tests.sort((a, b) => b.seconds - a.seconds).slice(0, count))
     console.log(`${seconds.toFixed(1).padStart(7)} s  ${job}${file ? `  ${file}  ${title.slice(0, 100)}` : ''}`);

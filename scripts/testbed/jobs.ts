@@ -99,7 +99,7 @@ export function selectJobs(words: string[], scope: Scope = 'quick'): Job[] {
     if ('line' in entry) return named && scope !== 'slow' ? [entry] : [];
     const { name, project, tag, shards = 1 } = entry;
     const lane = { tier: 'process', user: 'root', network: 'closed', ...entry.lane } as const;
-    const inScope = (file: string): boolean => scope === 'all' || isSlow(file, lane.tier) === (scope === 'slow');
+    const inScope = (file: string): boolean => scope === 'all' || isSlow(file, lane) === (scope === 'slow');
     const files = testFiles(project).filter(
       (file) => (named && inScope(file)) || pathWords.some((word) => file.includes(word)),
     );

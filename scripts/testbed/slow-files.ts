@@ -4,6 +4,10 @@ const within = (project: string, names: string[]): string[] => names.map((name) 
 
 /** What `npm test` leaves to `npm run test:slow`, to stay short. */
 export const SLOW_FILES = [
+  ...within('unit', ['files/crash']),
+  ...within('system', ['backends', 'kills', 'microvm', 'no-alerts', 'verify']),
+  ...within('registry', ['no-alerts', 'presets']),
+  ...within('browser', ['agents', 'editor-host', 'editor-trust', 'fresh-window', 'webview-flows', 'webview-looks']),
   ...within('browser', ['alerts', 'first-sight', 'policy-pages', 'side-bar']),
   ...within('system', ['hangs', 'small-disk']),
   ...within('conformance', ['damage', 'files-git-edges', 'files-open', 'folders-share', 'folders-write']),
@@ -15,7 +19,11 @@ export const SLOW_FILES = [
   ...within('registry', ['packages']),
 ];
 
-/** The `process` tier starts quickly, so it runs every conformance file in `npm test`. */
-export function isSlow(file: string, tier: Lane['tier']): boolean {
-  return SLOW_FILES.includes(file) && !(file.startsWith('test/conformance/') && tier === 'process');
+/** The `process` tier starts quickly, so it runs these in `npm test` all the same. */
+const QUICK_ON_PROCESS = within('conformance', ['dotenv', 'files-open']);
+
+export function isSlow(file: string, { tier, user }: Pick<Lane, 'tier' | 'user'>): boolean {
+  if (!file.startsWith('test/conformance/')) return SLOW_FILES.includes(file);
+  if (user === 'root' && (tier === 'container' || tier === 'gvisor')) return true;
+  return SLOW_FILES.includes(file) && !(tier === 'process' && QUICK_ON_PROCESS.includes(file));
 }

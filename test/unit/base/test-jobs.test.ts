@@ -26,7 +26,7 @@ test.each(TIER_NAMES)('the quick and the slow run together have each conformance
 });
 
 test('each file that is listed as slow exists', () => {
-  const known = ['browser', 'system', 'registry', 'conformance'].flatMap(filesOf);
+  const known = ['unit', 'browser', 'system', 'registry', 'conformance'].flatMap(filesOf);
   expect(SLOW_FILES.filter((file) => !known.includes(file))).toEqual([]);
 });
 
@@ -36,15 +36,15 @@ test('each tier runs as an ordinary user, and the full matrix runs whole as root
       .flatMap((tier) => [`${tier} ordinary whole`, `${tier} root ${asRoot}`])
       .concat('microvm root whole')
       .sort();
-  expect(lanes(selectJobs(['conformance']))).toEqual(matrix('both-users'));
+  expect(lanes(selectJobs(['conformance'], 'slow'))).toEqual(matrix('both-users'));
   expect(lanes(selectJobs(['conformance'], 'all'))).toEqual(matrix('whole'));
 });
 
 test('a word picks jobs by name, or else files by path, and one that picks nothing is refused', () => {
-  expect(selectJobs(['gvisor', 'eslint']).map(({ name }) => name)).toEqual([
-    'conformance gvisor ordinary',
+  expect(selectJobs(['process', 'eslint']).map(({ name }) => name)).toEqual([
+    'conformance process ordinary',
     'lint eslint',
-    'conformance gvisor root',
+    'conformance process root',
   ]);
   expect(selectJobs(['test-jobs'])).toMatchObject([{ name: 'unit', files: ['test/unit/base/test-jobs.test.ts'] }]);
   expect(() => selectJobs(['no-such'])).toThrow(/The jobs are: browser/);
