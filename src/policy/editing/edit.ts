@@ -1,4 +1,5 @@
 import { existsSync, realpathSync, statSync } from 'node:fs';
+import { dirname, join } from 'node:path';
 import type { WorkspacePaths } from '../../base/paths';
 import { recordProject } from '../../base/project-record';
 import { repositoryState } from '../../base/repository';
@@ -39,6 +40,8 @@ function rewrite(paths: WorkspacePaths, layer: EditableLayer, change: (text: str
 export function writeLayer(paths: WorkspacePaths, layer: EditableLayer, content: string | Uint8Array): void {
   const file = layerFile(paths, layer);
   if (layer === 'workspace') recordProject(paths);
+  // npm would pack a policy with the project, and so publish the names of its private sites.
+  if (layer === 'project' && !existsSync(dirname(file))) writeFileAtomic(join(dirname(file), '.npmignore'), '*\n', 0o644);
   // Writing to the real path keeps a link into a dotfiles repository.
   if (existsSync(file)) writeFileAtomic(realpathSync(file), content, statSync(file).mode & 0o777);
   else writeFileAtomic(file, content, layer === 'project' ? 0o644 : 0o600);
