@@ -1,6 +1,8 @@
 import { relative, resolve } from 'node:path';
 import { BulkheadError } from '../../base/errors';
 import { printable } from '../../base/text';
+import { editLayer } from '../../policy/editing/edit';
+import { setValue } from '../../policy/editing/edit-text';
 import { feedback, type CliContext } from '../context';
 import { allowHostPort, type PortFlags } from './allow-port';
 import { portNamed } from './ports';
@@ -8,6 +10,7 @@ import { portNamed } from './ports';
 export interface DotenvFlags {
   show?: string;
   secret?: string;
+  newKeys?: boolean;
 }
 
 export async function allowShown(context: CliContext, flags: DotenvFlags & PortFlags, site?: string): Promise<void> {
@@ -33,6 +36,16 @@ export async function allowSecret({ client }: CliContext, flags: DotenvFlags, si
   const { host, opened } = await client.call('network.allowSecret', { key: flags.secret!, host: site, withSite: true });
   const gets = `${opened ? 'is allowed, and gets' : 'gets'} the real ${printable(flags.secret!)}`;
   feedback.tell(`${host} ${gets} from commands in this workspace and its worktrees. Run the command again.`);
+}
+
+export function allowNewKeys({ paths }: CliContext, flags: DotenvFlags, site?: string): void {
+  if (site !== undefined || hasOthers(flags, 'newKeys'))
+    throw new BulkheadError('--new-keys takes nothing else.', 'Use `bulkhead allow --new-keys`.');
+  editLayer(paths, 'workspace', (text) => setValue(text, ['files', 'newKeys'], 'land'));
+  feedback.tell(
+    'From the next command on, keys that commands add to a masked .env reach your file with no review, and can be undone. ' +
+      'What reads that file outside the sandbox obeys them, and a key such as NODE_OPTIONS can run code.',
+  );
 }
 
 function hasOthers(flags: DotenvFlags, own: keyof DotenvFlags): boolean {

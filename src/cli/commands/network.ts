@@ -4,7 +4,7 @@ import { printable } from '../../base/text';
 import { feedback } from '../context';
 import { contextOf, workspaceCommand } from '../program';
 import { allowAdmin, type AdminFlags } from './allow-admin';
-import { allowSecret, allowShown, type DotenvFlags } from './allow-dotenv';
+import { allowNewKeys, allowSecret, allowShown, type DotenvFlags } from './allow-dotenv';
 import { allowFolders, type FolderFlags } from './allow-folders';
 import { allowHostPort, type PortFlags } from './allow-port';
 import { allowPush, type PushFlags } from './allow-push';
@@ -34,6 +34,7 @@ export function addNetworkCommands(program: Command): void {
     .option('--share <folder>', 'mount a folder of the project live, with no review or undo, as for a database')
     .option('--show <file>', 'let a hidden file, such as .env, into the sandbox as it is')
     .option('--secret <key>', "allow the site, and give it the real value of this key of the project's .env")
+    .option('--new-keys', 'let the keys that commands add to a masked .env reach your file with no review')
     .option('--push <url>', 'let commands push to a repository over HTTPS, with the login that your git has')
     .option('--host-port <port>', 'let commands reach a service on your computer, such as a database')
     .option('--admin', 'let commands use sudo and install system packages, in the sandbox only')
@@ -41,6 +42,7 @@ export function addNetworkCommands(program: Command): void {
     .action(async (target: string | undefined, flags: AllowFlags, command: Command) => {
       if (flags.show !== undefined) return allowShown(contextOf(command), flags, target);
       if (flags.secret !== undefined) return allowSecret(contextOf(command), flags, target);
+      if (flags.newKeys) return allowNewKeys(contextOf(command), flags, target);
       if (flags.admin) return allowAdmin(contextOf(command), flags, target);
       if (flags.push !== undefined) return allowPush(contextOf(command), flags, target);
       if (flags.hostPort !== undefined) return allowHostPort(contextOf(command), flags, target);

@@ -39,6 +39,7 @@ export function rulesIn(root: string, project: Policy['files'], { home }: Worksp
     mode: 'gated',
     hide: [...new Set([...project.hide, ...own.hide])],
     hold: [...new Set([...project.hold, ...own.hold])],
+    newKeys: project.newKeys === 'land' ? own.newKeys : 'hold',
     show: own.show.filter((glob) => project.show.includes(glob)),
     read: [],
     write: [],

@@ -15,6 +15,7 @@ import { FolderStores } from './folder-stores';
 import type { HostScanner } from './host-scanner';
 import type { HostSide } from './host-side';
 import { describeFailures, pushAll, HiddenFiles, type Push } from './inward';
+import { landNewKeys, sortOutNewKeys } from './masked/held-edits';
 import { warnOfMaskedOutput } from './masked/output';
 import { OpenFiles } from './open-files';
 import { sendOut } from './outward';
@@ -114,6 +115,7 @@ export class Gate {
     }
     const held: Hold[] = [];
     await this.round('closing', reporter, held);
+    await landNewKeys(this.copy, reporter);
     for (const path of this.stranded) if (!this.state.unfetched.has(path)) this.stranded.delete(path);
     const massive = (holds: Hold[]): boolean => holds.some(({ code }) => code === 'mass-deletion');
     this.deleting = overlapping && massive(this.deleting ? this.copy.holds() : held);
@@ -348,7 +350,9 @@ export class Gate {
     } finally {
       open.snapshots.dispose();
       openFiles.report(reporter, phase !== 'live');
-      announceHolds(this.visible(held), reporter);
+      const { told, offer } = sortOutNewKeys(copy, this.visible(held));
+      announceHolds(told, reporter);
+      if (offer) reporter.tell(offer);
     }
   }
 

@@ -41,7 +41,8 @@ export function writeLayer(paths: WorkspacePaths, layer: EditableLayer, content:
   const file = layerFile(paths, layer);
   if (layer === 'workspace') recordProject(paths);
   // npm would pack a policy with the project, and so publish the names of its private sites.
-  if (layer === 'project' && !existsSync(dirname(file))) writeFileAtomic(join(dirname(file), '.npmignore'), '*\n', 0o644);
+  if (layer === 'project' && !existsSync(dirname(file)))
+    writeFileAtomic(join(dirname(file), '.npmignore'), '*\n', 0o644);
   // Writing to the real path keeps a link into a dotfiles repository.
   if (existsSync(file)) writeFileAtomic(realpathSync(file), content, statSync(file).mode & 0o777);
   else writeFileAtomic(file, content, layer === 'project' ? 0o644 : 0o600);

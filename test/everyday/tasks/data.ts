@@ -31,6 +31,7 @@ export const tasks: Task[] = [
     project: service,
     files: { '.env': DOTENV },
     steps: [agent('echo RETRIES=3 | tee -a .env.example >>.env'), review],
+    answers: ['allow --new-keys'],
   },
   {
     name: '.env: sign with its secret',

@@ -176,3 +176,28 @@ describe('the way out', () => {
     expect([onHost(), rig.held()]).toEqual([OWN, ['.env']]);
   });
 });
+
+describe('new keys', () => {
+  test('are held by default, with the command that lets them land, and land once that is given', async () => {
+    await start();
+    await rig.run('echo RETRIES=3 >> .env');
+    expect([onHost(), told()]).toEqual([OWN, expect.stringContaining('`bulkhead allow --new-keys`')]);
+    await restart({ newKeys: 'land' });
+    told();
+    await rig.run('echo NAME=shop >> .env');
+    expect([onHost(), rig.held(), told()]).toEqual([`${OWN}RETRIES=3\nNAME=shop\n`, [], '']);
+    expect(await inside()).toBe(`${MASKED}\nRETRIES=3\nNAME=shop`);
+  });
+
+  test.each([
+    ['a changed key', 'sed -i s/3000/4000/ .env', []],
+    ['a removed key', 'sed -i /PAY_KEY/d .env', []],
+    ['a placeholder', 'sed -n s/PAY_KEY/COPY/p .env > copy; cat copy >> .env; rm copy', []],
+    ['a stray line', 'echo stray >> .env', []],
+    ['files.hold', ':', ['.env']],
+  ])('never land beside %s', async (_, line, hold) => {
+    await start(undefined, ':', { rules: { newKeys: 'land', hold } });
+    await rig.run(`echo RETRIES=3 >> .env; ${line}`);
+    expect([onHost(), rig.held().length, told()]).toEqual([OWN, 1, expect.stringContaining('is held')]);
+  });
+});

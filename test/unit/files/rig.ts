@@ -86,6 +86,7 @@ export class Rig {
         share: [],
         write: [],
         packages: 'ask',
+        newKeys: 'hold',
         ...rules,
       },
       true,

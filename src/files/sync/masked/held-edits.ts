@@ -35,6 +35,41 @@ export function holdDotenv(copy: CopyState, change: Outgoing): void {
   change.objection = { code: 'held-dotenv', reason: objection ? `${reason}; and ${objection.reason}` : reason };
 }
 
+/** Whether all that is held of a masked file is new keys, and nothing else speaks against them. */
+function onlyAddsKeys(copy: CopyState, hold: Hold): boolean {
+  if (!hold.dotenv?.given || !copy.masks.covers(hold.path)) return false;
+  const merge = mergeOf(copy, hold);
+  if ('problem' in merge || !merge.present || !merge.edits) return false;
+  const { set, removed, refused, stray } = merge.edits;
+  const isNew = [...set].every(([name, { isNew }]) => isNew && !merge.own.assignments.has(name));
+  const isAll = hold.reason === wordEdits(merge.edits) && !copy.scope.classifier.held(hold.path);
+  return set.size > 0 && isNew && isAll && removed.length + refused.length + stray.length === 0;
+}
+
+/**
+ * Under `"newKeys": "land"`. They wait as holds until a command has ended, since applying one rewrites the sandbox's
+ * file, to which that command may still be adding.
+ */
+export async function landNewKeys(copy: CopyState, reporter: Reporter): Promise<void> {
+  if (copy.scope.rules.newKeys !== 'land') return;
+  const due = copy.holds().filter((hold) => onlyAddsKeys(copy, hold));
+  for (const hold of due) {
+    const problem = await applyDotenv(copy, hold, reporter);
+    if (problem) reporter.tell(`The new keys of ${printable(hold.path, 500)} are held: ${problem}.`);
+  }
+  if (due.length === 0) return;
+  copy.store.holds.save();
+  copy.save();
+}
+
+/** Those of the new holds that the command must be told of, and what else it should hear. */
+export function sortOutNewKeys(copy: CopyState, held: Hold[]): { told: Hold[]; offer?: string } {
+  const adding = held.filter((hold) => onlyAddsKeys(copy, hold));
+  if (copy.scope.rules.newKeys === 'land') return { told: held.filter((hold) => !adding.includes(hold)) };
+  const offer = 'To let new keys reach a .env file with no review, ask the user to run `bulkhead allow --new-keys`.';
+  return { told: held, offer: adding.length > 0 ? offer : undefined };
+}
+
 function reasonFor({ after, staged }: Step, given: string): string {
   if (!after) return 'your own has the real values, and stays unless you apply this by name';
   const parsed = staged === undefined ? NO_FILE : dotenvAt(staged);

@@ -38,6 +38,19 @@ export const FILES = {
     added: (glob) => ['high', `Show commands the real content of ${glob}, with any secret in it.`],
     restart,
   }),
+  'files.newKeys': ordered({
+    label: 'New keys in .env files',
+    help: 'Whether a key that a command adds to a masked `.env` waits for review. A changed or removed key always does.',
+    hover: '"land" lets the keys that a command adds to a masked .env reach your file with no review.',
+    choices: { hold: 'Hold them for review', land: 'Add them to my file' },
+    default: 'hold',
+    loosestFirst: ['land', 'hold'],
+    loosened: () => [
+      'high',
+      'Let commands add keys to your .env files with no review. What reads those outside then obeys them.',
+    ],
+    restart,
+  }),
   'files.hold': restrictions({
     label: 'Held for review',
     help: 'Changes to these wait for you before they reach the project. `**` reviews everything.',
