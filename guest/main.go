@@ -25,6 +25,7 @@ import (
 	"bulkhead/guest/system"
 	"bulkhead/guest/temporary"
 	"bulkhead/guest/vm"
+	"bulkhead/guest/warm"
 	"bulkhead/guest/watch"
 	"bulkhead/guest/wire"
 	"bulkhead/guest/world"
@@ -42,6 +43,7 @@ var subcommands = map[string]func(args []string){
 	protocol.SubcommandProbe:     probe.Main,
 	protocol.SubcommandVM:        vm.Main,
 	protocol.SubcommandWriters:   files.AnswerWriters,
+	protocol.SubcommandWarm:      warm.Main,
 }
 
 func main() {

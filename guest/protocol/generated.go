@@ -563,6 +563,7 @@ const (
 	SubcommandProbe     = "probe"
 	SubcommandVM        = "vm"
 	SubcommandWriters   = "writers"
+	SubcommandWarm      = "warm"
 )
 
 var (

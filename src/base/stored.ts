@@ -115,6 +115,10 @@ export const IN_WORKSPACE = {
   readable: { path: 'readable' },
   /** The sandbox's home, for the same tiers. */
   sandboxHome: { path: 'home' },
+  /** The same, while it is being filled from its siblings' homes. */
+  unfinishedHome: { path: 'home.new' },
+  /** An empty file, left by a reset: a new home then takes nothing from its siblings. */
+  startsEmpty: { path: 'starts-empty' },
   /** Empty folders, and empty or masked files, to mount over what is hidden. */
   blanks: { path: 'blanks' },
   /** The files that the process tier mounts in `/etc`. */

@@ -18,6 +18,7 @@ import { PolicyCache } from '../sandbox/policies';
 import { LaunchRecord } from '../sandbox/records';
 import { loadTier } from '../tiers';
 import { eraseLocalFolders } from '../tiers/local/layout';
+import { startEmptyNextTime } from '../tiers/warm/plan';
 import { SandboxKeeper } from './keeper';
 import type { RunHost } from './run';
 import { CoreService } from './services/core';
@@ -60,6 +61,7 @@ export function createSupervisor(paths: WorkspacePaths, leave: () => Promise<voi
       keeper.whileStopped('it is being reset.', async () => {
         const context = { paths, policy: keeper.policy(), env };
         await eraseLocalFolders(paths);
+        startEmptyNextTime(paths);
         await temporary.forgetKept();
         for (const name of launches.tiersElsewhere()) await (await loadTier(name)).erase(context);
       }),

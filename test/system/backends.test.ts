@@ -10,6 +10,7 @@ import { importBusybox } from '../support/busybox';
 import { CLI, createFixture, writeFiles } from '../support/fixture';
 import { containersOf, printed } from '../support/processes';
 import { openTerminal } from '../support/terminal';
+import { addWorktree } from '../support/sibling';
 
 const ENGINE_SOCKET = process.env.DOCKER_HOST.slice('unix://'.length);
 
@@ -217,6 +218,20 @@ describe('a named image', () => {
     await refused(box, [], /`files.share` needs an engine/);
     box.setPolicy({ tier: 'container', image: 'host' });
     await refused(box, [], /needs an engine that sees your computer's files/);
+    await box.dispose();
+  });
+
+  test("on a remote engine, a new worktree's home has copies of its sibling's caches", async () => {
+    await engineProxy({ host: '203.0.113.21', port: 2375 });
+    const env = { DOCKER_HOST: 'tcp://203.0.113.21:2375' };
+    const box = await createFixture({ policy: { tier: 'container', image }, git: true, env });
+    const fix = await addWorktree(box, '../fix');
+    await box.run('mkdir -p ~/.npm/_cacache; echo cached > ~/.npm/_cacache/a; echo login > ~/.netrc-of-mine');
+    const first = await fix.run('cat ~/.npm/_cacache/a; echo changed > ~/.npm/_cacache/a; test ! -e ~/.netrc-of-mine');
+    expect(first).toMatchObject({ stdout: 'cached', exitCode: 0 });
+    expect((await box.run('cat ~/.npm/_cacache/a')).stdout).toBe('cached');
+    for (const each of [fix, box]) await each.client.call('files.reset', {});
+    await fix.dispose();
     await box.dispose();
   });
 });

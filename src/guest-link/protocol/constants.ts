@@ -35,6 +35,7 @@ export const SUBCOMMAND = {
   probe: 'probe',
   vm: 'vm',
   writers: 'writers',
+  warm: 'warm',
 } as const;
 
 /** Single files of this folder cross for an agent's own file tools, up to this size each. */

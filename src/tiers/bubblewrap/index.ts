@@ -16,6 +16,7 @@ import { unenforcedLimits } from '../limits';
 import { eraseLocalFolders, LOCAL_STORAGE, prepareLayout, type Bind, type Layout } from '../local/layout';
 import { watchMemoryKills } from '../local/memory';
 import type { Launched, LaunchRequest, Tier, TierContext } from '../tier';
+import { warmLocalHome } from '../warm/local';
 import { confine, removeCgroups, type Confinement } from './cgroups';
 import { bubblewrapCommand, explainRefusal, PROC_MASKED, PROC_READ_ONLY, type BubblewrapPlan } from './plan';
 
@@ -90,6 +91,7 @@ function readSysctl(name: string): string | undefined {
 async function launch(request: LaunchRequest): Promise<Launched> {
   const { paths, policy } = request;
   const backend = findBackend(request);
+  const warmNotes = await warmLocalHome(request);
   // The host is scanned while the trial runs.
   const [nested, layout] = await Promise.all([canNest(backend), layOut(request, backend.identity)]);
   const confinement = await confine(paths, policy.limits, request.env);
@@ -115,7 +117,7 @@ async function launch(request: LaunchRequest): Promise<Launched> {
     hostTools: true,
     imageEnv: {},
     guestLimitsProcesses,
-    notes: [...unenforced(policy.limits, confinement, backend.identity), ...(nested ? [] : [NOT_NESTED])],
+    notes: [...unenforced(policy.limits, confinement, backend.identity), ...(nested ? [] : [NOT_NESTED]), ...warmNotes],
     checkLimits,
     async confirm(facts) {
       const shared = Object.entries(facts.namespaces).filter(

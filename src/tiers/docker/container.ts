@@ -7,6 +7,7 @@ import { prepareLayout, type Layout } from '../local/layout';
 import { rootRights, setupName, systemKey } from '../system';
 import { BACKEND_SILENT, RUNTIME_FAULT, type Launched, type LaunchRequest } from '../tier';
 import { TRAITS } from '../traits';
+import { warmLocalHome } from '../warm/local';
 import type { Engine } from './engine';
 import { aptSourcesOf, chooseImage, devcontainerImage, prepareImage } from './image';
 import { KeptSystem } from './kept-system';
@@ -42,11 +43,12 @@ export async function makeContainer(
   const mountsFolders = local && rights === 'none';
   const name = chooseImage(request, local);
   const identity = identityInside(identityOf(request.env), info, mountsFolders);
+  const notes = mountsFolders ? await warmLocalHome(request) : [];
   const layout = mountsFolders ? prepareLayout(request, identity, { hostTools: name === 'host' }) : undefined;
   const binds = layout && withSubmounts(layout.binds, readFileSync('/proc/self/mountinfo', 'utf8'));
   if (podman && binds) assertPodmanCanMount(binds);
 
-  const made: Omit<Made, 'container'> = { name, identity, layout, imageEnv: {}, notes: [] };
+  const made: Omit<Made, 'container'> = { name, identity, layout, imageEnv: {}, notes };
   const plan = async (changedImage?: string): Promise<Docker.ContainerCreateOptions> => {
     const changed = changedImage ? { image: changedImage, owner: owner(paths) } : undefined;
     const image = await prepareImage(engine, request, { name, identity, links: layout?.links ?? {}, changed });
@@ -57,7 +59,7 @@ export async function makeContainer(
         Source: source,
         Target: target,
         ReadOnly: !writable,
-      })) ?? (await volumeMounts(engine, request, identity, image.tag));
+      })) ?? (await volumeMounts(engine, request, identity, image.tag, notes));
     const profile = JSON.stringify(seccompProfile());
     return containerOptions({
       tier,

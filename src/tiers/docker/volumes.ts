@@ -11,6 +11,7 @@ import type { LaunchRequest } from '../tier';
 import { ignoreMissing, statusOf, type Engine } from './engine';
 import { VOLUME_TEMPLATE } from './image';
 import { OWNER_LABEL, ownerOf } from './plan';
+import { warmVolume } from './warm';
 
 export function owner(paths: WorkspacePaths): string {
   // A Mac's host name changes with its network, and its state path already says whose it is.
@@ -29,10 +30,12 @@ export function allVolumes(paths: WorkspacePaths): string[] {
 /** An engine elsewhere keeps the copy and the home in volumes. So does any whose sandbox has root. */
 export async function volumeMounts(
   { docker }: Engine,
-  { paths, folders }: LaunchRequest,
+  request: LaunchRequest,
   identity: Identity,
   image: string,
+  notes: string[],
 ): Promise<Docker.MountSettings[]> {
+  const { paths, folders } = request;
   const { copy, home } = volumeNames(paths);
   const targets = new Map([
     [home, identity.home],
@@ -51,6 +54,9 @@ export async function volumeMounts(
         HostConfig: { NetworkMode: 'none', Mounts },
       }),
     );
+    if (volume !== home) continue;
+    const volumeOf = (each: WorkspacePaths): string => volumeNames(each).home;
+    notes.push(...(await warmVolume(docker, request, { image, identity, labels: Labels, volumeOf })));
   }
   const VolumeOptions = { NoCopy: true } as Docker.MountSettings['VolumeOptions'];
   return [...targets].map(([Source, Target]) => ({ Type: 'volume', Source, Target, VolumeOptions }));

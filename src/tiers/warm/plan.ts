@@ -1,0 +1,60 @@
+// A worktree's first sandbox starts with copies of what its siblings have downloaded and installed. Nothing is shared
+// afterwards, so no sandbox can change what a running sibling executes.
+import { existsSync, writeFileSync } from 'node:fs';
+import { messageOf } from '../../base/errors';
+import { workspacePaths, type WorkspacePaths } from '../../base/paths';
+import { checkoutsOf, repositoryOf } from '../../base/repository';
+import { statePath } from '../../base/stored';
+import { readAlerts } from '../../events/alerts/store';
+import { SUBCOMMAND } from '../../guest-link/protocol/constants';
+import type { LaunchRequest } from '../tier';
+import { WARM_PARTS } from './parts';
+
+/** It bounds the disk that a worktree takes, and the wait at its first start. */
+export const MOST_WARM_BYTES = 2 * 1024 ** 3;
+const QUIET_MS = 2000;
+
+/** The siblings whose homes a new home may take from, the main checkout first. */
+export function donorsFor(paths: WorkspacePaths): WorkspacePaths[] {
+  if (existsSync(statePath(paths, 'startsEmpty'))) return [];
+  return checkoutsOf(repositoryOf(paths.root))
+    .filter(({ root }) => root !== paths.root)
+    .map(({ root }) => workspacePaths(root, paths.home))
+    .filter(isAboveSuspicion);
+}
+
+/** A reset is how a user gets rid of what a command has planted, which a sibling may have too. */
+export function startEmptyNextTime(paths: WorkspacePaths): void {
+  writeFileSync(statePath(paths, 'startsEmpty'), '');
+}
+
+export function isAboveSuspicion(paths: WorkspacePaths): boolean {
+  try {
+    return !readAlerts(paths).some(({ severity }) => severity === 'serious');
+  } catch {
+    return false;
+  }
+}
+
+/** For the guest's program, which prints each part that did not fit. */
+export function warmArguments(home: string, sources: string[], room = MOST_WARM_BYTES): string[] {
+  const parts = Object.entries(WARM_PARTS).map(([path, levels]) => `${levels}:${path}`);
+  return [SUBCOMMAND.warm, String(Math.floor(room)), home, ...sources, '--', ...parts];
+}
+
+/** `fill` gives what the guest's program printed. A failure costs only downloads, so it gives a note and no error. */
+export async function warmWith(request: LaunchRequest, fill: () => Promise<string>): Promise<string[]> {
+  const slow = setTimeout(() => request.progress("Copying the other worktrees' caches and tools"), QUIET_MS);
+  try {
+    const printed = (await fill()).split(/\s+/);
+    const short = Object.keys(WARM_PARTS).filter((path) => printed.includes(path));
+    if (short.length === 0) return [];
+    return [`Not all of the other worktrees' ~/${short.join(', ~/')} fitted here, so the rest is downloaded again.`];
+  } catch (error) {
+    request.signal.throwIfAborted();
+    request.log(`The other worktrees' caches could not be copied: ${messageOf(error)}`);
+    return ["The other worktrees' caches could not be copied, so packages are downloaded again."];
+  } finally {
+    clearTimeout(slow);
+  }
+}
