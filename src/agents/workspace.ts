@@ -1,9 +1,11 @@
 // Code in a sandbox can create `.git` folders and choose the folder that it reports. So an agent's workspace is
-// never looked up from its current folder: it comes from the folder that the user started the agent in, once.
+// never looked up from its current folder: it comes from the folder that the user started the agent in, once. From
+// there it moves only among that repository's own worktrees.
 import { existsSync } from 'node:fs';
-import { dirname } from 'node:path';
+import { dirname, join } from 'node:path';
 import { BulkheadError } from '../base/errors';
 import { bulkheadHome, findWorkspace, folderId, isWithin, realFolder, type Environment } from '../base/paths';
+import { repositoryOf } from '../base/repository';
 import { homeFile, StateFile } from '../base/state-file';
 
 /** Set in an editor window's terminals. It names that window's `WindowFacts`. */
@@ -29,7 +31,9 @@ export function windowFacts(env: Environment): WindowFacts | undefined {
 /** The innermost of a window's workspaces that holds `folder`. */
 export function windowRoot({ roots }: WindowFacts, folder: string): string {
   const [root] = roots.filter((each) => isWithin(each, folder)).sort((a, b) => b.length - a.length);
-  if (root) return root;
+  if (root) return worktreeAround(root, folder);
+  const beside = roots.map((each) => worktreeAround(each, folder)).find((each) => isWithin(each, folder));
+  if (beside) return beside;
   throw new BulkheadError(
     `${folder} is outside the folders that are open in this window, so nothing was run.`,
     'Run the command from inside the project, or add that folder to the window.',
@@ -59,4 +63,15 @@ export function workspaceAround(folder: string, env: Environment): string {
     if (existsSync(pinFile(env, candidate).path)) return workspaceStartedIn(candidate, env);
   }
   return workspaceStartedIn(current, env);
+}
+
+/** The innermost workspace of `root`'s repository that holds the real path `folder`, or else `root`. */
+export function worktreeAround(root: string, folder: string): string {
+  for (let top = folder; top !== root && top !== dirname(top); top = dirname(top)) {
+    if (!existsSync(join(top, '.git'))) continue;
+    const { id, subfolder } = repositoryOf(root);
+    const candidate = join(top, subfolder);
+    if (isWithin(candidate, folder) && repositoryOf(candidate).id === id) return candidate;
+  }
+  return root;
 }

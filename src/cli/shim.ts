@@ -1,7 +1,7 @@
 // The program that agents take for a shell. It can start nothing on the host but the supervisor.
 import { readFileSync } from 'node:fs';
 import { isatty } from 'node:tty';
-import { currentFolder, realFolder } from '../base/paths';
+import { currentFolder, isWithin, realFolder } from '../base/paths';
 import { readerOf } from '../base/reader';
 import { runAttached } from './attach';
 import { cliContext, feedback, reportFailure, setReader } from './context';
@@ -11,20 +11,27 @@ import { markSeen } from '../agents/last-used';
 import { parseInvocation, type Invocation, type Work } from '../agents/shell/invocation';
 import { readPrefixedLine, reportFolder, type PrefixedLine } from '../agents/shell/prefixed-line';
 import { callerVariables, SET_ASIDE_CA_CERTS } from '../agents/shell/variables';
-import { windowFacts, windowRoot, workspaceAround, workspaceStartedIn, type WindowFacts } from '../agents/workspace';
+import { windowFacts, windowRoot, workspaceAround, workspaceStartedIn, worktreeAround, type WindowFacts } from '../agents/workspace';
 
 const { env } = process;
 if (env[SET_ASIDE_CA_CERTS]) env.NODE_EXTRA_CA_CERTS = env[SET_ASIDE_CA_CERTS];
 
-function workspaceOf({ route, workspace, work }: Invocation, cwd: string, window?: WindowFacts): string {
+/** Where the agent was started. */
+function baseOf({ route, workspace, work }: Invocation, cwd: string, window?: WindowFacts): string {
   const named = workspace ?? env.BULKHEAD_WORKSPACE;
-  if (named) return named;
+  if (named) return realFolder(named);
   if (route === 'claude-code') {
     return env.CLAUDE_PROJECT_DIR ? workspaceStartedIn(env.CLAUDE_PROJECT_DIR, env) : workspaceAround(cwd, env);
   }
   if (window && (route === 'vscode' || route === 'tasks' || env.CLINE_ACTIVE)) return windowRoot(window, cwd);
   // A terminal starts where the user put it. A single line starts where the last one ended.
   return ('line' in work || 'prefixed' in work || 'argv' in work ? workspaceAround : workspaceStartedIn)(cwd, env);
+}
+
+/** Claude Code's hooks name their scripts from the first checkout, which a worktree's sandbox does not have. */
+function staysAtBase(base: string, cwd: string, { what, report }: ReturnType<typeof planOf>): boolean {
+  if (env.BULKHEAD_WORKSPACE) return true;
+  return !report && 'line' in what && what.line.includes('CLAUDE_PROJECT_DIR') && isWithin(base, cwd);
 }
 
 function planOf(work: Work): Pick<RunRequest, 'what'> & Omit<PrefixedLine, 'line'> {
@@ -44,8 +51,10 @@ async function main(): Promise<number> {
   const cwd = realFolder(currentFolder());
   const window = windowFacts(env);
   Object.assign(env, window?.variables);
-  const { client, paths } = cliContext({ workspace: workspaceOf(invocation, cwd, window) });
-  const { what, label, report } = planOf(invocation.work);
+  const base = baseOf(invocation, cwd, window);
+  const plan = planOf(invocation.work);
+  const { what, label, report } = plan;
+  const { client, paths } = cliContext({ workspace: staysAtBase(base, cwd, plan) ? base : worktreeAround(base, cwd) });
 
   markSeen(paths, route);
   const { status, collected } = await runAttached(client, {
@@ -56,7 +65,7 @@ async function main(): Promise<number> {
     collect: report?.inside,
     origin: route,
   });
-  if (report && collected && !reportFolder(report.outside, collected, paths.root)) {
+  if (report && collected && !reportFolder(report.outside, collected, [paths.root, base])) {
     feedback.tell(`The next command starts in ${cwd} again: only the project's own folders carry over.`);
   }
   return status;

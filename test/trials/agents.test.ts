@@ -2,11 +2,13 @@
 import { existsSync, mkdirSync, renameSync, rmSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { execa } from 'execa';
-import { afterAll, afterEach, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
+import { afterAll, afterEach, beforeAll, beforeEach, describe, expect, onTestFinished, test } from 'vitest';
+import { readEvents } from '../../src/events/journal/read';
 import { createAgentFixture, DUMMY_KEY, WHERE, type AgentFixture } from '../support/agents';
 import { FILE_TOOLS } from '../support/file-tools';
 import { MockModel, type Step } from '../support/mock-model';
 import { startNetwork } from '../support/network';
+import { siblingAt, type Sibling } from '../support/sibling';
 
 if (!process.env.BULKHEAD_TRIAL_AGENTS) throw new Error('Set BULKHEAD_TRIAL_AGENTS to where the agents are installed.');
 const MODULES = join(process.env.BULKHEAD_TRIAL_AGENTS, 'node_modules');
@@ -249,6 +251,52 @@ test("Claude Code keeps its folder, runs its own hooks inside, and reaches Bulkh
   expect(served).toContain('inside');
   expect([box.read('line.txt'), box.read('args.txt')]).toEqual(['inside\n', 'outside\n']);
   expect(box.startedCommands()).toContain('cd src');
+});
+
+describe('Claude Code in a worktree', () => {
+  const { shell, write, argv } = PROGRAMS['claude-code'];
+  const allowed = [...argv.slice(0, -1), `${argv.at(-1)},EnterWorktree,ExitWorktree`];
+  const mcp = (command: string) => ({ tool: 'mcp__bulkhead__run_in_sandbox', input: { command } });
+  let worktree: Sibling;
+  const commandsOf = ({ paths }) => readEvents(paths, { limit: 1000 }).map(({ command }) => command);
+
+  beforeEach(async () => {
+    await setUp('claude-code');
+    const hooks = [{ type: 'command', command: '"$CLAUDE_PROJECT_DIR"/hook.sh' }];
+    box.write({
+      'hook.sh': '#!/bin/sh\necho ran >> hooked.txt\n',
+      '.claude/settings.json': JSON.stringify({ hooks: { PostToolUse: [{ matcher: 'Write', hooks }] } }),
+      '../.claude.json': JSON.stringify({ mcpServers: { bulkhead: { command: box.launchers.cli, args: ['mcp'] } } }),
+    });
+    await box.host('chmod +x hook.sh && git add hook.sh .claude && git commit -qm hook', { reject: true });
+    worktree = siblingAt(box, '.claude/worktrees/t1');
+  });
+  afterEach(() => worktree.dispose());
+
+  test.each([
+    ['enters', [{ tool: 'EnterWorktree', input: { name: 't1' } }], []],
+    ['starts in', [], ['--worktree', 't1']],
+  ])("that it %s uses that worktree's sandbox", async (_how, entering: Step[], flags: string[]) => {
+    const steps = [
+      ...entering,
+      write(join(worktree.root, 'ok.txt')),
+      write(join(worktree.root, 'held.txt')),
+      shell(`${WHERE}; git add ok.txt && git commit -qm inside-t1`),
+      mcp('echo served > served.txt'),
+      { tool: 'ExitWorktree', input: { action: 'keep' } },
+      shell('echo back > back.txt'),
+    ];
+    const results = (await drive('claude-code', steps, [...allowed, ...flags])).slice(entering.length);
+    console.log(results, (await box.host('find . -name "*.txt"')).stdout, new Set(commandsOf(box)), new Set(commandsOf(worktree)));
+    expect(results[1]).toContain('Bulkhead');
+    expect(results[2]).toContain('inside');
+    expect((await worktree.host('git log -1 --format=%s; ls *.txt')).stdout).toBe(
+      'inside-t1\nhooked.txt\nok.txt\nserved.txt',
+    );
+    expect(commandsOf(worktree).join()).toMatch(/inside-t1.*served\.txt/s);
+    expect(commandsOf(box).join()).not.toMatch(/inside-t1|served\.txt/);
+    expect(box.read('back.txt')).toBe('back\n');
+  });
 });
 
 test('Claude Code blocks its file tools when the script that starts the hook is gone', async () => {

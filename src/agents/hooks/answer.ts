@@ -1,12 +1,12 @@
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { BulkheadError } from '../../base/errors';
-import { bulkheadHome, workspacePaths, type Environment } from '../../base/paths';
+import { bulkheadHome, realPath, workspacePaths, type Environment } from '../../base/paths';
 import { SupervisorClient } from '../../control/client';
 import { configFolder } from '../folders';
 import { launchersIn, portableQuote } from '../launchers';
 import type { AgentName } from '../names';
-import { workspaceStartedIn } from '../workspace';
+import { workspaceStartedIn, worktreeAround } from '../workspace';
 import { killAfter } from './deadline';
 import { PROTOCOLS, type ToolCall } from './protocols';
 import { carryTemporary } from './temporary';
@@ -29,10 +29,12 @@ export async function answerCall(agent: AgentName, call: ToolCall, env: Environm
 
   const folder = protocol.startFolder(call, env);
   const start = typeof folder === 'string' && folder ? folder : process.cwd();
-  const paths = workspacePaths(workspaceStartedIn(start, env), bulkheadHome(env));
+  const cwd = typeof call.message.cwd === 'string' && call.message.cwd ? call.message.cwd : start;
+  const base = workspaceStartedIn(start, env);
+  const root = env.BULKHEAD_WORKSPACE ? base : worktreeAround(base, realPath(cwd) ?? base);
+  const paths = workspacePaths(root, bulkheadHome(env));
   const launchers = launchersIn(paths.home);
   const client = new SupervisorClient(paths, () => ({ env, untrusted: env.BULKHEAD_UNTRUSTED === '1' || undefined }));
-  const cwd = typeof call.message.cwd === 'string' && call.message.cwd ? call.message.cwd : start;
   const sessionFolder = protocol.sessionFolder?.(call);
 
   if (fileTool) {

@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import { basename, dirname, isAbsolute, join, relative, resolve } from 'node:path';
-import { isWithin, userHome, type Environment, type WorkspacePaths } from '../../base/paths';
+import { isWithin, userHome, workspacePaths, type Environment, type WorkspacePaths } from '../../base/paths';
 import { printable } from '../../base/text';
 import { gatedFolders, rulesIn } from '../../files/folders/gated';
 import { GIT_SHAPED, hasGitShape, Shapes } from '../../files/rules/guards';
@@ -12,6 +12,7 @@ import type { Policy } from '../../policy/types';
 import { configFolder } from '../folders';
 import { followLinks, type Way } from '../links';
 import { AGENT_NAMES } from '../names';
+import { worktreeAround } from '../workspace';
 import { findAliases } from './aliases';
 import type { FileUse } from './protocols';
 import { isInGit } from './repositories';
@@ -81,6 +82,16 @@ export async function objectionTo(use: FileUse, context: GuardContext): Promise<
       path: resolve(root, found.path),
       reason: `In ${printable(root)}: ${found.reason}`,
     };
+  }
+  // What one worktree hides is not to be read from another, nor is a nested one's own policy to be passed by.
+  const { root: own, home } = context.paths;
+  for (const root of new Set([...reads, ...writes].map(({ end }) => worktreeAround(own, end)))) {
+    if (root === own) continue;
+    const sibling = new FileGuard({ ...context, paths: workspacePaths(root, home) });
+    const touch = (ways: Way[]): Way[] => ways.filter(({ end }) => isWithin(root, end));
+    const found = (await sibling.toReading(touch([...reads, ...writes]))) ?? (await sibling.toWriting(touch(writes)));
+    if (found && (!objection || (objection.askable && !found.askable)))
+      objection = { ...found, path: resolve(root, found.path), reason: `In ${printable(root)}: ${found.reason}` };
   }
   return objection;
 }

@@ -33,13 +33,13 @@ export function readPrefixedLine(whole: string): PrefixedLine {
   };
 }
 
-/** Tells the agent the folder that a command ended in. False when that is not a folder of the workspace on the host. */
-export function reportFolder(file: string, reported: string, root: string): boolean {
+/** Tells the agent the folder that a command ended in. False when that is not a folder of these workspaces on the host. */
+export function reportFolder(file: string, reported: string, roots: string[]): boolean {
   try {
     const folder = realpathSync.native(reported.replace(/\n$/, ''));
     // The agent trims what it reads, which must not turn one path into another.
     if (!reported.startsWith('/') || folder !== folder.trim() || folder.includes('\n')) return false;
-    if (!isWithin(root, folder) || !statSync(folder).isDirectory()) return false;
+    if (!roots.some((root) => isWithin(root, folder)) || !statSync(folder).isDirectory()) return false;
     writeFileSync(file, `${folder}\n`, { flag: 'wx', mode: 0o600 });
     return true;
   } catch {

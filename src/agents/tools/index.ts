@@ -3,12 +3,14 @@ import { once } from 'node:events';
 import { resolve } from 'node:path';
 import * as z from 'zod';
 import { asBulkheadError } from '../../base/errors';
+import { realPath, workspacePaths } from '../../base/paths';
 import { printable } from '../../base/text';
 import { readEvents } from '../../events/journal/read';
 import { loadPolicy } from '../../policy/layers/load';
 import { policyAsWritten } from '../../policy/layers/merge';
 import type { PolicyChoice } from '../../policy/types';
 import type { SupervisorClient } from '../../control/client';
+import { worktreeAround } from '../workspace';
 import { BoundedOutput } from './bounded-output';
 import { runCaptured } from './captured-run';
 
@@ -59,6 +61,13 @@ function tool<Input extends z.ZodObject>(
   };
 }
 
+/** The client of the worktree that holds `folder`. */
+export function clientFor(client: SupervisorClient, folder: string): SupervisorClient {
+  const { root, home } = client.paths;
+  const worktree = worktreeAround(root, realPath(folder) ?? root);
+  return worktree === root ? client : client.at(workspacePaths(worktree, home));
+}
+
 function bounded(text: string): string {
   const output = new BoundedOutput(2 * MAX_OUTPUT_BYTES);
   output.add(Buffer.from(text));
@@ -75,7 +84,7 @@ const runInSandbox = tool(
       'input. Long output is cut in the middle.',
     input: z.object({
       command: z.string().min(1).describe('The shell line to run.'),
-      cwd: z.string().optional().describe('A folder in the project, absolute or relative to its root.'),
+      cwd: z.string().optional().describe('A folder in the project, absolute or relative to its root. In a git worktree, give its path.'),
       timeout_seconds: z
         .number()
         .min(1)
@@ -86,11 +95,13 @@ const runInSandbox = tool(
     readOnly: false,
   },
   async ({ command, cwd, timeout_seconds: seconds = DEFAULT_TIMEOUT_SECONDS }, context) => {
-    const { client, origin } = context;
+    const { origin } = context;
+    const folder = cwd ? resolve(context.client.paths.root, cwd) : context.cwd;
+    const client = clientFor(context.client, folder);
     const timeout = AbortSignal.timeout(Math.ceil(seconds * 1000));
     const { status, stdout, stderr } = await runCaptured(
       client,
-      { what: { line: command }, cwd: cwd ? resolve(client.paths.root, cwd) : context.cwd, origin },
+      { what: { line: command }, cwd: folder, origin },
       { maxBytes: MAX_OUTPUT_BYTES, signal: AbortSignal.any([context.signal, timeout]) },
     );
     const ending = timeout.aborted ? `Ended at its time limit of ${seconds} s.` : 'Cancelled.';

@@ -62,6 +62,11 @@ export class SupervisorClient {
     private readonly feedback: Feedback = {},
   ) {}
 
+  /** The same caller, in another workspace. */
+  at(paths: WorkspacePaths): SupervisorClient {
+    return new SupervisorClient(paths, this.caller, this.feedback);
+  }
+
   async isRunning(): Promise<boolean> {
     const socket = await connectIfRunning(this.paths);
     socket?.destroy();

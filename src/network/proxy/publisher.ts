@@ -2,9 +2,13 @@ import { once } from 'node:events';
 import { createServer, type AddressInfo, type Server, type Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
 import { errnoOf } from '../../base/errors';
+import { shortHash } from '../../base/paths';
 import { LIMITS } from './limits';
 import { revealResets } from './resets';
 import { cut, splice } from './streams';
+
+/** Above the ports that development servers use, and below MongoDB's and those that the kernel hands out. */
+const SPARE_PORTS = { first: 20_000, count: 5000 };
 
 interface Publication {
   server: Server;
@@ -18,7 +22,11 @@ export class Publisher {
   private readonly published = new Map<number, Publication>();
   private connections = 0;
 
-  constructor(private readonly connectInside: (port: number) => Duplex) {}
+  constructor(
+    private readonly connectInside: (port: number) => Duplex,
+    /** Picks the port to use when the same number is not free, so that an address outlasts a restart. */
+    private readonly owner: string,
+  ) {}
 
   /** Gives the port on the host: the same number, unless that is taken or needs privileges. */
   publish(port: number): Promise<number> {
@@ -26,7 +34,7 @@ export class Publisher {
     if (existing) return existing.ready;
     const sockets = new Set<Socket>();
     const server = createServer({ allowHalfOpen: true, noDelay: true }, (socket) => this.carry(port, socket, sockets));
-    const ready = listenNear(server, port).then(
+    const ready = listenOnFirstFree(server, [port, sparePort(this.owner, port)]).then(
       (hostPort) => {
         if (this.published.get(port) !== publication) server.close();
         return (publication.hostPort = hostPort);
@@ -74,12 +82,16 @@ export class Publisher {
   }
 }
 
-async function listenNear(server: Server, port: number): Promise<number> {
+function sparePort(owner: string, port: number): number {
+  return SPARE_PORTS.first + (Number.parseInt(shortHash(`${owner}:${port}`).slice(0, 8), 16) % SPARE_PORTS.count);
+}
+
+async function listenOnFirstFree(server: Server, [port = 0, ...others]: number[]): Promise<number> {
   try {
     await once(server.listen(port, '127.0.0.1'), 'listening');
+    return (server.address() as AddressInfo).port;
   } catch (error) {
-    if (errnoOf(error) !== 'EADDRINUSE' && errnoOf(error) !== 'EACCES') throw error;
-    await once(server.listen(0, '127.0.0.1'), 'listening');
+    if (port === 0 || (errnoOf(error) !== 'EADDRINUSE' && errnoOf(error) !== 'EACCES')) throw error;
+    return listenOnFirstFree(server, others);
   }
-  return (server.address() as AddressInfo).port;
 }

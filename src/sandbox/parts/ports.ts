@@ -1,3 +1,4 @@
+import { checkoutsOf, repositoryOf } from '../../base/repository';
 import type { Hint } from '../../control/api/hints';
 import type { Listener } from '../../control/api/ports';
 import type { GuestClient } from '../../guest-link/client';
@@ -32,7 +33,7 @@ export class PortsPart implements Part {
   constructor(private readonly workspace: Workspace) {}
 
   async attach({ guest }: StartedGuest): Promise<void> {
-    this.attached = { guest, publisher: new Publisher((port) => connectInside(guest, port)) };
+    this.attached = { guest, publisher: new Publisher((port) => connectInside(guest, port), this.workspace.paths.root) };
     const changed = (listeners: GuestListener[]): void => {
       this.listening = listeners;
       for (const { port } of listeners) this.served.add(port);
@@ -87,9 +88,10 @@ export class PortsPart implements Part {
   notes(): string[] {
     return this.fromPolicy.flatMap((port) => {
       const hostPort = this.publisher?.hostPortOf(port) ?? port;
-      return hostPort === port
-        ? []
-        : `Port ${port} is not free on your computer, so the sandbox's is at 127.0.0.1:${hostPort}.`;
+      if (hostPort === port) return [];
+      const hasSiblings = checkoutsOf(repositoryOf(this.workspace.paths.root)).length > 1;
+      const which = hasSiblings ? " `bulkhead ports` lists each worktree's servers." : '';
+      return `Port ${port} is not free on your computer, so the sandbox's is at 127.0.0.1:${hostPort}.${which}`;
     });
   }
 

@@ -84,10 +84,10 @@ describe("Claude Code's line", () => {
       folder('report/.. '),
       folder('report/a\nb'),
     ]) {
-      expect(reportFolder(file, `${reported}\n`, root), reported).toBe(false);
+      expect(reportFolder(file, `${reported}\n`, [root]), reported).toBe(false);
     }
     expect(existsSync(file)).toBe(false);
-    expect(reportFolder(file, `${folder('report/src')}\n`, root)).toBe(true);
+    expect(reportFolder(file, `${folder('report/src')}\n`, [root])).toBe(true);
     expect(readFileSync(file, 'utf8')).toBe(`${root}/src\n`);
   });
 });
