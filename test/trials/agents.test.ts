@@ -287,7 +287,6 @@ describe('Claude Code in a worktree', () => {
       shell('echo back > back.txt'),
     ];
     const results = (await drive('claude-code', steps, [...allowed, ...flags])).slice(entering.length);
-    console.log(results, (await box.host('find . -name "*.txt"')).stdout, new Set(commandsOf(box)), new Set(commandsOf(worktree)));
     expect(results[1]).toContain('Bulkhead');
     expect(results[2]).toContain('inside');
     expect((await worktree.host('git log -1 --format=%s; ls *.txt')).stdout).toBe(
