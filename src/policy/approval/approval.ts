@@ -2,9 +2,9 @@ import { createHash } from 'node:crypto';
 import { join, relative } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import { BulkheadError } from '../../base/errors';
-import { workspacePaths, type WorkspacePaths } from '../../base/paths';
+import type { WorkspacePaths } from '../../base/paths';
 import { recordProject } from '../../base/project-record';
-import { repositoryOf, repositoryState } from '../../base/repository';
+import { repositoryState } from '../../base/repository';
 import { inRepositoryTurn } from '../../base/repository/turn';
 import { StateFile } from '../../base/state-file';
 import { IN_WORKSPACE } from '../../base/stored';
@@ -13,7 +13,7 @@ import { loosening } from './loosenings';
 import { checkPolicyText, parsePolicy, type ParsedPolicy } from '../layers/parse';
 import type { OwnChanges } from './own-changes';
 import { restrain } from './restrain';
-import { sharedApprovals, siblingsOf, unlessBroken, type SharedApproval } from './siblings';
+import { mainOf, sharedApprovals, siblingsOf, unlessBroken, type SharedApproval } from './siblings';
 import type { Layer, PolicyDocument } from '../schema';
 import { approvalFile, authorOf, layerFile, noSuchFile, readPolicyFile } from '../layers/sources';
 import type { Loosening, PolicyChoice } from '../types';
@@ -73,7 +73,7 @@ function approvalOf(paths: WorkspacePaths, file: string): PolicyDocument | undef
     ...siblingsOf(paths).map((each) => unlessBroken(() => lastIn(each))),
     ...shared.filter(({ root }) => root !== paths.root).map(({ policy }) => policy),
   ];
-  return elsewhere.find(isOfContent) ?? own ?? lastIn(workspacePaths(repositoryOf(paths.root).main, paths.home));
+  return elsewhere.find(isOfContent) ?? own ?? lastIn(mainOf(paths));
 }
 
 /** Each sibling keeps what it is held to now, even if that was the approval which this one replaces. */
@@ -97,6 +97,17 @@ function saveApproval(paths: WorkspacePaths, file: string, policy: PolicyDocumen
   });
 }
 
+/** A restriction needs no approval. So a worktree with none is held to all that is in force in the main checkout. */
+function mainLayerFor(paths: WorkspacePaths, file: string, approved: ParsedPolicy): Layer | undefined {
+  const main = mainOf(paths);
+  if (main.root === paths.root || ownApproval(paths, relative(paths.root, file))) return undefined;
+  return unlessBroken(() => {
+    const isSame = (document?: PolicyDocument): boolean => JSON.stringify(document) === JSON.stringify(approved.document);
+    const isApproved = Object.keys(approved.document).length > 0 && isSame(readPolicyFile(paths, file, 'project')?.document);
+    return !isApproved && isSame(approvedPolicy(main).document) ? reviewPolicy(main)?.layer : undefined;
+  });
+}
+
 /** What the project's file asks for. Undefined when no file of the project's counts. */
 export function reviewPolicy(paths: WorkspacePaths, choice: PolicyChoice = {}): Review | undefined {
   const file = projectFileOf(paths, choice);
@@ -104,7 +115,8 @@ export function reviewPolicy(paths: WorkspacePaths, choice: PolicyChoice = {}): 
   const parsed = readPolicyFile(paths, file, 'project');
   if (!parsed && choice.policyFile !== undefined) throw noSuchFile(file);
   const user = readPolicyFile(paths, layerFile(paths, 'user'), 'user')?.layer ?? {};
-  const { layer, pending } = restrain(parsed?.layer ?? {}, approvedPolicy(paths, file).layer, user);
+  const approved = approvedPolicy(paths, file);
+  const { layer, pending } = restrain(parsed?.layer ?? {}, mainLayerFor(paths, file, approved) ?? approved.layer, user);
   const document = parsed?.document ?? {};
   const wantsGit = parsed?.layer.network?.presets?.includes('git');
   const remotes = wantsGit ? [...new Set(readRemotes(paths.root).map(({ url }) => url))] : undefined;

@@ -20,6 +20,10 @@ export function sharedApprovals(paths: WorkspacePaths): StateFile<{ approvals: S
   return new StateFile(repositoryPath(repositoryState(paths), 'approvals'), format, fields);
 }
 
+export function mainOf({ root, home }: WorkspacePaths): WorkspacePaths {
+  return workspacePaths(repositoryOf(root).main, home);
+}
+
 /** The repository's other workspaces, the main checkout first. */
 export function siblingsOf({ root, home }: WorkspacePaths): WorkspacePaths[] {
   return checkoutsOf(repositoryOf(root)).flatMap((each) => (each.root === root ? [] : workspacePaths(each.root, home)));

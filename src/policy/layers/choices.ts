@@ -9,6 +9,7 @@ import { inRepositoryTurn } from '../../base/repository/turn';
 import { readFileIfPresent, writeFileAtomic } from '../../base/state-file';
 import { homePath, statePath } from '../../base/stored';
 import { printable } from '../../base/text';
+import { mainOf } from '../approval/siblings';
 import { addDocument, setValue } from '../editing/edit-text';
 import { KEYS, valueAt } from '../keys/shapes';
 import type { Layer } from '../schema';
@@ -108,7 +109,7 @@ function merge(text: string, theirs: ParsedPolicy, file: string, below?: Layer[]
 
 /** What the main checkout has without any choice, the highest first. */
 function layersBelow(paths: WorkspacePaths): Layer[] {
-  const main = workspacePaths(repositoryOf(paths.root).main, paths.home);
+  const main = mainOf(paths);
   return (['project', 'user'] as const).map((name) => readPolicyFile(main, layerFile(main, name), name)?.layer ?? {});
 }
 

@@ -1,7 +1,7 @@
 import { userHome, type Environment, type WorkspacePaths } from '../../base/paths';
 import { approvalFilesOf, reviewPolicy } from '../approval/approval';
 import { remotesFile } from '../approval/git-remotes';
-import { sharedApprovals } from '../approval/siblings';
+import { mainOf, sharedApprovals } from '../approval/siblings';
 import { gatherChoices, withoutOwnFolder } from './choices';
 import { mergeLayers, type NamedLayer } from './merge';
 import { authorOf, layerFile, noSuchFile, readPolicyFile } from './sources';
@@ -28,6 +28,7 @@ export function loadPolicy(
   if (review) {
     layers.push({ name: 'project', layer: review.layer });
     files.push(review.file, ...approvalFilesOf(paths, review.file), sharedApprovals(paths).path);
+    if (mainOf(paths).root !== paths.root) files.push(layerFile(mainOf(paths), 'project'));
   }
   addOwn('workspace', gatherChoices(paths));
   const { policyFile, tier } = choice;

@@ -109,6 +109,18 @@ describe('an approval', () => {
   });
 });
 
+test("the main checkout's restrictions, which needed no approval, hold on a branch that lacks them", () => {
+  const { main, add } = repository();
+  const policy = { tier: 'gvisor', files: { hide: ['secret'] } };
+  main.ask(policy);
+  const [same, old] = [add('same', policy), add('old')];
+  expect(same.waiting()).toEqual([]);
+  expect(old.load().policy).toMatchObject(policy);
+  expect(old.waiting()).toHaveLength(2);
+  old.approve();
+  expect([old.load().policy.tier, main.load().policy.tier]).toEqual([undefined, 'gvisor']);
+});
+
 describe('a choice', () => {
   test('made in any worktree holds in all', () => {
     const { main, add } = repository();
