@@ -104,6 +104,10 @@ async function bundle(): Promise<Metafile[]> {
       assetNames: '[name]',
     }),
   ]);
+  // esbuild leaves regular expressions as they are, and for one wide character V8 keeps two bytes of each in the file.
+  const supervisor = join(DIST, 'supervisor-main.js');
+  const escape = (character: string): string => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
+  writeFileSync(supervisor, readFileSync(supervisor, 'utf8').replace(/[\u0100-\uffff]/g, escape));
   const cli = join(DIST, 'cli.js');
   writeFileSync(cli, `#!/usr/bin/env node\n${readFileSync(cli, 'utf8')}`);
   chmodSync(cli, 0o755);

@@ -1,6 +1,7 @@
 import { appendFileSync, mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { BulkheadError } from '../base/errors';
+import { Spare } from '../base/memory/spare';
 import { misfit, type Shape } from '../base/shape';
 import { flushToDisk, readFileIfPresent, writeFileAtomic } from '../base/state-file';
 import { IN_WORKSPACE } from '../base/stored';
@@ -9,6 +10,7 @@ import { printable } from '../base/text';
 const FORMAT = IN_WORKSPACE.files.format;
 const HEADER = `${JSON.stringify({ version: FORMAT })}\n`;
 const SLACK = 200;
+const WORTH_A_REST = 1000;
 
 /**
  * A map that lasts. Saving appends one line with what changed, so its cost does not grow with the map, and a line that
@@ -20,6 +22,9 @@ export class Ledger<Value> {
   /** Records in the file. Infinite while the file must be written anew. */
   private records = Infinity;
   private missing = false;
+  /** Its content left memory, and only the file has it. */
+  private isResting = false;
+  private spare?: Spare<true>;
 
   /** `remedy` says how to get rid of the file, should it be damaged. `shapeOf` says what a key's value must have. */
   constructor(
@@ -27,6 +32,19 @@ export class Ledger<Value> {
     private readonly remedy = 'run `bulkhead reset --yes`',
     private readonly shapeOf?: (key: string) => Shape,
   ) {}
+
+  /** For a large one whose values are never changed in place: while it is unused, only the file has its content. */
+  restsWhenIdle(rested?: () => void): this {
+    this.spare = new Spare<true>(() => {
+      if (this.unsaved.size > 0) return false;
+      if (this.records === Infinity || this.missing || (this.loaded?.size ?? 0) < WORTH_A_REST) return true;
+      this.loaded = undefined;
+      this.isResting = true;
+      rested?.();
+      return true;
+    });
+    return this;
+  }
 
   get all(): ReadonlyMap<string, Value> {
     return this.map;
@@ -46,7 +64,7 @@ export class Ledger<Value> {
   /** With `flush`, all of it is on the disk afterwards, and outlasts a power cut. */
   save({ flush = false } = {}): void {
     this.write();
-    if (!flush || this.missing || !this.loaded) return;
+    if (!flush || this.missing || !(this.loaded || this.isResting)) return;
     flushToDisk(this.path);
     flushToDisk(dirname(this.path));
   }
@@ -75,6 +93,7 @@ export class Ledger<Value> {
     this.loaded = new Map();
     this.unsaved.clear();
     this.missing = true;
+    this.isResting = false;
   }
 
   private whole(): string {
@@ -82,7 +101,28 @@ export class Ledger<Value> {
   }
 
   private get map(): Map<string, Value> {
-    return (this.loaded ??= this.checked(this.load()));
+    if (!this.spare?.get()) this.spare?.set(true);
+    return (this.loaded ??= this.checked(this.isResting ? this.wake() : this.load()));
+  }
+
+  /** An empty map in place of a lost file would make every path look new on both sides. */
+  private wake(): Map<string, Value> {
+    const { records } = this;
+    this.records = Infinity;
+    try {
+      const map = this.load();
+      if (this.records !== records) {
+        throw new BulkheadError(
+          `${this.path} was changed or deleted while the sandbox ran.`,
+          'Run `bulkhead stop`. The next command then checks the copy.',
+        );
+      }
+      this.isResting = false;
+      return map;
+    } finally {
+      this.records = records;
+      this.missing = false;
+    }
   }
 
   private checked(map: Map<string, Value>): Map<string, Value> {

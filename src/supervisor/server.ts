@@ -10,7 +10,7 @@ import { Channel } from '../control/channel';
 import { assertPrivateFolder } from '../control/client/connect';
 import { Control } from '../control/protocol';
 import { isFromNewer, readEnvelope, readRequest, refuseFrame, type Envelope, type Request } from '../control/requests';
-import { giveBackMemory } from './memory';
+import { giveBackMemory, restWhenIdle } from './memory';
 import type { Requester } from '../sandbox/part';
 import { Run } from './run';
 import { createSupervisor, type Supervisor } from './supervisor';
@@ -52,6 +52,7 @@ export class ControlServer {
     rmSync(socket, { force: true });
     await once(this.listener.listen(socket), 'listening');
     setInterval(() => this.tick(), TICK_MS);
+    restWhenIdle((ms) => Date.now() - this.lastRequestAt >= ms);
   }
 
   leave(reason: string): Promise<void> {

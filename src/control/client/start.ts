@@ -63,6 +63,8 @@ function spawnSupervisor(paths: WorkspacePaths, env: Environment, failed: (why: 
       NODE_OPTIONS: undefined,
       // Node would parse the bundle before it starts. The gateway reads each caller's own when it needs it.
       NODE_EXTRA_CA_CERTS: undefined,
+      // glibc's own first value. Unless it is set, glibc raises it after a large buffer, and keeps 15 MB that were freed.
+      MALLOC_MMAP_THRESHOLD_: String(128 * 1024),
     },
     stdio: ['ignore', log, log, ...coveringInherited(nothing)],
   });

@@ -42,7 +42,7 @@ export class SyncState {
   private readonly owed = new Set<string>();
 
   constructor(file: string) {
-    this.bases = new Base(file, START_AFRESH, () => BASE_FIELDS);
+    this.bases = new Base(file);
   }
 
   get base(): BaseView {
@@ -157,6 +157,11 @@ export class SyncState {
 class Base extends Ledger<BaseEntry> implements BaseView {
   private index?: Map<string, Set<string>>;
 
+  constructor(file: string) {
+    super(file, START_AFRESH, () => BASE_FIELDS);
+    this.restsWhenIdle(() => (this.index = undefined));
+  }
+
   override set(path: string, entry: BaseEntry | undefined): void {
     super.set(path, entry);
     if (!this.index) return;
@@ -173,8 +178,9 @@ class Base extends Ledger<BaseEntry> implements BaseView {
 
   childrenOf(folder: string): Iterable<string> {
     if (!this.index) {
+      const paths = this.all.keys();
       this.index = new Map();
-      for (const path of this.all.keys()) addChild(this.index, path);
+      for (const path of paths) addChild(this.index, path);
     }
     return this.index.get(folder) ?? [];
   }
