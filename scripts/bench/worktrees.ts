@@ -121,7 +121,9 @@ async function processesOf(worktree: Sibling, tier: TierName): Promise<number[]>
     const { stdout: id } = await execa('docker', ['ps', '--quiet', '--filter', label]);
     found.add(parentOf(Number((await execa('docker', ['inspect', '--format', '{{.State.Pid}}', id])).stdout)));
   }
-  const parents = readdirSync('/proc').flatMap((name) => (/^\d+$/.test(name) ? [[+name, parentOf(+name)] as const] : []));
+  const parents = readdirSync('/proc').flatMap((name) =>
+    /^\d+$/.test(name) ? [[+name, parentOf(+name)] as const] : [],
+  );
   for (const pid of found) for (const [child, parent] of parents) if (parent === pid) found.add(child);
   return [...found];
 }

@@ -14,7 +14,7 @@ export const SLOW_FILES = [
   ...within('conformance', ['agents-temporary', 'dotenv', 'folders-read', 'hints', 'network-open']),
   ...within('conformance', ['network-resets', 'one-answer', 'packages', 'tools']),
   ...within('conformance', ['devcontainer']),
-  ...within('conformance', ['vanished']),
+  ...within('conformance', ['vanished', 'worktrees-siblings']),
   ...within('system', ['upkeep']),
   ...within('registry', ['packages']),
 ];

@@ -11,7 +11,14 @@ import { markSeen } from '../agents/last-used';
 import { parseInvocation, type Invocation, type Work } from '../agents/shell/invocation';
 import { readPrefixedLine, reportFolder, type PrefixedLine } from '../agents/shell/prefixed-line';
 import { callerVariables, SET_ASIDE_CA_CERTS } from '../agents/shell/variables';
-import { windowFacts, windowRoot, workspaceAround, workspaceStartedIn, worktreeAround, type WindowFacts } from '../agents/workspace';
+import {
+  windowFacts,
+  windowRoot,
+  workspaceAround,
+  workspaceStartedIn,
+  worktreeAround,
+  type WindowFacts,
+} from '../agents/workspace';
 
 const { env } = process;
 if (env[SET_ASIDE_CA_CERTS]) env.NODE_EXTRA_CA_CERTS = env[SET_ASIDE_CA_CERTS];

@@ -76,7 +76,7 @@ test('both serve port 3000, and the list says which is which', async (context) =
   expect((await fix.cli(['ports', 'publish', '3000'])).stdout).toBe(addresses[1]);
 });
 
-test("an agent that was started in the main checkout follows into a worktree, and into no copy of one", async () => {
+test('an agent that was started in the main checkout follows into a worktree, and into no copy of one', async () => {
   expect((await box.cli(['connect', 'claude-code'])).exitCode).toBe(0);
   await box.host('mkdir ../copy && cp ../fix/.git ../copy');
   const env = { CLAUDE_PROJECT_DIR: box.root };

@@ -84,7 +84,10 @@ const runInSandbox = tool(
       'input. Long output is cut in the middle.',
     input: z.object({
       command: z.string().min(1).describe('The shell line to run.'),
-      cwd: z.string().optional().describe('A folder in the project, absolute or relative to its root. In a git worktree, give its path.'),
+      cwd: z
+        .string()
+        .optional()
+        .describe('A folder in the project, absolute or relative to its root. In a git worktree, give its path.'),
       timeout_seconds: z
         .number()
         .min(1)

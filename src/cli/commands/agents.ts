@@ -31,7 +31,10 @@ export function addAgentCommands(program: Command): void {
       const here = realFolder(process.cwd());
       const workspace = flags.workspace ?? workspaceStartedIn(here, process.env);
       const { client, choice, paths } = cliContext({ ...flags, workspace });
-      await serveMcp({ client, choice, cwd: isWithin(paths.root, here) ? here : paths.root }, { follows: !flags.workspace });
+      await serveMcp(
+        { client, choice, cwd: isWithin(paths.root, here) ? here : paths.root },
+        { follows: !flags.workspace },
+      );
     },
   );
 }

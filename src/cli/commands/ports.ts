@@ -13,7 +13,11 @@ import { contextOf, workspaceCommand } from '../program';
 const SIBLING_PATIENCE_MS = 10_000;
 
 export function addPortCommands(program: Command): void {
-  const ports = workspaceCommand(program, 'ports', "list the servers that listen in the sandbox, and in other worktrees'")
+  const ports = workspaceCommand(
+    program,
+    'ports',
+    "list the servers that listen in the sandbox, and in other worktrees'",
+  )
     .option('--json', "print this sandbox's as JSON")
     .action(async ({ json }: { json?: boolean }, command: Command) => {
       const context = contextOf(command);
@@ -58,7 +62,9 @@ async function withSiblings({ paths }: CliContext, own: Listener[]): Promise<(Li
   const lists = checkouts.map(async ({ root, branch }) => {
     const name = printable(branch ?? basename(root), 60);
     if (root === paths.root) return own.map((each) => ({ ...each, worktree: `${name} (here)  ` }));
-    const asked = listenersOf(new SupervisorClient(workspacePaths(root, paths.home), () => ({ env: process.env }))).catch(() => undefined);
+    const asked = listenersOf(
+      new SupervisorClient(workspacePaths(root, paths.home), () => ({ env: process.env })),
+    ).catch(() => undefined);
     const listeners = (await settlesWithin(asked, SIBLING_PATIENCE_MS)) ? await asked : undefined;
     if (!listeners) feedback.tell(`The sandbox of ${name} does not answer, so its servers are not listed.`);
     return (listeners ?? []).map((each) => ({ ...each, worktree: `${name}  ` }));

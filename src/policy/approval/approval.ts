@@ -102,8 +102,10 @@ function mainLayerFor(paths: WorkspacePaths, file: string, approved: ParsedPolic
   const main = mainOf(paths);
   if (main.root === paths.root || ownApproval(paths, relative(paths.root, file))) return undefined;
   return unlessBroken(() => {
-    const isSame = (document?: PolicyDocument): boolean => JSON.stringify(document) === JSON.stringify(approved.document);
-    const isApproved = Object.keys(approved.document).length > 0 && isSame(readPolicyFile(paths, file, 'project')?.document);
+    const isSame = (document?: PolicyDocument): boolean =>
+      JSON.stringify(document) === JSON.stringify(approved.document);
+    const isApproved =
+      Object.keys(approved.document).length > 0 && isSame(readPolicyFile(paths, file, 'project')?.document);
     return !isApproved && isSame(approvedPolicy(main).document) ? reviewPolicy(main)?.layer : undefined;
   });
 }

@@ -33,7 +33,10 @@ export class PortsPart implements Part {
   constructor(private readonly workspace: Workspace) {}
 
   async attach({ guest }: StartedGuest): Promise<void> {
-    this.attached = { guest, publisher: new Publisher((port) => connectInside(guest, port), this.workspace.paths.root) };
+    this.attached = {
+      guest,
+      publisher: new Publisher((port) => connectInside(guest, port), this.workspace.paths.root),
+    };
     const changed = (listeners: GuestListener[]): void => {
       this.listening = listeners;
       for (const { port } of listeners) this.served.add(port);

@@ -24,7 +24,12 @@ export async function warmVolume(docker: Docker, request: LaunchRequest, home: N
     sources.push({ Type: 'volume', Source, Target: `${HOME}-${sources.length}`, ReadOnly: true, VolumeOptions });
   }
   if (sources.length === 0) return [];
-  const own: Docker.MountSettings = { Type: 'volume', Source: home.volumeOf(request.paths), Target: HOME, VolumeOptions };
+  const own: Docker.MountSettings = {
+    Type: 'volume',
+    Source: home.volumeOf(request.paths),
+    Target: HOME,
+    VolumeOptions,
+  };
   return warmWith(request, async () => {
     const container = await docker.createContainer({
       Image: home.image,
