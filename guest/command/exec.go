@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"bulkhead/guest/activity"
 	"bulkhead/guest/child"
 	"bulkhead/guest/paths"
 	"bulkhead/guest/protocol"
@@ -63,11 +64,14 @@ func execute(request protocol.ExecRequest, stream *wire.Duplex, strays *paths.St
 	defer executions.Delete(e.id)
 	defer sockets.LocalCalls.Follow(e.id)()
 
+	activity.Begin(e.id)
+	defer activity.End(e.id)
 	done, err := e.start(request)
 	if err != nil {
 		world.CheckProcessLimit()
 		return failedToStart(err)
 	}
+	activity.Lead(e.id, e.pid)
 	drained := e.stdio.forwardOutput(stream)
 	go e.obeyHost()
 

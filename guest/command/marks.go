@@ -11,6 +11,7 @@ import (
 	"syscall"
 	"time"
 
+	"bulkhead/guest/activity"
 	"bulkhead/guest/child"
 	"bulkhead/guest/protocol"
 	"bulkhead/guest/sockets"
@@ -66,12 +67,17 @@ func passMark(conn net.Conn) {
 	if m.Phase != "start" {
 		m.Strays = e.strays.Take()
 	}
+	activity.EndLine(e.id, e.pid)
 	payload, _ := json.Marshal(m.ShellMark)
 	if wire.WriteFrame(e.stream, protocol.ExecFrameMark, payload) != nil {
 		return
 	}
 	select {
 	case allowed := <-e.resumed:
+		if allowed && m.Phase != "end" {
+			activity.Begin(e.id)
+			activity.Lead(e.id, e.pid)
+		}
 		if allowed {
 			_, _ = conn.Write([]byte{1})
 		}

@@ -18,6 +18,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"bulkhead/guest/activity"
 	"bulkhead/guest/protocol"
 	"bulkhead/guest/wire"
 )
@@ -62,7 +63,7 @@ func (p *packages) meet(path string, opening bool, t touch) {
 	}
 	p.known[path] = true
 	if !opening {
-		p.watch.putBack(path, touch{})
+		p.watch.putBack(path, touch{seen: t.seen})
 		return
 	}
 	began := time.Now().UnixNano()
@@ -114,15 +115,17 @@ func (p *packages) close() {
 	}
 }
 
-// take gives the outermost paths that were touched, and watches the new folders among them.
-func (p *packages) take() []string {
+// take gives the outermost paths that were touched and the commands that may have done it, and watches the new folders.
+func (p *packages) take() (paths, by []string) {
 	if p.isQuiet() {
-		return nil
+		return nil, nil
 	}
 	p.walking.Wait()
 	touched, lost := p.watch.take(0)
-	var paths []string
-	for path := range touched {
+	// Nothing says when a folder that has no watch yet was last changed.
+	seen := activity.Span{To: time.Now()}
+	for path, t := range touched {
+		seen = seen.With(t.seen)
 		covered := false
 		for above, _ := split(path); above != "" && !covered; above, _ = split(above) {
 			_, covered = touched[above]
@@ -139,7 +142,7 @@ func (p *packages) take() []string {
 	for _, path := range paths {
 		p.watchBelow(path, 0)
 	}
-	return paths
+	return paths, activity.During(seen)
 }
 
 // read answers about the paths that the request names, private or not.

@@ -189,12 +189,14 @@ func (s *service) collect(params protocol.CollectParams, stream *wire.Duplex) er
 	s.unconfirmed = nil
 	s.announced.Store(false)
 	out := s.contentSender(stream, params.Room)
-	s.tree.changes(params.Live, again, func(path string, e entry) {
+	by := &makers{out: out}
+	s.tree.changes(params.Live, again, func(path string, e entry, cause touch) {
 		s.unconfirmed = append(s.unconfirmed, path)
+		by.tell(s.tree.absolute(path), cause)
 		if source := s.tree.absolute(path); e.kind != file || e.size%leastPage != 0 || !isDatabase(source) {
 			out.send(path, source, e)
 		} else if !out.sendDatabase(path, source, s.server.Setup.Home, e) {
-			s.tree.watch.putBack(path, touch{written: true, at: time.Now()})
+			s.tree.watch.putBack(path, touch{written: true, closed: true, at: time.Now(), seen: cause.seen})
 		}
 	})
 	if len(s.unconfirmed) > 0 {
@@ -206,7 +208,7 @@ func (s *service) collect(params protocol.CollectParams, stream *wire.Duplex) er
 	}
 	summary := protocol.FilesSummary{Scanning: s.tree.watch.blind}
 	if !params.Live {
-		summary.Packages = s.tree.packages.take()
+		summary.Packages, summary.PackagesBy = s.tree.packages.take()
 	}
 	return out.done(summary)
 }

@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"bulkhead/guest/activity"
 	"bulkhead/guest/protocol"
 )
 
@@ -94,6 +95,8 @@ type pass struct {
 	// After lost events: a file that changed later than this counts as written.
 	suspectAfter int64
 	reported     map[string]bool
+	// What led to the path that is being visited.
+	cause touch
 }
 
 func (p *pass) tell(path string, e entry) {
@@ -118,6 +121,12 @@ func (p *pass) visit(above *node, at int, name, path string, t touch, deep bool)
 	if err != nil || p.reported[path] {
 		return
 	}
+	if t.unwatched && found.kind == absent {
+		t.seen = t.seen.With(activity.Span{To: time.Now()})
+	} else if t.unwatched {
+		t.seen = t.seen.With(activity.Span{To: time.Unix(0, changedAt).Add(clockTick)})
+	}
+	p.cause = t
 	if owner, ok := ownerOf(path); ok && found.kind == file && isDatabase(p.absolute(owner)) {
 		p.forget(above, path, func(string, entry) {})
 		p.visitSidecar(path, owner, found, t.written || p.suspectAfter != 0 && changedAt >= p.suspectAfter)
@@ -125,7 +134,8 @@ func (p *pass) visit(above *node, at int, name, path string, t touch, deep bool)
 	}
 	known := above.children[base]
 	if p.live && p.isUnfinished(path, known, found, changedAt, t) {
-		p.watch.putBack(path, touch{written: true, replaced: t.replaced, at: t.at, since: t.since})
+		t.written = true
+		p.watch.putBack(path, t)
 		return
 	}
 	if known != nil && known.kind != found.kind {
@@ -156,7 +166,7 @@ func (p *pass) visit(above *node, at int, name, path string, t touch, deep bool)
 		if p.opening && found.mode&0o500 != 0o500 {
 			_ = unix.Chmod(p.absolute(path), uint32(found.mode|0o500))
 		}
-		p.scan(known, path, touch{written: t.replaced, replaced: t.replaced})
+		p.scan(known, path, touch{written: t.replaced, replaced: t.replaced, seen: t.seen, unwatched: true})
 	}
 }
 
@@ -181,7 +191,7 @@ func (p *pass) visitSidecar(path, owner string, found entry, written bool) {
 	if p.opening {
 		p.tell(path, found)
 	} else if written {
-		p.visitPath(owner, touch{written: true})
+		p.visitPath(owner, touch{written: true, closed: true, seen: p.cause.seen})
 	}
 }
 
@@ -212,23 +222,26 @@ func (p *pass) scan(known *node, path string, t touch) {
 }
 
 // changes reports what differs from what the host last heard, and the paths in `again` whatever their state.
-func (t *tree) changes(live bool, again []string, report func(string, entry)) {
+func (t *tree) changes(live bool, again []string, report func(string, entry, touch)) {
 	began, still := time.Now(), time.Duration(0)
 	if live {
 		still = stillFor
 	}
 	touched, lost := t.watch.take(still)
-	p := &pass{tree: t, report: report, live: live, reported: map[string]bool{}}
+	activity.CatchUp()
+	p := &pass{tree: t, live: live, reported: map[string]bool{}}
+	p.report = func(path string, e entry) { report(path, e, p.cause) }
 	for _, path := range again {
-		touched[path] = touch{written: true, replaced: touched[path].replaced}
+		touched[path] = touch{written: true, replaced: touched[path].replaced, closed: true, seen: touched[path].seen}
 	}
 	for _, path := range slices.Sorted(maps.Keys(touched)) {
 		p.visitPath(path, touched[path])
 	}
 	if lost {
 		p.suspectAfter = t.checked.Add(-clockTick).UnixNano()
-		p.scan(t.top, "", touch{})
+		p.scan(t.top, "", touch{seen: activity.Span{From: t.checked, To: t.checked}, unwatched: true})
 	}
+	p.cause = touch{}
 	for _, path := range again {
 		if known := t.find(path); p.reported[path] {
 			continue

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"bulkhead/guest/activity"
 )
 
 const (
@@ -28,6 +30,12 @@ type touch struct {
 	at       time.Time
 	// When it was first touched after it was last reported.
 	since time.Time
+	// When the changes can have been made.
+	seen activity.Span
+	// It was changed in a way that leaves no descriptor open.
+	closed bool
+	// A scan found it, so it may have changed later than `seen` says.
+	unwatched bool
 }
 
 // watcher collects the paths that changed. The kernel queues an event before the call that caused it returns, so a
@@ -45,16 +53,20 @@ type watcher struct {
 	wake  chan<- struct{}
 	// Paths whose events count for nothing.
 	ignored *regexp.Regexp
+	// When the queue of events was last found empty.
+	emptyAt  time.Time
+	unfollow func()
 }
 
 func newWatcher(wake chan<- struct{}, ignored *regexp.Regexp) *watcher {
-	w := &watcher{buffer: make([]byte, 64<<10), folders: map[int]string{}, touched: map[string]touch{}, wake: wake, ignored: ignored}
+	w := &watcher{buffer: make([]byte, 64<<10), folders: map[int]string{}, touched: map[string]touch{}, wake: wake, ignored: ignored, emptyAt: time.Now()}
 	var err error
 	if w.fd, err = unix.InotifyInit1(unix.IN_NONBLOCK | unix.IN_CLOEXEC); err != nil {
 		w.fd, w.blind = -1, true
 		return w
 	}
 	w.events = os.NewFile(uintptr(w.fd), "inotify")
+	w.unfollow = activity.Follow(func() { w.hasEvents() })
 	if conn, err := w.events.SyscallConn(); err == nil {
 		go conn.Read(func(uintptr) bool {
 			time.Sleep(readPause)
@@ -69,6 +81,11 @@ func newWatcher(wake chan<- struct{}, ignored *regexp.Regexp) *watcher {
 
 func (w *watcher) close() {
 	if w.events != nil {
+		w.unfollow()
+		// A drain that is under way must not read a descriptor whose number has been given out again.
+		w.mu.Lock()
+		w.fd = -1
+		w.mu.Unlock()
 		w.events.Close()
 	}
 }
@@ -99,11 +116,13 @@ func (w *watcher) remove(wd int, path string) {
 // drain and mark need w.mu.
 func (w *watcher) drain() {
 	for {
+		asked := time.Now()
 		n, err := unix.Read(w.fd, w.buffer)
 		if err == unix.EINTR {
 			continue
 		}
 		if n <= 0 {
+			w.emptyAt = asked
 			return
 		}
 		now := time.Now()
@@ -121,6 +140,8 @@ func (w *watcher) drain() {
 					written:  mask&unix.IN_ATTRIB == 0,
 					replaced: mask&(unix.IN_CREATE|unix.IN_DELETE|unix.IN_MOVE) != 0,
 					at:       now,
+					seen:     activity.Span{From: w.emptyAt, To: now},
+					closed:   mask&(unix.IN_CLOSE_WRITE|unix.IN_ATTRIB) != 0,
 				})
 			}
 		}
@@ -138,9 +159,12 @@ func (w *watcher) mark(path string, t touch) {
 			since = earlier
 		}
 	}
-	w.touched[path] = touch{old.written || t.written, old.replaced || t.replaced, t.at, since}
+	w.touched[path] = touch{
+		written: old.written || t.written, replaced: old.replaced || t.replaced, closed: old.closed || t.closed,
+		at: t.at, since: since, seen: old.seen.With(t.seen),
+	}
 	if owner, ok := ownerOf(path); ok && t.written && !strings.HasSuffix(path, "-shm") {
-		w.mark(owner, touch{written: true, at: t.at})
+		w.mark(owner, touch{written: true, closed: true, at: t.at, seen: t.seen})
 	}
 	select {
 	case w.wake <- struct{}{}:

@@ -46,6 +46,23 @@ func (w *writers) has(path string) bool {
 	return w.mapped[path] || slices.ContainsFunc(w.descriptors[fileID{st.Dev, st.Ino}], isForWriting)
 }
 
+// of gives the processes that have a file open for writing.
+func (w *writers) of(path string) (pids []int) {
+	var st unix.Stat_t
+	if unix.Lstat(path, &st) != nil {
+		return nil
+	}
+	if time.Now().After(w.staleAt) {
+		w.scan()
+	}
+	for _, fdinfo := range w.descriptors[fileID{st.Dev, st.Ino}] {
+		if pid, err := strconv.Atoi(strings.Split(fdinfo, "/")[2]); err == nil && isForWriting(fdinfo) {
+			pids = append(pids, pid)
+		}
+	}
+	return pids
+}
+
 // byLease uses Linux's rule that a file which anyone has open for writing gets no read lease. gVisor has no leases, and
 // only a file's owner may ask for one.
 func byLease(path string) (open, known bool) {

@@ -184,15 +184,20 @@ type FetchParams struct {
 const FileChunkBytes = 131072
 
 const (
-	FileFrameEntry = 1
-	FileFrameData  = 2
-	FileFrameEnd   = 3
-	FileFrameDone  = 4
-	FileFrameHole  = 5
+	FileFrameEntry  = 1
+	FileFrameData   = 2
+	FileFrameEnd    = 3
+	FileFrameDone   = 4
+	FileFrameHole   = 5
+	FileFrameMakers = 6
 )
 
 type FileList struct {
 	Files []GuestFile `json:"files"`
+}
+
+type FileMakers struct {
+	Execs []string `json:"execs,omitempty"`
 }
 
 var (
@@ -207,12 +212,13 @@ var (
 )
 
 type FilesSummary struct {
-	Fresh    bool          `json:"fresh,omitempty"`
-	Scanning bool          `json:"scanning,omitempty"`
-	Free     int64         `json:"free,omitempty"`
-	Status   int           `json:"status,omitempty"`
-	Failures []EditFailure `json:"failures,omitempty"`
-	Packages []string      `json:"packages,omitempty"`
+	Fresh      bool          `json:"fresh,omitempty"`
+	Scanning   bool          `json:"scanning,omitempty"`
+	Free       int64         `json:"free,omitempty"`
+	Status     int           `json:"status,omitempty"`
+	Failures   []EditFailure `json:"failures,omitempty"`
+	Packages   []string      `json:"packages,omitempty"`
+	PackagesBy []string      `json:"packagesBy,omitempty"`
 }
 
 type Finding struct {
@@ -360,6 +366,8 @@ const MaxHTTP2Frame = 262144
 const MaxListeners = 256
 
 const MaxLookedUp = 32
+
+const MaxMakers = 64
 
 const MaxRelayFrame = 262144
 

@@ -16,6 +16,8 @@ export const SLOW_FILES = [
   ...within('conformance', ['devcontainer']),
   ...within('conformance', ['vanished', 'worktrees-siblings']),
   ...within('system', ['upkeep']),
+  ...within('conformance', ['undo-overlap']),
+  ...within('browser', ['undo-shared']),
   ...within('registry', ['packages']),
 ];
 

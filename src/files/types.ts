@@ -8,6 +8,8 @@ export interface Author {
   line: string;
   /** Shared by the entries that one request makes in several folders' histories. */
   group?: string;
+  /** The commands that ran at the same moment, any of which may have made the change instead. */
+  others?: Pick<Author, 'id' | 'line'>[];
 }
 
 /** How the gate reaches the user and the agent. */
@@ -36,6 +38,8 @@ export interface Undone {
   kept: string[];
   /** Open for writing, so they are restored when they close. */
   waiting?: string[];
+  /** Left alone, as the user asked, since another command may have changed them. */
+  shared?: string[];
   /** The entry that the undo itself made. Undoing that one redoes the command. */
   redo?: string;
 }

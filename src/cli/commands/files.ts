@@ -6,6 +6,7 @@ import { formatBytes, plural, printable } from '../../base/text';
 import type { Comparison, HistoryEntry } from '../../control/api/files';
 import { feedback, type CliContext } from '../context';
 import { contextOf, workspaceCommand } from '../program';
+import { addUndoCommand } from './undo';
 
 const MAX_DIFFS = 100;
 const DIFF_TIMEOUT_MS = 5000;
@@ -38,32 +39,7 @@ export function addFileCommands(program: Command): void {
     reportReview('Discarded', await context.client.call('files.discard', { paths: selection(context, paths) }));
   });
 
-  workspaceCommand(
-    program,
-    'undo [id]',
-    'take back what a command changed (default: the last that changed files)',
-  ).action(async (id: string | undefined, _flags: unknown, command: Command) => {
-    const result = await contextOf(command).client.call('files.undo', { id });
-    const removed = new Set(result.removed);
-    // An install has thousands of files.
-    const packages = new Map<string, number>();
-    for (const path of result.restored) {
-      const folder = /^(.*?\/)??(node_modules|\.venv)(?=\/)/.exec(path)?.[0];
-      if (folder) packages.set(folder, (packages.get(folder) ?? 0) + 1);
-      else print(`${removed.has(path) ? 'removed ' : 'restored'} ${printable(path)}`);
-    }
-    for (const [folder, count] of packages) print(`restored ${printable(folder)} (${plural(count, 'file')})`);
-    for (const path of result.kept) print(`kept     ${printable(path)} (it was changed again later)`);
-    for (const path of result.waiting ?? []) print(`waiting  ${printable(path)} (it is open for writing)`);
-    const extent =
-      result.kept.length === 0 && !result.waiting
-        ? 'Undid'
-        : result.restored.length === 0
-          ? 'Undid none of'
-          : 'Undid part of';
-    const redo = result.redo ? ` To redo it: bulkhead undo ${result.redo}` : '';
-    feedback.tell(`${extent} \`${printable(result.command, 100)}\`.${redo}`);
-  });
+  addUndoCommand(program);
 
   workspaceCommand(program, 'history [id]', 'list the commands that changed files, or show what one changed')
     .option('--json', 'print them as JSON')
@@ -130,14 +106,18 @@ async function showHistory({ client }: CliContext, id: string | undefined, { jso
   for (const entry of entries) {
     print(describeEntry(entry));
     if (id === undefined) continue;
-    for (const { path } of entry.changes)
+    for (const { path, shared } of entry.changes) {
+      if (shared) print(`shared: ${printable(path)}`);
       await printDiff(path, await client.call('files.compare', { path, id: entry.id }));
+    }
   }
 }
 
-function describeEntry({ id, time, total, undone, command }: HistoryEntry): string {
+function describeEntry({ id, time, total, undone, command, shared }: HistoryEntry): string {
   const when = new Date(time).toLocaleString('sv-SE');
-  return `${id}  ${when}  ${plural(total, 'change').padEnd(12)} ${undone ? '(undone) ' : ''}${printable(command, 100)}`;
+  const others = shared?.with.map((line) => `\`${printable(line, 60)}\``).join(', ');
+  const sharing = shared ? `  (${shared.count < total ? `${shared.count} ` : ''}shared with ${others})` : '';
+  return `${id}  ${when}  ${plural(total, 'change').padEnd(12)} ${undone ? '(undone) ' : ''}${printable(command, 100)}${sharing}`;
 }
 
 async function printDiff(path: string, { before, after }: Comparison): Promise<void> {

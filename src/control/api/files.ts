@@ -25,10 +25,24 @@ export interface HistoryEntry {
   command: string;
   time: string;
   /** The first 200. */
-  changes: { path: string; change: ChangeKind }[];
+  changes: { path: string; change: ChangeKind; shared?: true }[];
   total: number;
   undone: boolean;
+  /** How many of all its changes may be the work of commands that ran at the same time, and their lines. */
+  shared?: { count: number; with: string[] };
 }
+
+/** The paths that an undo would take back, unless they have changed again since. */
+export interface UndoPlan {
+  id: string;
+  command: string;
+  own: string[];
+  shared: string[];
+  sharedWith: string[];
+}
+
+const sharedChoice = z.enum(['undo', 'keep']);
+export type SharedChoice = z.infer<typeof sharedChoice>;
 
 const packagesRule = z.enum(['ask', 'sync', 'private']);
 export type PackagesRule = z.infer<typeof packagesRule>;
@@ -48,8 +62,12 @@ export const FILE_METHODS = {
   'files.discard': takes({ paths, versions: textByName.optional() }).gives<{ paths: string[] }>(),
   /** The newest 200, newest first. */
   'files.history': takes({}).gives<HistoryEntry[]>(),
-  /** By a history entry's id or its command's. While that command runs it is refused, as `still-running`. */
-  'files.undo': takes({ id }).gives<Undone>(),
+  /**
+   * By a history entry's id or its command's. While that command runs it is refused, as `still-running`. If it shares
+   * changes with another, it is refused as `shared-changes` until `shared` says what becomes of those.
+   */
+  'files.undo': takes({ id, shared: sharedChoice.optional() }).gives<Undone>(),
+  'files.undoPlan': takes({ id }).gives<UndoPlan>(),
   'files.copyOut': takes({ folder: z.string() }).gives<{ files: number }>(),
   /** Lets a hidden file in as it is, for this workspace. */
   'files.show': takes({ path: z.string() }).gives<{ path: string }>(),

@@ -52,6 +52,8 @@ export type Outcome =
 /** A step as it is written down before it is taken. */
 interface Intent extends Step {
   kept: string;
+  /** Where its entry is not the journal's. */
+  log?: string;
   /** The project is on another file system than the store, so files pass through a scratch folder beside them. */
   far?: boolean;
 }
@@ -69,24 +71,32 @@ export class Landing {
     private readonly writers: Writers,
   ) {}
 
-  async land(steps: Step[], entry: UndoLog): Promise<Map<string, Outcome>> {
+  /** Steps that belong to several commands land together all the same, each in the log that is named for its path. */
+  async land(steps: Step[], logs: UndoLog | ((path: string) => UndoLog)): Promise<Map<string, Outcome>> {
     this.recover();
+    const logFor = typeof logs === 'function' ? logs : () => logs;
+    const first = logFor(steps[0]?.path ?? '');
+    const used = new Set([first]);
     const tree = new HostTree(this.root);
     const removals = [...steps.filter((step) => !step.after), ...sidecarsOf(steps, tree)].sort(byPath);
     const others = steps.filter((step) => step.after).sort(byPath);
-    const [prefix, far] = [entry.newName(), new Map<string, boolean>()];
+    const [prefix, far] = [first.newName(), new Map<string, boolean>()];
     const intents = [...removals.reverse(), ...others].map((step, index): Intent => {
       const folder = [...ancestorsOf(step.path)].find((above) => tree.isFolder(above)) ?? '';
-      if (!far.has(folder)) far.set(folder, isFar(entry.folder, tree.absolute(folder)));
-      return { ...step, after: step.after && versionOf(step.after), kept: `${prefix}-${index}`, far: far.get(folder) };
+      if (!far.has(folder)) far.set(folder, isFar(first.folder, tree.absolute(folder)));
+      const entry = logFor(step.path);
+      used.add(entry);
+      const [after, log] = [step.after && versionOf(step.after), entry === first ? undefined : entry.id];
+      return { ...step, after, kept: `${prefix}-${index}`, log, far: far.get(folder) };
     });
-    writeFileSync(this.journal, JSON.stringify({ version: FORMAT, entry: entry.id, intents }), { mode: 0o600 });
+    writeFileSync(this.journal, JSON.stringify({ version: FORMAT, entry: first.id, intents }), { mode: 0o600 });
 
     const outcomes = new Map<string, Outcome>();
     let full: Outcome | undefined;
     const check = new OpenCheck(intents, tree, this.writers);
     for (const [index, intent] of intents.entries()) {
       const files = await check.blocking(index);
+      const entry = logFor(intent.path);
       try {
         outcomes.set(intent.path, files ? { result: 'open', files } : (full ?? (await this.take(intent, entry, tree))));
       } catch (error) {
@@ -105,7 +115,7 @@ export class Landing {
         tree.forget();
       }
     }
-    entry.save();
+    for (const entry of used) entry.save();
     removeFile(this.journal);
     return outcomes;
   }
@@ -119,10 +129,12 @@ export class Landing {
     if (text === undefined) return [];
     const journal = parseJournal(text);
     if (journal) {
-      const [entry, tree] = [this.logs.get(journal.entry), new HostTree(this.root)];
-      for (const intent of journal.intents) this.mend(intent, entry, tree);
-      entry.save();
-      for (const intent of journal.intents) this.clearScratch(intent, entry, tree);
+      const tree = new HostTree(this.root);
+      const idOf = ({ log }: Intent): string => log ?? journal.entry;
+      const entries = new Map([...new Set(journal.intents.map(idOf))].map((id) => [id, this.logs.get(id)]));
+      for (const intent of journal.intents) this.mend(intent, entries.get(idOf(intent))!, tree);
+      for (const entry of entries.values()) entry.save();
+      for (const intent of journal.intents) this.clearScratch(intent, entries.get(idOf(intent))!, tree);
     }
     removeFile(this.journal);
     return journal?.intents ?? [];

@@ -5,6 +5,8 @@ export interface FileRecord {
   path: string;
   before?: Version & { kept?: string };
   after?: Version & { kept?: string };
+  /** Another command may have made the change. */
+  shared?: true;
   /** The content of `before` was dropped to save room. */
   dropped?: true;
   /** What later commands left, whose own records are dropped. An undo takes the file back from there too. */

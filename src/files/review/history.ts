@@ -1,5 +1,5 @@
 import { randomBytes } from 'node:crypto';
-import { mkdirSync, rmSync } from 'node:fs';
+import { existsSync, mkdirSync, renameSync, rmSync } from 'node:fs';
 import type { Shape } from '../../base/shape';
 import { removeFile } from '../host/staging';
 import { entryAt, namesIn } from '../host/tree';
@@ -11,6 +11,10 @@ import { changeKind, same, VERSION_FIELDS } from '../version';
 const LOG = 'changes.jsonl';
 const HEADING = '';
 const OPEN_ENTRIES = 64;
+const MAX_SHARERS = 8;
+
+/** Stands for all that ended commands left running. */
+export const BACKGROUND_ID = 'background';
 
 export interface Heading {
   command: string;
@@ -21,6 +25,8 @@ export interface Heading {
   undoes?: string;
   /** As an `Author`'s. */
   group?: string;
+  /** The commands that may have made the changes that are marked as shared. */
+  sharedWith?: Author['others'];
 }
 
 /** One ref, index entry or setting of a repository. Only git reads the key and its values. */
@@ -29,6 +35,21 @@ export interface GitRecord {
   key: string;
   from?: string;
   to?: string;
+  shared?: true;
+}
+
+export interface Change {
+  path: string;
+  change: ChangeKind;
+  /** Another command may have made it. */
+  shared?: true;
+}
+
+/** What an entry tells its store. */
+interface Keeper {
+  kept(bytes: number): void;
+  /** The entry is about to lose this record. */
+  superseded(entry: UndoEntry, record: FileRecord): void;
 }
 
 function fieldsOf(key: string): Shape {
@@ -40,12 +61,14 @@ function fieldsOf(key: string): Shape {
 
 /** What one command did to the host, with all that it replaced. */
 export class UndoEntry implements UndoLog {
+  /** Whom the records that follow are shared with. */
+  others: Author['others'];
   private readonly ledger: Ledger<Heading | FileRecord | GitRecord>;
 
   constructor(
     readonly id: string,
     readonly folder: string,
-    private readonly onKept: (bytes: number) => void,
+    private readonly keeper: Keeper,
   ) {
     this.ledger = new Ledger(
       `${folder}/${LOG}`,
@@ -83,16 +106,18 @@ export class UndoEntry implements UndoLog {
   }
 
   /** Files first, and each repository as one change. Folders appear only where nothing else changed. */
-  changes(): { path: string; change: ChangeKind }[] {
+  changes(): Change[] {
     const all = this.files();
     const files = all.filter(({ before, after }) => [before, after].some((side) => side && side.kind !== 'folder'));
     const repos = [...new Set(this.git().map(({ repo }) => repo))];
+    const sharedRepos = new Set(this.git().flatMap(({ repo, shared }) => (shared ? [repo] : [])));
     return [
-      ...(files.length > 0 ? files : all).map(({ path, before, after }) => ({
+      ...(files.length > 0 ? files : all).map(({ path, before, after, shared }) => ({
         path,
         change: changeKind(before, after),
+        ...(shared && { shared }),
       })),
-      ...repos.map((path) => ({ path, change: 'modified' as const })),
+      ...repos.map((path): Change => ({ path, change: 'modified', ...(sharedRepos.has(path) && { shared: true }) })),
     ];
   }
 
@@ -104,16 +129,20 @@ export class UndoEntry implements UndoLog {
   record(record: FileRecord): void {
     const earlier = this.file(record.path);
     let { before } = record;
+    let shared = this.share();
     if (earlier?.before?.kept && earlier.before.kept === before?.kept) return;
     if (earlier && same(earlier.after, before)) {
       for (const name of [before?.kept, earlier.after?.kept]) removeFile(name && `${this.folder}/${name}`);
       before = earlier.before;
+      shared ??= earlier.shared;
+    } else if (earlier?.before?.kept) {
+      this.keeper.superseded(this, earlier);
     }
-    this.onKept(
+    this.keeper.kept(
       (before === record.before && before?.kept ? before.size : 0) + (record.after?.kept ? record.after.size : 0),
     );
     const undoneByItself = same(before, record.after);
-    this.ledger.set(`file:${record.path}`, undoneByItself ? undefined : { ...record, before });
+    this.ledger.set(`file:${record.path}`, undoneByItself ? undefined : { ...record, before, shared });
   }
 
   /** Replaces a file's record as it is given. */
@@ -126,12 +155,21 @@ export class UndoEntry implements UndoLog {
       const name = `git:${repo}\0${key}`;
       const earlier = this.ledger.get(name) as GitRecord | undefined;
       const first = earlier && earlier.to === from ? earlier.from : from;
-      this.ledger.set(name, first === to ? undefined : { repo, key, from: first, to });
+      const shared = this.share() ?? earlier?.shared;
+      this.ledger.set(name, first === to ? undefined : { repo, key, from: first, to, shared });
     }
   }
 
   save(): void {
     this.ledger.save();
+  }
+
+  private share(): true | undefined {
+    if (!this.others?.length) return undefined;
+    const known = this.heading?.sharedWith ?? [];
+    const added = this.others.filter(({ id }) => !known.some((other) => other.id === id));
+    if (added.length > 0) this.describe({ sharedWith: [...known, ...added].slice(0, MAX_SHARERS) });
+    return true;
   }
 }
 
@@ -141,13 +179,21 @@ export class History {
   bytesAdded = 0;
   private readonly open = new Map<string, UndoEntry>();
   private lastId = 0;
+  private readonly keeper: Keeper = {
+    kept: (bytes) => (this.bytesAdded += bytes),
+    superseded: (entry, record) => this.keepApart(entry, record),
+  };
 
   constructor(readonly folder: string) {}
 
   /** The same entry for all that one command lands. */
   entryFor(author: Author): UndoEntry {
-    const known = this.openEntry(author);
-    if (known) return known;
+    const entry = this.openEntry(author) ?? this.begin(author);
+    entry.others = author.others;
+    return entry;
+  }
+
+  private begin(author: Author): UndoEntry {
     this.lastId = Math.max(Date.now(), this.lastId + 1);
     const entry = this.get(this.lastId.toString(36));
     mkdirSync(entry.folder, { recursive: true, mode: 0o700 });
@@ -156,6 +202,25 @@ export class History {
     if (author.id !== undefined) this.open.set(author.id, entry);
     if (this.open.size > OPEN_ENTRIES) this.open.delete(this.open.keys().next().value!);
     return entry;
+  }
+
+  /**
+   * A command changes a file for the second time, and somebody else did in between. What it replaced the first time
+   * must stay within reach, so that record becomes an entry of its own, just before the command's.
+   */
+  private keepApart(from: UndoEntry, record: FileRecord): void {
+    if (!from.heading) return;
+    let time = Number.parseInt(from.id, 36) - 1;
+    while (existsSync(`${this.folder}/${time.toString(36)}`)) time--;
+    const entry = this.get(time.toString(36));
+    const { command, time: began, sharedWith } = from.heading;
+    mkdirSync(entry.folder, { recursive: true, mode: 0o700 });
+    const names = [record.before?.kept, record.after?.kept].filter((name) => name !== undefined);
+    for (const name of names)
+      if (existsSync(`${from.folder}/${name}`)) renameSync(`${from.folder}/${name}`, `${entry.folder}/${name}`);
+    entry.describe({ command, time: began, sharedWith: record.shared && sharedWith });
+    entry.amend(record);
+    entry.save();
   }
 
   openEntry(author: Author): UndoEntry | undefined {
@@ -169,8 +234,7 @@ export class History {
 
   get(id: string): UndoEntry {
     return (
-      [...this.open.values()].find((entry) => entry.id === id) ??
-      new UndoEntry(id, `${this.folder}/${id}`, (bytes) => (this.bytesAdded += bytes))
+      [...this.open.values()].find((entry) => entry.id === id) ?? new UndoEntry(id, `${this.folder}/${id}`, this.keeper)
     );
   }
 

@@ -10,8 +10,9 @@ import { unitOf } from '../host/units';
 import { objectionTo } from '../rules/objection';
 import type { Comparison, Reporter, Undone } from '../types';
 import { same } from '../version';
-import type { GitRecord, UndoEntry } from './history';
+import { BACKGROUND_ID, type GitRecord, type UndoEntry } from './history';
 import { compareSides } from './preview';
+import { assertNoneShared } from './shared';
 import type { Store } from './store';
 
 /** What undo needs of git. It works on the host's repository alone, so it needs no copy. */
@@ -21,44 +22,68 @@ export interface RepoUndo {
   compare(records: GitRecord[]): Comparison;
 }
 
+export interface UndoOptions {
+  /** What to do with changes that another command may have made. With no answer, an entry that has any is refused. */
+  shared?: 'undo' | 'keep';
+  /** The files that an earlier undo had to wait for. */
+  only?: Set<string>;
+}
+
+/** How far back an undo looks for the changes that its command shares. */
+const NEIGHBOURS = 50;
+
 /** By its own id or its command's. With none: the newest that is neither undone nor an undo. */
 export function findEntry(store: Store, id?: string): UndoEntry {
   for (const entry of store.history.entries()) {
     const { commandId, undone, undoes } = entry.heading!;
     if (id === undefined ? !undone && !undoes : entry.id === id || commandId === id) return entry;
   }
+  const [sharing] = id === undefined ? [] : entriesSharedWith(store, id);
+  if (sharing) return sharing;
   const cause =
     id === undefined ? 'There is nothing left to undo.' : `No command with the id ${printable(id, 80)} changed files.`;
   throw new BulkheadError(cause, 'Run `bulkhead history` to see what can be undone.', 'nothing-to-undo');
 }
 
-/**
- * Puts back what a command replaced, wherever the host still has what the command left. That is a new entry.
- * `only` names the files that an earlier undo had to wait for.
- */
+/** Other commands' entries, not yet undone, with changes that this command may have made. */
+function entriesSharedWith(store: Store, commandId: string): UndoEntry[] {
+  const found: UndoEntry[] = [];
+  let left = NEIGHBOURS;
+  for (const entry of store.history.entries()) {
+    const { sharedWith, undone } = entry.heading!;
+    if (!undone && sharedWith?.some(({ id }) => id === commandId)) found.push(entry);
+    if (--left === 0) break;
+  }
+  return found;
+}
+
+/** Puts back what a command replaced, wherever the host still has what the command left. That is a new entry. */
 export async function undo(
   store: Store,
   repos: RepoUndo,
   id: string | undefined,
   reporter: Reporter,
-  only?: Set<string>,
+  { shared, only }: UndoOptions = {},
 ): Promise<Undone> {
   store.landing.recover();
   const entry = findEntry(store, id);
   const { command, commandId, undoes } = entry.heading!;
-  store.history.close({ id: commandId, line: command });
+  if (!shared && !only) assertNoneShared([entry]);
+  const left = new Set(entry.changes().flatMap((change) => (shared === 'keep' && change.shared ? [change.path] : [])));
+  if (store.history.openEntry({ id: commandId, line: command }) === entry)
+    store.history.close({ id: commandId, line: command });
   const tree = new HostTree(store.root);
   const [restored, kept] = [new Set<string>(), new Set<string>()];
   let steps: Step[] = [];
   for (const record of entry.files()) {
-    if (record.dropped || only?.has(record.path) === false) continue;
+    if (record.dropped || only?.has(record.path) === false || (shared === 'keep' && record.shared)) continue;
     const step = await stepBack(store, entry, record, tree);
     if (step === 'edited') kept.add(record.path);
     else if (step) steps.push(step);
   }
   // Part of a database is of no use.
   const unit = (path: string): string => unitOf(path, (other) => !!(entry.file(other) ?? tree.entry(other)));
-  const editedUnits = new Set([...kept].map(unit));
+  const editedUnits = new Set([...kept, ...left].map(unit));
   for (const { path, staged } of steps.filter(({ path }) => editedUnits.has(unit(path)))) {
     kept.add(path);
     removeFile(staged);
@@ -98,6 +123,7 @@ export async function undo(
     );
   }
   for (const repo of only ? [] : new Set(entry.git().map((record) => record.repo))) {
+    if (left.has(repo)) continue;
     const undone = await repos.revert(
       store,
       repo,
@@ -125,9 +151,25 @@ export async function undo(
     code: 'files-undone',
     reason: `You undid ${plural(result.restored.length, 'change')} by: ${command}`,
   });
+  for (const other of only || !commandId || commandId === BACKGROUND_ID
+    ? []
+    : entriesSharedWith(store, commandId).slice(0, 3))
+    reporter.tell(
+      `It may also have made changes that are listed under \`${printable(other.heading!.command, 100)}\`. ` +
+        `Those stay: \`bulkhead undo ${other.id}\` shows them.`,
+    );
   const removed = result.restored.filter((path) => entry.file(path) && !entry.file(path)?.before);
   const waits = waiting.size > 0 ? shown.filter((path) => waiting.has(path)) : undefined;
-  return { id: entry.id, command, ...result, removed, waiting: waits, redo: own.isEmpty ? undefined : own.id };
+  const redo = own.isEmpty ? undefined : own.id;
+  return {
+    id: entry.id,
+    command,
+    ...result,
+    removed,
+    waiting: waits,
+    shared: left.size > 0 ? [...left] : undefined,
+    redo,
+  };
 }
 
 async function stepBack(

@@ -18,13 +18,13 @@ export async function areTooMany(
   copy: CopyState,
   losses: Outgoing[],
   outgoing: Outgoing[],
-  author: Author,
+  authors: Author[],
   tree: HostTree,
 ): Promise<boolean> {
-  if (!(await exceedLimit(copy, losses, outgoing, author, tree))) return false;
+  if (!(await exceedLimit(copy, losses, outgoing, authors, tree))) return false;
   const committed = await copy.repos.removedByCommit();
   const rest = losses.filter(({ path }) => !committed.has(path));
-  return rest.length === losses.length || exceedLimit(copy, rest, outgoing, author, tree);
+  return rest.length === losses.length || exceedLimit(copy, rest, outgoing, authors, tree);
 }
 
 /** Output, moves, and the command's own files do not count. */
@@ -32,19 +32,20 @@ async function exceedLimit(
   copy: CopyState,
   losses: Outgoing[],
   outgoing: Outgoing[],
-  author: Author,
+  authors: Author[],
   tree: HostTree,
 ): Promise<boolean> {
   if (losses.length < SMALLEST_MASS_DELETION) return false;
-  const entry = copy.store.history.openEntry(author);
+  const entries = authors.flatMap((author) => copy.store.history.openEntry(author) ?? []);
   const ignored = await copy.repos.ignored(losses.map(({ path }) => path));
   const candidates = losses.filter(
-    ({ path }) => !ignored.has(path) && !(entry?.file(path) && !entry.file(path)?.before),
+    ({ path }) => !ignored.has(path) && !entries.some((entry) => entry.file(path) && !entry.file(path)?.before),
   );
 
   const arrivals = new Map<string, number>();
   const sizes = new Set<number>();
-  for (const { before, after } of [...outgoing.filter(({ objection }) => !objection), ...(entry?.files() ?? [])]) {
+  const earlier = entries.flatMap((entry) => entry.files());
+  for (const { before, after } of [...outgoing.filter(({ objection }) => !objection), ...earlier]) {
     if (before || !after || after.kind === 'folder') continue;
     arrivals.set(after.id, (arrivals.get(after.id) ?? 0) + 1);
     sizes.add(after.size);

@@ -16,6 +16,7 @@ import type { HostScanner } from './host-scanner';
 import type { HostSide } from './host-side';
 import { describeFailures, pushAll, HiddenFiles, type Push } from './inward';
 import { landNewKeys, sortOutNewKeys } from './masked/held-edits';
+import { Makers, type MakersOf } from './makers';
 import { warnOfMaskedOutput } from './masked/output';
 import { OpenFiles } from './open-files';
 import { sendOut } from './outward';
@@ -36,6 +37,7 @@ export interface GateOptions {
   /** A quicker way to fill an emptied copy, where there is one. */
   quickSeed?(): Writer | undefined;
   landed?(paths: string[], reporter: Reporter): void;
+  makersOf?: MakersOf;
 }
 
 /** Keeps one running sandbox's copy and the project in step. Its methods must not overlap. */
@@ -46,6 +48,7 @@ export class Gate {
   private readonly scanner: HostScanner;
   private readonly hidden: HiddenFiles;
   private readonly openFiles: OpenFiles;
+  private readonly makers: Makers;
   /** Unfetched paths that cannot cross, and that the user has been told of. */
   private readonly stranded = new Set<string>();
   /** Those of them that did not fit on a disk, and for which no command has failed yet. */
@@ -60,6 +63,7 @@ export class Gate {
     ({ copy: this.copy, scanner: this.scanner } = options.host);
     this.state = this.copy.state;
     this.sandboxFiles = options.sandboxFiles;
+    this.makers = new Makers(this.state, options.makersOf);
     this.hidden = new HiddenFiles(this.copy);
     this.openFiles = new OpenFiles(this.copy, this.sandboxFiles);
   }
@@ -266,7 +270,9 @@ export class Gate {
       }
       return (whole = false);
     });
-    for (const report of copy.repos.take(usable, this.handToGit)) {
+    const files = copy.repos.take(usable, this.handToGit);
+    this.makers.note(usable, new Set(files));
+    for (const report of files) {
       const { path, obstacle } = report;
       if (checkFollowed && this.scanner.followed.has(path)) {
         for (const each of [...copy.base.subtree(path)]) state.parted(each);
@@ -333,13 +339,18 @@ export class Gate {
       for (const path of refused) openFiles.add(path, { way: 'in', side: 'sandbox', files: [path] });
       if (failures.length > 0 && phase === 'opening') reporter.tell(describeFailures(failures));
       if (outgoing.length > 0) await copy.repos.updateGuards();
-      if (phase === 'closing') await copy.repos.prepare(sandboxFiles, reporter, held);
       const closing = phase === 'closing';
+      const forGit = closing ? this.makers.ofGit.sign(copy.store.history, reporter) : reporter;
+      if (closing) await copy.repos.prepare(sandboxFiles, forGit, held);
       const deleting = this.deleting && closing;
-      const landed = await sendOut({ copy, author: reporter.author, openFiles, closing, deleting, held }, outgoing);
-      if (landed.length > 0) this.options.landed?.(landed, reporter);
-      await warnOfMaskedOutput(copy, landed, reporter);
-      if (phase === 'closing') await copy.repos.sendOut(sandboxFiles, reporter, held);
+      const landed = await sendOut({ copy, reporter, openFiles, closing, deleting, held }, outgoing);
+      for (const { paths, maker } of landed) this.options.landed?.(paths, maker);
+      await warnOfMaskedOutput(
+        copy,
+        landed.flatMap(({ paths }) => paths),
+        reporter,
+      );
+      if (closing) await copy.repos.sendOut(sandboxFiles, forGit, held);
       if (phase === 'live') await copy.repos.keepUp(write, this.lags);
       const gitRaced = phase !== 'live' && !(await copy.repos.sendIn(write, reporter));
       copy.save();

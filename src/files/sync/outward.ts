@@ -2,14 +2,17 @@ import { errnoOf, isDiskFull } from '../../base/errors';
 import { plural } from '../../base/text';
 import { overdue, pause } from '../../base/time-slices';
 import type { Step } from '../host/landing';
+import { ownerOf } from '../host/sqlite';
 import { HostTree, readRegular } from '../host/tree';
 import { diskFull } from '../limits';
 import { ancestorsOf } from '../names';
+import { credit } from '../review/credit';
+import type { UndoEntry } from '../review/history';
 import type { Hold } from '../review/holds';
 import { Shapes } from '../rules/guards';
 import { isManifest, MAX_MANIFEST_BYTES, objectionToManifest } from '../rules/manifests';
 import { objectionTo, type Objection } from '../rules/objection';
-import type { Author } from '../types';
+import type { Author, Reporter } from '../types';
 import { changeKind } from '../version';
 import type { CopyState } from './copy-state';
 import { areTooMany, lossesIn } from './deletions';
@@ -19,7 +22,8 @@ import type { Outgoing } from './plan';
 
 export interface OutwardContext {
   copy: CopyState;
-  author: Author;
+  /** Whose round this is. */
+  reporter: Reporter;
   openFiles: OpenFiles;
   /** The command has ended, so nothing stays pending but what waits for an open file. */
   closing: boolean;
@@ -29,20 +33,37 @@ export interface OutwardContext {
   held: Hold[];
 }
 
+/** What landed of one command's changes. */
+export interface Landed {
+  maker: Reporter;
+  paths: string[];
+}
+
 const isFolderOnly = ({ before, after }: Step): boolean =>
   [before, after].every((side) => !side || side.kind === 'folder');
 
-/** Judges the sandbox's changes, lands those that may land, and holds the rest. Returns the paths that landed. */
-export async function sendOut(context: OutwardContext, outgoing: Outgoing[]): Promise<string[]> {
+/** Judges the sandbox's changes, lands those that may land, and holds the rest. */
+export async function sendOut(context: OutwardContext, outgoing: Outgoing[]): Promise<Landed[]> {
   if (outgoing.length === 0) return [];
-  const { copy, author } = context;
+  const { copy, reporter } = context;
+  const { history, listener } = copy.store;
+  const makers = new Map(
+    outgoing.map(({ path }) => [path, credit(history, copy.state.pending.get(path)?.makers ?? [], path)]),
+  );
+  // What a landing clears away beside a database goes with the database.
+  const makerOf = (path: string): Reporter => makers.get(path) ?? makers.get(ownerOf(path) ?? path) ?? reporter;
+  const authorsOf = (changes: Outgoing[]): Author[] => [
+    ...new Map(changes.map(({ path }) => makerOf(path).author).map((author) => [author.id, author])).values(),
+  ];
   await context.openFiles.explain(outgoing);
-  await judge(context, outgoing);
+  await judge(context, outgoing, authorsOf(outgoing));
   const hold = (change: Outgoing, objection: Objection): void => {
     const { path, before, after, staged, dotenv } = change;
     const folder = isFolderOnly(change) || undefined;
+    const { line, others = [] } = makerOf(path).author;
+    const command = [line, ...others.map((other) => other.line)].join(', or ');
     const made = copy.hold(
-      { ...objection, path, change: changeKind(before, after), command: author.line, version: after, folder, dotenv },
+      { ...objection, path, change: changeKind(before, after), command, version: after, folder, dotenv },
       staged,
     );
     if (!change.quiet) context.held.push(made);
@@ -55,16 +76,21 @@ export async function sendOut(context: OutwardContext, outgoing: Outgoing[]): Pr
   if (steps.length === 0) return [];
   for (const step of steps) noteOwnDotenv(copy, step);
   await context.openFiles.markGrowing(steps, context.closing);
-  const entry = copy.store.history.entryFor(author);
-  const outcomes = await copy.store.landing.land(steps, entry);
-  const landed: string[] = [];
+  // An author with no id would get a new entry at each call.
+  const unnamed = authorsOf(steps).find(({ id }) => id === undefined);
+  const unnamedEntry = unnamed && history.entryFor(unnamed);
+  const entryOf = (author: Author): UndoEntry => (author.id === undefined && unnamedEntry) || history.entryFor(author);
+  const outcomes = await copy.store.landing.land(steps, (path) => entryOf(makerOf(path).author));
+  const landed = new Map<string | undefined, Landed>();
   let full = false;
   for (const step of steps) {
     const outcome = outcomes.get(step.path)!;
     if (outcome.result === 'landed') {
       copy.landed(step, outcome.entry);
       copy.state.reportUsed(step.path);
-      landed.push(step.path);
+      const maker = makerOf(step.path);
+      if (!landed.get(maker.author.id)?.paths.push(step.path))
+        landed.set(maker.author.id, { maker, paths: [step.path] });
     } else if (outcome.result === 'open') {
       context.openFiles.add(step.path, { way: 'out', side: 'host', files: outcome.files, due: true });
     } else if (outcome.result === 'not-empty' && !step.after) {
@@ -77,13 +103,13 @@ export async function sendOut(context: OutwardContext, outgoing: Outgoing[]): Pr
       hold(step, objectionTo(outcome));
     }
   }
-  copy.store.listener.entryChanged(entry);
+  for (const author of authorsOf(steps)) listener.entryChanged(entryOf(author));
   if (full) throw diskFull();
-  return landed;
+  return [...landed.values()];
 }
 
-async function judge(context: OutwardContext, outgoing: Outgoing[]): Promise<void> {
-  const { copy, author } = context;
+async function judge(context: OutwardContext, outgoing: Outgoing[], authors: Author[]): Promise<void> {
+  const { copy } = context;
   const tree = new HostTree(copy.store.root);
   const shapes = new Shapes(
     tree,
@@ -112,7 +138,7 @@ async function judge(context: OutwardContext, outgoing: Outgoing[]): Promise<voi
     if (change.after ? known.has(change.path) : checkedOut.has(change.path)) change.objection = undefined;
 
   const unexplained = losses.filter(({ path }) => !checkedOut.has(path));
-  if (context.deleting || copy.repos.anyJustLost() || (await areTooMany(copy, unexplained, outgoing, author, tree))) {
+  if (context.deleting || copy.repos.anyJustLost() || (await areTooMany(copy, unexplained, outgoing, authors, tree))) {
     const reason = `${plural(unexplained.length, 'file')} deleted at once`;
     for (const change of outgoing) {
       const counts = !change.after && !checkedOut.has(change.path) && unexplained.length > 0;

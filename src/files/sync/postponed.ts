@@ -22,7 +22,7 @@ export async function finishPostponed(context: ReviewContext, repos: RepoUndo): 
         store.postponed.push(task);
       } else if ('undoes' in task) {
         if (store.history.get(task.undoes).heading?.undone)
-          done.push(...(await undo(store, repos, task.undoes, reporter, new Set(task.paths))).restored);
+          done.push(...(await undo(store, repos, task.undoes, reporter, { only: new Set(task.paths) })).restored);
       } else {
         const paths = Object.keys(task.versions).filter((path) => store.holds.all.has(path));
         const now = await contentsOnHost(store, paths);

@@ -2,8 +2,9 @@ import * as z from 'zod';
 import { empty, int64 } from './define';
 
 /** A file's entry is followed by its data and an end. `done` closes an answer, with a `filesSummary`. A `hole` stands
- * for as many zeros as its four big-endian bytes say, up to a chunk's size. */
-export const FILE_FRAME = { entry: 1, data: 2, end: 3, done: 4, hole: 5 } as const;
+ * for as many zeros as its four big-endian bytes say, up to a chunk's size. `makers` has a `fileMakers`, which
+ * holds for the entries after it. */
+export const FILE_FRAME = { entry: 1, data: 2, end: 3, done: 4, hole: 5, makers: 6 } as const;
 
 export const ENTRY_KIND = { absent: 0, file: 1, folder: 2, link: 3, special: 4, unreadable: 5, noRoom: 6 } as const;
 
@@ -87,6 +88,12 @@ export type ReadParams = z.infer<typeof readParams>;
 /** With more touched paths than this, the guest names their folders. */
 export const MAX_TOUCHED_PACKAGES = 2000;
 
+export const MAX_MAKERS = 64;
+
+/** The process trees that ran while a change was made. An empty id stands for processes of no command. */
+const execs = z.array(z.string().max(64)).max(MAX_MAKERS).optional();
+export const fileMakers = z.object({ execs });
+
 export const packParams = z.object({ env: z.array(z.string()) });
 
 export const editFailure = z.object({ index: z.int().min(0), error: z.string().max(1024) });
@@ -102,6 +109,7 @@ export const filesSummary = z.object({
   failures: z.array(editFailure).optional(),
   /** After a collection that is not live: at or below these paths, installed packages may have changed. */
   packages: z.array(z.string().max(4096)).max(MAX_TOUCHED_PACKAGES).optional(),
+  packagesBy: execs,
 });
 export type FilesSummary = z.infer<typeof filesSummary>;
 

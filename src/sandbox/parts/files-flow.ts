@@ -10,12 +10,15 @@ import { HostWatcher } from '../../files/host/watcher';
 import { COPY_LIMITS } from '../../files/limits';
 import { localSeed } from '../../files/sync/transport/local-seed';
 import { Scope } from '../../files/rules/scope';
+import { LatestMakers } from '../../files/review/credit';
+import { BACKGROUND_ID } from '../../files/review/history';
 import { LandedFiles } from '../../files/review/landed';
 import type { Store } from '../../files/review/store';
 import type { Author, Reporter } from '../../files/types';
 import { FILES } from '../../guest-link/protocol';
 import type { CopyPlace } from '../../tiers/tier';
 import type { Command, Requester, StartedGuest, Workspace } from '../part';
+import { makersAmong } from './files-makers';
 import { PackageFlow } from './files-packages';
 import type { GitIgnore } from './git-settings';
 import { Repos } from '../../files/git/repos';
@@ -28,7 +31,8 @@ const SCAN_PAUSE = { leastMs: 500, factor: 10 };
 const OPEN_FILE_PAUSE = { leastMs: 500, mostMs: 5000 };
 const SYSTEM_PATH = '/usr/local/bin:/usr/bin:/bin';
 
-export const BACKGROUND: Author = { id: 'background', line: '(a process left running in the sandbox)' };
+export const BACKGROUND: Author = { id: BACKGROUND_ID, line: '(a process left running in the sandbox)' };
+const WAITED: Author = { line: '(packages that an earlier command installed)' };
 const RECOVERED: Author = { line: '(changes found in the sandbox at its start)' };
 
 export function reporterFor(workspace: Workspace, author: Author, requester?: Requester, command?: Command): Reporter {
@@ -55,6 +59,7 @@ export class Flow {
   private readonly watcher: HostWatcher;
   private readonly stopListening: () => void;
   private readonly landed: LandedFiles;
+  private readonly packageMakers = new LatestMakers();
   private readonly told = new Set<string>();
   private timer?: NodeJS.Timeout;
   private retry?: NodeJS.Timeout;
@@ -84,6 +89,7 @@ export class Flow {
         this.landed.record(paths, reporter);
         this.packages.landed(paths);
       },
+      makersOf: (execs) => this.makersOf(execs),
     });
     this.packages = new PackageFlow(workspace, this.gate);
     this.stopListening = guest.on(FILES.changed, () => {
@@ -114,9 +120,11 @@ export class Flow {
       const reporter = this.reporterOf(command);
       try {
         await this.gate.close(reporter, this.workspace.runningCommands().length > 1, command.settled);
-        if (await this.packages.after(reporter)) command.packagesDiffer = true;
+        if (await this.packages.after(this.forPackages(reporter))) command.packagesDiffer = true;
       } finally {
         this.closeEntry(reporter.author);
+        // What a server did at this command's request can be undone at once.
+        this.closeEntry(BACKGROUND);
       }
       this.tellNotes(reporter);
     });
@@ -223,6 +231,21 @@ export class Flow {
       await task().finally(() => this.retryWhileOpen(performance.now() - began));
       await this.git.ignore(this.workspace.paths.root, [...this.gate.copy.masks.given().keys()]);
     });
+  }
+
+  private makersOf(execs: string[]): Reporter[] {
+    if (this.state === 'starting') return [reporterFor(this.workspace, RECOVERED)];
+    return makersAmong(this.workspace.runningCommands(), execs).map((command) =>
+      command ? this.reporterOf(command) : reporterFor(this.workspace, BACKGROUND),
+    );
+  }
+
+  private forPackages(reporter: Reporter): Reporter {
+    const { sandboxFiles, copy } = this.gate;
+    if (sandboxFiles.touchedPackages.size > 0)
+      this.packageMakers.add(this.makersOf([...(sandboxFiles.packagesBy ?? [])]));
+    sandboxFiles.packagesBy?.clear();
+    return this.packageMakers.sign(copy.store.history, { ...reporter, author: WAITED });
   }
 
   private reporterOf(command: Command): Reporter {

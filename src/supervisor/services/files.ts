@@ -11,6 +11,7 @@ import { digestOf, type Hold } from '../../files/review/holds';
 import { compareHeld, listHeld, selectHeld } from '../../files/review/held-changes';
 import { prune, pruneByAge } from '../../files/review/retention';
 import { Scope } from '../../files/rules/scope';
+import { sharersOf } from '../../files/review/shared';
 import { Store } from '../../files/review/store';
 import { compareInHistory, findEntry, undo } from '../../files/review/undo';
 import { assertAllLanded, assertFewHolds } from '../../files/sync/unlanded';
@@ -41,7 +42,10 @@ const PRUNE_EVERY_MS = 60 * 60_000;
 const PRUNE_EVERY_BYTES = 16 * 1024 ** 2;
 
 /** Those that `FolderService` need not answer for all folders at once. */
-type FolderMethods = Omit<FileMethods, 'files.held' | 'files.history' | 'files.usage' | 'files.reset'>;
+type FolderMethods = Omit<
+  FileMethods,
+  'files.held' | 'files.history' | 'files.undoPlan' | 'files.usage' | 'files.reset'
+>;
 
 /** One folder's held changes and undo store, which are there whether or not a sandbox runs. */
 export class FileService implements LastingFiles {
@@ -69,11 +73,11 @@ export class FileService implements LastingFiles {
           );
         return discarded;
       }),
-    'files.undo': ({ id }, requester) =>
+    'files.undo': ({ id, shared }, requester) =>
       this.turns
         .take(async () => {
           await this.assertEnded(findEntry(this.store, id));
-          return undo(this.store, gitUndo, id, reporterFor(this.workspace, { line: '' }, requester));
+          return undo(this.store, gitUndo, id, reporterFor(this.workspace, { line: '' }, requester), { shared });
         })
         .finally(() => this.watchPostponed()),
     'files.copyOut': ({ folder }, requester) => this.copyOut(folder, requester),
@@ -250,6 +254,16 @@ function describeHold(hold: Hold): HeldChange {
 
 export function summarise(entry: UndoEntry, folder: string): HistoryEntry {
   const { command, commandId, time, undone = false } = entry.heading!;
-  const changes = entry.changes().map(({ path, change }) => ({ path: below(folder, path), change }));
-  return { id: entry.id, commandId, command, time, undone, changes: changes.slice(0, LISTED), total: changes.length };
+  const changes = entry.changes().map((change) => ({ ...change, path: below(folder, change.path) }));
+  const count = changes.filter(({ shared }) => shared).length;
+  return {
+    id: entry.id,
+    commandId,
+    command,
+    time,
+    undone,
+    changes: changes.slice(0, LISTED),
+    total: changes.length,
+    ...(count > 0 && { shared: { count, with: sharersOf([entry]) } }),
+  };
 }

@@ -4,12 +4,14 @@ import { BulkheadError } from '../../base/errors';
 import { isWithin } from '../../base/paths';
 import { projectRecord } from '../../base/project-record';
 import { printable } from '../../base/text';
-import type { FileMethods, HeldChange, HistoryEntry } from '../../control/api/files';
+import type { FileMethods, HeldChange, HistoryEntry, SharedChoice, UndoPlan } from '../../control/api/files';
 import { nameFrom, rulesIn } from '../../files/folders/gated';
 import { below } from '../../files/names';
 import { selectHeld } from '../../files/review/held-changes';
 import type { UndoEntry } from '../../files/review/history';
 import type { Hold } from '../../files/review/holds';
+import { assertNoneShared, sharersOf } from '../../files/review/shared';
+import { findEntry } from '../../files/review/undo';
 import type { Undone } from '../../files/types';
 import type { Requester } from '../../sandbox/part';
 import { FilesPart } from '../../sandbox/parts/files';
@@ -69,7 +71,8 @@ export class FolderService {
       'files.apply': (answer, requester) => this.answer('files.apply', answer, requester),
       'files.discard': (answer, requester) => this.answer('files.discard', answer, requester),
       'files.history': () => this.groups(LISTED).slice(0, LISTED).map(merged),
-      'files.undo': ({ id }, requester) => this.undo(id, requester),
+      'files.undo': ({ id, shared }, requester) => this.undo(id, shared, requester),
+      'files.undoPlan': ({ id }) => this.undoPlan(id),
       'files.copyOut': ({ folder: path }, requester) => {
         const folder = this.folderOf(path);
         return folder.files.methods['files.copyOut']({ folder: this.inside(folder, path) }, requester);
@@ -216,14 +219,30 @@ export class FolderService {
     return (find(LISTED) ?? find(Infinity) ?? []).filter((piece) => id !== undefined || isOpen(piece));
   }
 
-  private async undo(id: string | undefined, requester: Requester): Promise<Undone> {
+  private undoPlan(id: string | undefined): UndoPlan {
     const pieces = this.piecesOf(id);
-    if (pieces.length === 0) return this.project.methods['files.undo']({ id }, requester);
+    if (pieces.length === 0) pieces.push({ folder: this.folders()[0]!, entry: findEntry(this.project.store, id) });
+    const changes = pieces.flatMap(({ folder, entry }) => renamed(folder, entry.changes()));
+    const { entry } = pieces[0]!;
+    return {
+      id: entry.id,
+      command: entry.heading!.command,
+      own: changes.filter(({ shared }) => !shared).map(({ path }) => path),
+      shared: changes.filter(({ shared }) => shared).map(({ path }) => path),
+      sharedWith: sharersOf(pieces.map((piece) => piece.entry)),
+    };
+  }
+
+  private async undo(id: string | undefined, shared: SharedChoice | undefined, requester: Requester): Promise<Undone> {
+    const pieces = this.piecesOf(id);
+    if (pieces.length === 0) return this.project.methods['files.undo']({ id, shared }, requester);
+    // Before any folder has changed.
+    if (!shared) assertNoneShared(pieces.map(({ entry }) => entry));
     const asking = this.asOne(requester);
     const results: Undone[] = [];
     for (const { folder, entry } of pieces)
-      results.push(await folder.files.methods['files.undo']({ id: entry.id }, asking(folder)));
-    const all = (list: 'restored' | 'removed' | 'kept' | 'waiting'): string[] =>
+      results.push(await folder.files.methods['files.undo']({ id: entry.id, shared }, asking(folder)));
+    const all = (list: 'restored' | 'removed' | 'kept' | 'waiting' | 'shared'): string[] =>
       results.flatMap((result, at) => (result[list] ?? []).map((path) => below(pieces[at]!.folder.name, path)));
     return {
       ...results[0]!,
@@ -231,6 +250,7 @@ export class FolderService {
       removed: all('removed'),
       kept: all('kept'),
       waiting: results.some(({ waiting }) => waiting) ? all('waiting') : undefined,
+      shared: results.some((result) => result.shared) ? all('shared') : undefined,
       redo: results.find(({ redo }) => redo)?.redo,
     };
   }
@@ -256,8 +276,10 @@ function groupOf({ id, heading }: UndoEntry): string {
 
 function merged(pieces: Piece[]): HistoryEntry {
   const entries = pieces.map(({ folder, entry }) => summarise(entry, folder.name));
+  const count = entries.reduce((sum, { shared }) => sum + (shared?.count ?? 0), 0);
   return {
     ...entries[0]!,
+    ...(count > 0 && { shared: { count, with: sharersOf(pieces.map(({ entry }) => entry)) } }),
     undone: entries.every(({ undone }) => undone),
     changes: entries.flatMap(({ changes }) => changes).slice(0, LISTED),
     total: entries.reduce((sum, { total }) => sum + total, 0),

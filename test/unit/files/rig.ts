@@ -37,6 +37,7 @@ export interface RigOptions {
   stateIn?: string;
   sandboxFiles?(store: Store): SandboxFiles;
   limits?: CopyLimits;
+  makersOf?(): Reporter[];
 }
 
 export function sh(folder: string, line: string): string {
@@ -95,6 +96,7 @@ export class Rig {
     if (duringLaunch) await host.catchUp().then(duringLaunch);
     this.gate = new Gate({
       host,
+      makersOf: this.options.makersOf,
       sandboxFiles: sandboxFiles?.(this.store) ?? new FolderFiles(this.guest, this.store.staging),
     });
     await this.gate.attach(this.reporter());

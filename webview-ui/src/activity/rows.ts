@@ -107,7 +107,8 @@ function commandCells(row: CommandRow, context: RowContext): TemplateResult {
   const summary = [
     row.finish?.status && (row.finish.verdict === 'blocked' ? 'blocked' : `status ${row.finish.status}`),
     row.hosts.size && plural(row.hosts.size, 'site'),
-    row.history && `${plural(row.history.total, 'file')}${row.history.undone ? ', undone' : ''}`,
+    row.history &&
+      `${plural(row.history.total, 'file')}${row.history.shared ? `, ${row.history.shared.count} shared` : ''}${row.history.undone ? ', undone' : ''}`,
     row.finish?.durationMs !== undefined && duration(row.finish.durationMs),
   ];
   const hasChildren = row.events.length + row.changes.length > 0;

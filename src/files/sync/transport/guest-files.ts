@@ -7,6 +7,7 @@ import type { GuestClient } from '../../../guest-link/client';
 import {
   ENTRY_FLAG,
   FILE_FRAME,
+  fileMakers,
   FILES,
   filesSummary,
   OPEN_INSIDE,
@@ -30,6 +31,7 @@ const MAX_FRAME_BYTES = 16 * 1024 ** 2;
 const LARGE_BYTES = 16 * 1024 ** 2;
 /** What a large file must leave free in the sandbox. */
 const SPARE_BYTES = 256 * 1024 ** 2;
+const MAX_MAKERS_BYTES = 32 * 1024;
 const SILENCE_MS = 300_000;
 /** The bound on one report's names is this much for each file that a copy may have. */
 const NAME_BYTES_PER_FILE = 256;
@@ -47,6 +49,7 @@ export interface GuestFilesOptions {
 export class GuestFiles implements SandboxFiles {
   scanning = false;
   readonly touchedPackages = new Set<string>();
+  readonly packagesBy = new Set<string>();
   private unconfirmed = false;
 
   constructor(private readonly options: GuestFilesOptions) {}
@@ -75,8 +78,9 @@ export class GuestFiles implements SandboxFiles {
     this.unconfirmed = true;
     const body = request.length > 0 ? [Buffer.concat(request)] : [];
     const params = { live, repeat, room: staging.room(root) };
-    const { entries, packages = [] } = await this.receive(FILES.collect, params, body, true);
+    const { entries, packages = [], packagesBy = [] } = await this.receive(FILES.collect, params, body, true);
     for (const path of packages) if (isPlainPath(path)) this.touchedPackages.add(path);
+    for (const id of packagesBy) this.packagesBy.add(id);
     this.unconfirmed = false;
     return entries;
   }
@@ -165,6 +169,7 @@ export class GuestFiles implements SandboxFiles {
     const entries: Reported[] = [];
     let current: { entry: Reported; intake: Intake; left: number } | undefined;
     let [bytes, nameBytes] = [0, 0];
+    let execs: string[] | undefined;
     const onFrame = ({ type, payload }: Frame): void => {
       if (current && type === FILE_FRAME.data && payload.length > 0 && payload.length <= current.left) {
         current.left -= payload.length;
@@ -181,9 +186,15 @@ export class GuestFiles implements SandboxFiles {
             version: { ...current.entry.version, id: kept.hash, size: kept.size },
           });
         current = undefined;
+      } else if (!current && type === FILE_FRAME.makers && payload.length <= MAX_MAKERS_BYTES) {
+        ({ execs } = guest.parse(payload, fileMakers, route.path));
+        nameBytes += payload.length;
+        if (nameBytes > limits.files * NAME_BYTES_PER_FILE) throw guest.violation('too many names of commands');
       } else {
-        const entry = !current && type === FILE_FRAME.entry && decodeEntry(payload, withDigests);
+        const entry: Reported | false | undefined =
+          !current && type === FILE_FRAME.entry && decodeEntry(payload, withDigests);
         if (!entry) throw guest.violation('a malformed report of its files');
+        if (execs) entry.execs = execs;
         const size = withContent && entry.version?.kind === 'file' ? entry.version.size : undefined;
         bytes += size ?? 0;
         nameBytes += payload.length;

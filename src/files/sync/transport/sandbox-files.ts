@@ -1,4 +1,5 @@
 import type { ReadParams, SkipRules } from '../../../guest-link/protocol';
+import type { Reporter } from '../../types';
 import type { Version } from '../../version';
 import type { Described } from './entries';
 
@@ -6,6 +7,10 @@ import type { Described } from './entries';
 export interface Reported extends Described {
   staged?: string;
   error?: unknown;
+  /** The process trees that ran while it was made, where the guest can tell. */
+  execs?: string[];
+  /** The commands that those stood for, once the gate has taken the report. */
+  makers?: Reporter[];
 }
 
 /** A change for the sandbox. A file's content is a host file's absolute path, or the bytes themselves. */
@@ -35,6 +40,8 @@ export interface SandboxFiles {
   readonly scanning: boolean;
   /** At or below these paths, collections found that installed packages may have changed. Whoever uses them clears them. */
   readonly touchedPackages: Set<string>;
+  /** The process trees that ran meanwhile. Cleared likewise. */
+  readonly packagesBy?: Set<string>;
   /** Lists the copy. One with another marker, or any when `marker` is empty, gives undefined. */
   open(marker: string, skip: SkipRules): Promise<Described[] | undefined>;
   /** All that the copy has, but for its private folders. */
