@@ -60,7 +60,7 @@ func (t *tree) find(path string) *node {
 
 func (t *tree) skips(path string) bool {
 	if _, inside, ok := strings.Cut("/"+path, "/.git/"); ok {
-		return t.git.MatchString(inside)
+		return t.git.MatchString(withinGitFolder(t.absolute(strings.TrimSuffix(path, inside)), inside))
 	}
 	parent, name := split(path)
 	exists := func(sibling string) bool { return unix.Access(t.absolute(join(parent, sibling)), unix.F_OK) == nil }
@@ -68,6 +68,20 @@ func (t *tree) skips(path string) bool {
 	matches := named && (len(beside) == 0 || slices.ContainsFunc(beside, exists)) ||
 		slices.ContainsFunc(t.patterns, func(pattern *regexp.Regexp) bool { return pattern.MatchString(path) })
 	return matches && !slices.Contains(t.rules.Except, path)
+}
+
+// withinGitFolder gives a path's name in the innermost git folder: a linked worktree's or a submodule's lies in another.
+// A submodule's name may hold slashes, so its folder is known by its HEAD.
+func withinGitFolder(top, path string) string {
+	if !strings.HasPrefix(path, "worktrees/") && !strings.HasPrefix(path, "modules/") {
+		return path
+	}
+	for at := strings.IndexByte(path, '/') + 1; at < len(path); at++ {
+		if path[at] == '/' && unix.Access(top+path[:at]+"/HEAD", unix.F_OK) == nil {
+			return withinGitFolder(top+path[:at+1], path[at+1:])
+		}
+	}
+	return path
 }
 
 // forget drops a path and all below it, and reports each as gone.

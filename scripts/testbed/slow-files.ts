@@ -18,6 +18,7 @@ export const SLOW_FILES = [
   ...within('system', ['upkeep']),
   ...within('conformance', ['undo-overlap']),
   ...within('browser', ['undo-shared']),
+  ...within('conformance', ['worktrees-git']),
   ...within('registry', ['packages']),
 ];
 

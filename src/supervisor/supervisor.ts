@@ -110,7 +110,7 @@ export function createSupervisor(paths: WorkspacePaths, leave: () => Promise<voi
         new SystemPart(own),
         new CreationPart(own),
         new PortsPart(own),
-        new PathHintsPart(own),
+        new PathHintsPart(own, () => files.project.heldWorktrees()),
         temporary.createPart(),
       ];
     },

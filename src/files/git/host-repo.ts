@@ -2,6 +2,7 @@ import { copyFileSync, mkdirSync, rmSync } from 'node:fs';
 import { realPath, shortHash, userHome } from '../../base/paths';
 import type { Staging } from '../host/staging';
 import { entryAt, readRegular, walk, type HostEntry } from '../host/tree';
+import { textOf } from '../rules/worktrees';
 import {
   configOf,
   hashNameIn,
@@ -14,9 +15,9 @@ import {
 } from './config';
 import { includedFiles, executedPaths } from './executed-paths';
 import { parseIndex, PartialIndexError, type HashName, type Index } from './index-file';
-import { fileIn, type Layout } from './layout';
+import { fileIn, isOwnToWorktree, linkedFolders, type Layout } from './layout';
 import { GitError, gitIn, type Git } from './run';
-import { assembleState, isStateFile, TOP_FILES, type RepoState } from './state';
+import { assembleState, isStateFile, SYMBOLIC, TOP_FILES, type RepoState } from './state';
 
 /** A repository as the host has it. */
 export class HostRepo {
@@ -40,6 +41,7 @@ export class HostRepo {
     const files = new Map<string, HostEntry>();
     for (const folder of new Set([gitDir, commonDir, `${commonDir}/logs`, `${commonDir}/logs/refs`]))
       onFolder?.(folder);
+    for (const folder of onFolder ? [`${commonDir}/worktrees`, ...linkedFolders(this.layout)] : []) onFolder?.(folder);
     for (const top of ['refs', 'hooks', 'info']) {
       onFolder?.(`${commonDir}/${top}`);
       for (const [name, entry] of walk(`${commonDir}/${top}`, `${top}/`)) {
@@ -57,6 +59,12 @@ export class HostRepo {
   /** Changes whenever the state may have. */
   static fingerprint(files: Map<string, HostEntry>): string {
     return shortHash([...files].map(([name, { id }]) => name + id).join('\0'));
+  }
+
+  /** Changes with what a checkout writes after its files: the index, HEAD and the current branch. */
+  checkoutFingerprint(files: Map<string, HostEntry>): string {
+    const names = ['packed-refs', textOf(fileIn(this.layout, 'HEAD')).slice(SYMBOLIC.length)];
+    return HostRepo.fingerprint(new Map([...files].filter(([name]) => isOwnToWorktree(name) || names.includes(name))));
   }
 
   async state(versions = this.files()): Promise<RepoState> {

@@ -1,11 +1,11 @@
 import { basename, dirname, resolve } from 'node:path';
 import { isWithin, realPath } from '../../base/paths';
-import { HostTree, lookAt } from '../host/tree';
+import { HostTree, lookAt, namesIn } from '../host/tree';
 import { native } from '../names';
 import { hasGitShape } from '../rules/guards';
 import { pointedFrom, textOf } from '../rules/worktrees';
 
-/** Where a repository is on the host. Inside, each is one plain folder, so no path outside the project is needed there. */
+/** Where a repository is on the host. Inside, all of it is within the project. */
 export interface Layout {
   /** Has `HEAD` and the index. */
   gitDir: string;
@@ -15,15 +15,25 @@ export interface Layout {
 }
 
 const OWN_TO_WORKTREE =
-  /^([A-Z_]+|index|config\.worktree|info\/sparse-checkout|refs\/(bisect|worktree|rewritten)(\/.*)?)$/;
+  /^([A-Z_]+|index|gitdir|commondir|locked|rebase-(merge|apply)|sequencer|config\.worktree|info\/sparse-checkout|refs\/(bisect|worktree|rewritten)(\/.*)?)$/;
+
+/** Whether each worktree has a file of this name for itself. */
+export function isOwnToWorktree(name: string): boolean {
+  return OWN_TO_WORKTREE.test(name);
+}
 
 export function fileIn(layout: Layout, name: string): string {
-  return `${OWN_TO_WORKTREE.test(name) ? layout.gitDir : layout.commonDir}/${name}`;
+  return `${isOwnToWorktree(name) ? layout.gitDir : layout.commonDir}/${name}`;
+}
+
+/** The git folders of all of a repository's linked worktrees. */
+export function linkedFolders({ commonDir }: Layout): string[] {
+  return (namesIn(`${commonDir}/worktrees`) ?? []).map((name) => `${commonDir}/worktrees/${name}`);
 }
 
 /** Read from the host's files alone, which a sandbox cannot change without review. */
 export function findLayout(root: string, path: string): Layout | undefined {
-  const absolute = `${root}/${path}`;
+  const absolute = resolve(root, path);
   const entry = new HostTree(root).entry(path);
   if (!entry || typeof native(path) !== 'string') return undefined;
   const workTree = basename(path) === '.git' ? dirname(absolute) : undefined;

@@ -5,33 +5,109 @@ import { Ledger } from '../ledger';
 import { below, nameOf, parentOf } from '../names';
 import type { CopyView } from '../sync/repositories';
 import type { Reported } from '../sync/transport/sandbox-files';
+import type { Version } from '../version';
+import { RecordedFiles } from './recorded-files';
 import { isShadowed, Shadow } from './shadow';
-import { headOf, nameIn, type KeyChange } from './state';
+import { headOf, isOwnKey, nameIn, type KeyChange } from './state';
 
 /** `seeded`: both sides have it. `made`: the sandbox made it, and it has no marker yet. `wanted`: it must be copied in. */
 type Stage = 'wanted' | 'made' | 'seeded';
 
+/** Where a git folder is inside, if its `.git` there is only a pointer. Paths are the workspace's. */
+export interface Site {
+  folder: string;
+  /** The plain git folder that it lies in. */
+  holder: string;
+  /** For a linked worktree, the repository whose refs it shares. A submodule has none. */
+  parent?: string;
+}
+
+/** The name of the `.git` file itself among a record's files. */
+export const POINTER = '.git';
+const NOTES = ['fresh', 'unsettled', 'host', 'marks', 'switched', 'deletions', 'site', 'created'];
+
 /** What is stored about one repository of a copy. It is the only writer of that repository's base. */
 export class RepoRecord {
-  readonly shadow: Shadow;
+  /** The sandbox's files at and below `path`. */
+  readonly files: RecordedFiles;
   readonly quarantineFolder: string;
-  private readonly folder: string;
+  readonly folder: string;
   private readonly keys: Ledger<string>;
+  private revision = 0;
+  private placed?: { note?: string; site?: Site; shadow: Shadow };
+  private joined?: { revisions: string; base: Map<string, string> };
 
   constructor(
     readonly copy: CopyView,
-    /** Its git folder inside, relative to the workspace. */
+    /** Its git folder inside, or the pointer to that, relative to the workspace. */
     readonly path: string,
+    /** All of the copy's records, by their paths. */
+    readonly others: ReadonlyMap<string, RepoRecord>,
   ) {
     this.folder = `${copy.folder}/git/${shortHash(path)}`;
     this.keys = new Ledger(`${this.folder}/base.jsonl`);
-    this.shadow = new Shadow(`${this.folder}/shadow`);
+    this.files = new RecordedFiles(`${this.folder}/shadow`);
     this.quarantineFolder = `${this.folder}/quarantine`;
   }
 
-  /** The last value that both sides had, for each key. */
+  /** The last value that both sides had, for each key. What worktrees share has one base, which their parent keeps. */
   get base(): ReadonlyMap<string, string> {
-    return this.keys.all;
+    const { parent } = this;
+    if (!parent) return this.keys.all;
+    const revisions = `${this.revision} ${parent.revision}`;
+    if (this.joined?.revisions !== revisions) {
+      const base = new Map(this.keys.all);
+      for (const [key, value] of parent.base) if (!isOwnKey(key)) base.set(key, value);
+      this.joined = { revisions, base };
+    }
+    return this.joined.base;
+  }
+
+  /** Whether both sides have had it. */
+  get hasBase(): boolean {
+    return this.keys.all.has('ref:HEAD');
+  }
+
+  get site(): Site | undefined {
+    return this.place.site;
+  }
+
+  set site(site: Site | undefined) {
+    this.setNote('site', site && JSON.stringify(site));
+    this.revision++;
+  }
+
+  get shadow(): Shadow {
+    return this.place.shadow;
+  }
+
+  get parent(): RepoRecord | undefined {
+    const path = this.site?.parent;
+    return path === undefined ? undefined : this.others.get(path);
+  }
+
+  /** The folder that has its `HEAD` inside. */
+  get gitFolder(): string {
+    return this.site?.folder ?? this.path;
+  }
+
+  /** Where one of its files is inside. */
+  inside(name: string): string {
+    return `${this.site?.holder ?? this.path}/${this.shadow.placeOf(name)}`;
+  }
+
+  /** A linked worktree that the sandbox made outside the project. */
+  get isOutside(): boolean {
+    return this.path.startsWith('../');
+  }
+
+  /** Bulkhead has begun to make this linked worktree on the host. */
+  get created(): boolean {
+    return this.note('created') !== undefined;
+  }
+
+  set created(created: boolean) {
+    this.setNote('created', created ? 'yes' : undefined);
   }
 
   /** Its work tree, relative to the workspace. */
@@ -108,11 +184,20 @@ export class RepoRecord {
 
   /** Takes the sandbox's report of one of its files. */
   take({ path, version, staged }: Reported): void {
-    const name = path.slice(this.path.length + 1);
-    const kept = isShadowed(name, version);
+    const name = this.nameOf(path);
+    const kept = this.keeps(name, version);
     if (!kept) removeFile(staged);
-    if (this.shadow.versions.has(name) || (kept && version))
-      this.shadow.put(name, kept ? version : undefined, kept ? staged : undefined);
+    if (this.files.versions.has(name) || (kept && version))
+      this.files.put(name, kept ? version : undefined, kept ? staged : undefined);
+  }
+
+  /** The name among `files` of a path that is at or below its own. */
+  nameOf(path: string): string {
+    return path === this.path ? POINTER : path.slice(this.path.length + 1);
+  }
+
+  keeps(name: string, version: Version | undefined): boolean {
+    return this.site ? name === POINTER && version?.kind === 'file' : isShadowed(name, version);
   }
 
   /** A secret's name that the sandbox got into the index must not make the host's later secret count as tracked. */
@@ -126,25 +211,44 @@ export class RepoRecord {
 
   /** Each key's `to` is its base from here on. */
   settled(changes: KeyChange[]): void {
-    for (const { key, to } of changes) this.keys.set(key, to);
+    const { parent } = this;
+    for (const { key, to } of changes) (parent && !isOwnKey(key) ? parent : this).keys.set(key, to);
+    this.revision++;
+    if (parent) parent.revision++;
   }
 
   saveBase(): void {
+    this.parent?.saveBase();
     this.keys.save();
   }
 
   /** The repository is copied in anew. */
-  renewed(): void {
-    this.shadow.clear();
+  renewed(site?: Site): void {
+    this.files.clear();
     this.keys.clear();
+    this.site = site;
+    if (site) this.shadow.files.drop(site.folder.slice(site.holder.length + 1));
+    this.created = false;
     this.marks = [];
     this.transactionEnded();
   }
 
   erase(): void {
-    for (const name of ['fresh', 'unsettled', 'host', 'marks', 'switched', 'deletions']) this.setNote(name, undefined);
+    for (const name of NOTES) this.setNote(name, undefined);
     this.stage = undefined;
+    this.files.clear();
     rmSync(this.folder, { recursive: true, force: true });
+  }
+
+  private get place(): NonNullable<typeof this.placed> {
+    const note = this.note('site');
+    if (this.placed && this.placed.note === note) return this.placed;
+    const site = note === undefined ? undefined : (JSON.parse(note) as Site);
+    const holder = site && this.others.get(site.holder);
+    if (!site || !holder) return (this.placed = { note, site, shadow: new Shadow(this.files) });
+    const own = site.folder.slice(site.holder.length + 1);
+    const common = site.parent === undefined ? own : parentOf(parentOf(own));
+    return (this.placed = { note, site, shadow: new Shadow(holder.files, common, own) });
   }
 
   private note(name: string): string | undefined {

@@ -1,25 +1,27 @@
 import { shortHash } from '../../base/paths';
 import { printable } from '../../base/text';
-import { HostTree, type HostEntry } from '../host/tree';
+import type { HostEntry } from '../host/tree';
 import type { HostWatcher } from '../host/watcher';
-import { parentOf } from '../names';
 import type { Hold } from '../review/holds';
 import type { CopyView } from '../sync/repositories';
 import type { SandboxFiles, Writer } from '../sync/transport/sandbox-files';
 import type { Reporter } from '../types';
-import { lossOf, operationUnderWay } from './condition';
+import { isDeleted, isOrphaned, lossOf, operationUnderWay } from './condition';
 import { bringIn, type InboundResult } from './crossing/inbound';
 import { reviewPathOf, stuckHold, type GitHold } from './crossing/git-holds';
+import type { Relatives } from './crossing/concerns';
 import { Outbound } from './crossing/outbound';
 import { GitBusy, IndexLocked, releaseOurLock } from './crossing/to-host';
 import { HostRepo } from './host-repo';
 import { withoutMarks, type GuestState } from './kept-out';
 import { findLayout } from './layout';
 import { Quarantine } from './objects';
-import type { RepoRecord } from './repo-record';
+import { POINTER, type RepoRecord, type Site } from './repo-record';
 import { GitError, gitIn } from './run';
 import { SEQUENCER } from './shadow';
-import { changesBetween, DAMAGED_HEAD, headOf, type RepoState } from './state';
+import { DAMAGED_HEAD, headOf, type RepoState } from './state';
+import { createRepository } from './worktrees/on-host';
+import { branchesOfWorktrees, changesToCarry } from './worktrees/sharing';
 
 const ATTEMPTS = 3;
 const RACES_BEFORE_COMPLAINT = 10;
@@ -27,8 +29,11 @@ const RACES_BEFORE_COMPLAINT = 10;
 /** What one repository needs of the set that it belongs to. */
 export interface RepoSurroundings {
   watcher(): HostWatcher | undefined;
-  /** The project's work trees that share a repository's refs. */
-  workTreesOf(host: HostRepo): string[];
+  relativesOf(host: HostRepo): Relatives;
+  /** Where its git folder goes inside, if it is to be a linked worktree there. */
+  siteFor(host: HostRepo): Site | undefined;
+  /** The repository whose work tree it lies in. */
+  enclosing(): HostRepo | undefined;
   /** Takes this repository out of the set. */
   remove(): void;
 }
@@ -46,7 +51,7 @@ export class Repo {
   private complaint?: string;
   private races = 0;
   /** The fingerprint of the host's side before this round's scan of the project. */
-  private sighted?: string;
+  private sighted?: { whole: string; checkout: string };
   /** A fingerprint that cannot go in before the next barrier. */
   private stalled?: string;
 
@@ -59,7 +64,9 @@ export class Repo {
 
   /** In words, what only the sandbox's side has, apart from what is held. */
   get unlanded(): string | undefined {
-    if (!this.record.shadow.versions.has('HEAD')) return undefined;
+    if (this.record.site ? isDeleted(this.record) : !this.record.shadow.versions.has('HEAD')) return undefined;
+    // Its hold stands for all of it.
+    if (this.record.parent && !this.host && this.holds().length > 0) return undefined;
     const name = printable(this.path, 200);
     if (operationUnderWay(this.record)) return `the unfinished rebase, \`git am\` or merge in ${name}`;
     return this.record.guestDirty || (this.record.stage === 'made' && !this.host)
@@ -69,7 +76,7 @@ export class Repo {
 
   get host(): HostRepo | undefined {
     const { root, staging } = this.copy.store;
-    const layout = findLayout(root, this.path);
+    const layout = this.record.isOutside && !this.record.created ? undefined : findLayout(root, this.path);
     if (JSON.stringify(layout) !== JSON.stringify(this.located?.layout)) {
       this.located = layout && new HostRepo(root, layout, staging);
       if (layout) releaseOurLock(layout);
@@ -93,13 +100,15 @@ export class Repo {
   /** True if there is something to send in. */
   sight(): boolean {
     const host = this.hostDirty && this.record.stage === 'seeded' && this.host;
-    this.sighted = host ? this.fingerprintOf(host.files()) : undefined;
-    return this.sighted !== undefined && this.sighted !== this.record.sentFingerprint;
+    const files = host && host.files();
+    this.sighted = files ? { whole: this.fingerprintOf(files), checkout: host.checkoutFingerprint(files) } : undefined;
+    return this.sighted !== undefined && this.sighted.whole !== this.record.sentFingerprint;
   }
 
   /** Between barriers, gives the sandbox the host's changes if that is simple. A barrier deals with the rest. */
   async keepUp(write: Writer, lags: (path: string) => boolean): Promise<void> {
-    const { host, sighted, record } = this;
+    const { host, record } = this;
+    const sighted = this.sighted?.whole;
     this.sighted = undefined;
     if (!host || sighted === undefined || sighted === this.stalled) return;
     this.hostDirty = false;
@@ -124,8 +133,10 @@ export class Repo {
     const { stage } = this.record;
     this.sighted = this.stalled = undefined;
     this.hostDirty = false;
+    if (this.record.isOutside) return true;
     if (!host) {
-      if (stage === 'seeded') await write([{ path: this.path, force: true }]);
+      if (stage === 'seeded' || (stage === 'wanted' && this.record.site))
+        await write([{ path: this.path, force: true }]);
       if (stage !== 'made') this.forget();
       return true;
     }
@@ -133,7 +144,8 @@ export class Repo {
       const files = await this.lookAtHost(host);
       const fingerprint = this.fingerprintOf(files);
       if (stage === 'seeded' && this.record.sentFingerprint === fingerprint) return true;
-      if (sighted !== undefined && sighted !== fingerprint) {
+      // Other worktrees may be committing all the time, and their branches have no files to wait for.
+      if (sighted && sighted.checkout !== host.checkoutFingerprint(files)) {
         this.hostDirty = true;
         return false;
       }
@@ -168,11 +180,13 @@ export class Repo {
       const guest = await this.guestState();
       const lost = lossOf(this.record, guest);
       if (lost && this.record.stage === 'made' && !this.host) {
-        if (!this.record.shadow.versions.has('HEAD')) return this.forget();
+        if (!this.record.files.versions.has(this.record.site ? POINTER : 'HEAD')) return this.forget();
         return this.leaveInside(`The new ${this.path} does not reach your computer: ${lost}.`, reporter);
       }
       if (lost) {
-        this.justLost = !this.record.shadow.versions.has('HEAD') && !this.copy.holdAt(this.path)?.git?.lost;
+        this.justLost =
+          !this.record.files.versions.has(this.record.site ? POINTER : 'HEAD') &&
+          !this.copy.holdAt(this.path)?.git?.lost;
         return this.setHolds([stuckHold(this.path, lost, true)], reporter, held);
       }
       const underWay = operationUnderWay(this.record);
@@ -185,15 +199,13 @@ export class Repo {
           `Only the sandbox's ${this.path} has the remaining steps of its cherry-pick or revert: continue there.`,
         );
       if (guest.marked.size < this.record.marks.length) this.resend();
-      if (changesBetween(this.record.base, guest.keys).length === 0) {
+      if (changesToCarry(this.record, guest.keys).length === 0) {
         this.record.transactionEnded();
         return this.setHolds([], reporter, held);
       }
       const host = this.host ?? (await this.create(guest));
       if (!host) return;
-      const outbound = new Outbound(this.record, host, await host.state(), guest, () =>
-        this.surroundings.workTreesOf(host),
-      );
+      const outbound = new Outbound(this.record, host, await host.state(), guest, this.surroundings.relativesOf(host));
       await outbound.prepare(sandboxFiles);
       this.outbound = outbound;
     });
@@ -232,11 +244,13 @@ export class Repo {
 
   /** Gives up the sandbox's side of a held change: with that as the base, the host's side counts as newer. */
   async discard({ path, git }: Hold): Promise<void> {
-    if (git?.lost) {
-      this.record.stage = 'wanted';
-      for (const hold of this.holds()) this.copy.release(hold.path);
+    if (this.record.parent && !this.host) {
+      // As one that the host has removed, it goes inside too.
+      this.record.stage = 'seeded';
+    } else if (git?.lost || (this.record.parent && isDeleted(this.record))) {
+      this.copyAgain();
     } else {
-      const changes = changesBetween(this.record.base, (await this.guestState()).keys);
+      const changes = changesToCarry(this.record, (await this.guestState()).keys);
       this.record.settled(changes.filter(({ key }) => reviewPathOf(this.path, key) === path));
       this.record.saveBase();
     }
@@ -248,6 +262,12 @@ export class Repo {
     this.resend();
   }
 
+  copyAgain(): void {
+    this.record.stage = 'wanted';
+    for (const hold of this.holds()) this.copy.release(hold.path);
+    this.resend();
+  }
+
   close(): void {
     this.unwatch([...this.watched]);
   }
@@ -255,7 +275,8 @@ export class Repo {
   /** The rules are part of it, since they decide which index entries are marked inside. */
   private fingerprintOf(files: Map<string, HostEntry>): string {
     const { rules, trackedFolders } = this.copy.scope;
-    return HostRepo.fingerprint(files) + shortHash(JSON.stringify([rules, [...trackedFolders]]));
+    const leftOut = branchesOfWorktrees(this.record);
+    return HostRepo.fingerprint(files) + shortHash(JSON.stringify([rules, [...trackedFolders], ...leftOut]));
   }
 
   private async writeChanges(
@@ -266,7 +287,8 @@ export class Repo {
   ): Promise<InboundResult> {
     const state = await host.state(files);
     const seeding = this.record.stage === 'wanted';
-    if (seeding) this.record.renewed();
+    if (seeding) this.record.renewed(this.surroundings.siteFor(host));
+    if (isOrphaned(this.record)) return 'blocked';
     const guest = await this.guestState();
     if (state.damaged === DAMAGED_HEAD) throw new GitError(DAMAGED_HEAD);
     if (!seeding && lossOf(this.record, guest)) return 'blocked';
@@ -275,7 +297,7 @@ export class Repo {
     return result;
   }
 
-  private async guestState(): Promise<GuestState> {
+  async guestState(): Promise<GuestState> {
     return withoutMarks(await this.record.shadow.state(gitIn(this.copy.store.root, undefined)), this.record.marks);
   }
 
@@ -286,18 +308,13 @@ export class Repo {
 
   /** Makes an empty repository for the sandbox's to land in, once the folder that it belongs in has landed. */
   private async create(guest: RepoState): Promise<HostRepo | undefined> {
-    const { root } = this.copy.store;
-    if (this.record.stage !== 'made' || !hasRoomFor(root, this.path)) return undefined;
-    const where =
-      this.record.prefix === undefined ? ['--bare', `${root}/${this.path}`] : [`${root}/${this.record.prefix}`];
-    // These overrule the user's defaults, and an older git ignores the one that it does not know.
-    const formats = { GIT_DEFAULT_HASH: guest.hashName, GIT_DEFAULT_REF_FORMAT: 'files' };
-    await gitIn(root, undefined, formats)(['init', '--quiet', '--template=', ...where]);
+    const { record, surroundings } = this;
+    if (record.stage !== 'made' || !(await createRepository(record, guest.hashName, surroundings.enclosing()))) return;
     this.record.isFresh = true;
     return this.host;
   }
 
-  private async attempt(reporter: Reporter, held: Hold[], step: () => Promise<void>): Promise<void> {
+  async attempt(reporter: Reporter, held: Hold[], step: () => Promise<void>): Promise<void> {
     try {
       await step();
     } catch (error) {
@@ -313,11 +330,11 @@ export class Repo {
     }
   }
 
-  private holds(): (Hold & GitHold)[] {
+  holds(): (Hold & GitHold)[] {
     return this.copy.holds().filter((hold): hold is Hold & GitHold => hold.git?.repo === this.path);
   }
 
-  private setHolds(holds: GitHold[], reporter: Reporter, held: Hold[]): void {
+  setHolds(holds: GitHold[], reporter: Reporter, held: Hold[]): void {
     for (const { path } of this.holds()) if (!holds.some((hold) => hold.path === path)) this.copy.release(path);
     for (const hold of holds) {
       const known = this.copy.holdAt(hold.path);
@@ -327,12 +344,12 @@ export class Repo {
     this.record.guestDirty = false;
   }
 
-  private resend(): void {
+  resend(): void {
     this.hostDirty = true;
     this.record.sentFingerprint = undefined;
   }
 
-  private forget(): void {
+  forget(): void {
     for (const { path } of this.holds()) this.copy.release(path);
     this.close();
     this.record.erase();
@@ -342,9 +359,4 @@ export class Repo {
   private unwatch(folders: Iterable<string>): void {
     for (const folder of folders) if (this.watched.delete(folder)) this.surroundings.watcher()?.remove(folder, this);
   }
-}
-
-function hasRoomFor(root: string, path: string): boolean {
-  const tree = new HostTree(root);
-  return tree.isFolder(parentOf(path)) && !tree.look(path);
 }

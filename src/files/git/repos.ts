@@ -1,37 +1,37 @@
-import { printable } from '../../base/text';
 import type { Step } from '../host/landing';
 import { HostTree, readRegular, type HostEntry } from '../host/tree';
 import type { HostWatcher } from '../host/watcher';
-import { ancestorsOf, below, decodeName, isAtOrBelow, nameOf, native, parentOf } from '../names';
+import { below, isAtOrBelow, nameOf, native, parentOf } from '../names';
 import type { Hold } from '../review/holds';
 import { hasGitShape, isShapeName } from '../rules/guards';
-import { PRIVATE } from '../rules/patterns';
 import type { CopyView, OnAdopted, Repositories } from '../sync/repositories';
 import type { Described } from '../sync/transport/entries';
 import type { SandboxFiles, Reported, Writer } from '../sync/transport/sandbox-files';
 import type { Reporter } from '../types';
 import { looksSame } from '../version';
-import { blobId, inHistory } from './content';
-import { HostRepo } from './host-repo';
-import { entriesOf, MODE } from './index-file';
+import { KnownFiles } from './known-files';
 import { findLayout } from './layout';
 import { Repo } from './repo';
-import { RepoRecord } from './repo-record';
-import { GitError, gitIn } from './run';
-import { isShadowed } from './shadow';
+import { POINTER, RepoRecord, type Site } from './repo-record';
+import { orElse } from './run';
+import { canBeLinked, isFree, listedOutside, siteForHosts, siteNamedBy } from './worktrees/adoption';
+import { isConnected } from './worktrees/pointers';
+import { concerns } from './worktrees/sharing';
+import { Worktrees, type Outward } from './worktrees/worktrees';
 
 const MAX_REPOS = 500;
-const PRIVATE_NAME = new RegExp(
-  `(?:^|/)(?:${PRIVATE.map(({ pattern }) => pattern.replaceAll('.', '\\.')).join('|')})(?=/|$)`,
-  'g',
-);
 
 /** Every repository in the project. Their folders never cross as files. */
 export class Repos implements Repositories {
   private readonly repos = new Map<string, Repo>();
+  private readonly records = new Map<string, RepoRecord>();
+  private readonly worktrees: Worktrees;
+  private readonly known: KnownFiles;
   private watcher?: HostWatcher;
 
   constructor(private readonly copy: CopyView) {
+    this.known = new KnownFiles(copy, this.repos, (path) => this.discover(path));
+    this.worktrees = new Worktrees(copy, this.repos, (paths) => this.ignored(paths));
     for (const key of copy.notes.all.keys()) if (key.startsWith('repo:')) this.add(key.slice('repo:'.length));
   }
 
@@ -62,7 +62,7 @@ export class Repos implements Repositories {
       this.copy.scope.placeOf(path) !== 'synced'
     )
       return false;
-    const outer = nameOf(path) === '.git' ? undefined : this.around(path);
+    const outer = nameOf(path) === '.git' ? undefined : this.known.around(path);
     if (outer && readRegular(`${outer.host.layout.gitDir}/index`)?.includes(`${outer.inside}/HEAD\0`)) return false;
     this.add(path).record.stage = 'wanted';
     return true;
@@ -73,26 +73,45 @@ export class Repos implements Repositories {
   }
 
   needAttention(outward: boolean): boolean {
-    for (const repo of this.repos.values()) if (repo.hostDirty || (outward && repo.record.guestDirty)) return true;
+    for (const repo of this.repos.values()) if (repo.hostDirty || (outward && mayHaveChanged(repo))) return true;
     return false;
   }
 
   take(reports: Reported[], onAdopted: OnAdopted): Reported[] {
     const reported = new Set(reports.filter(({ version }) => version).map(({ path }) => path));
-    for (const path of reported) if (nameOf(path) === 'HEAD') this.adopt(parentOf(path), reported, onAdopted);
+    const byDepth = (a: string, b: string): number => a.length - b.length;
+    for (const { path, version } of reports) {
+      const repo = this.repos.get(path);
+      if (repo?.record.site && version?.kind === 'folder' && !repo.host) repo.forget();
+    }
+    for (const path of [...reported].filter((each) => nameOf(each) === 'HEAD').sort(byDepth))
+      this.adopt(parentOf(path), reported, onAdopted);
+    for (const report of reports.filter(({ path }) => nameOf(path) === '.git').sort((a, b) => byDepth(a.path, b.path)))
+      this.adoptPointer(report, reported, onAdopted);
     const touched = new Set<Repo>();
+    const touch = (repo: Repo): void => {
+      if (touched.has(repo)) return;
+      touched.add(repo);
+      repo.record.guestDirty = true;
+      this.copy.notes.save();
+    };
     const rest = reports.filter((report) => {
       const repo = this.owner(report.path);
       if (!repo) return true;
-      if (!touched.has(repo)) {
-        repo.record.guestDirty = true;
-        this.copy.notes.save();
-      }
-      touched.add(repo);
+      const name = repo.record.nameOf(report.path);
+      touch(repo);
+      for (const inner of this.repos.values())
+        if (!touched.has(inner) && inner.record.site?.holder === repo.path && concerns(inner.record, name))
+          touch(inner);
+      // Which branches a repository carries depends on its worktrees.
+      const { parent, holder } = repo.record.site ?? {};
+      if (parent !== undefined && this.repos.has(parent)) touch(this.repos.get(parent)!);
+      if (holder === undefined && /^worktrees\/.*\/(HEAD|gitdir)$/.test(name)) repo.hostDirty = true;
       repo.record.take(report);
       return false;
     });
-    for (const repo of touched) repo.record.shadow.save();
+    for (const { record } of touched) record.files.save();
+    for (const { record } of touched) for (const [path, site] of listedOutside(record)) this.adoptOutside(path, site);
     return rest;
   }
 
@@ -100,27 +119,47 @@ export class Repos implements Repositories {
     const outdated: string[] = [];
     const listed = new Set<string>();
     const rest = listing.filter(({ path, version }) => {
-      const repo = this.owner(path);
-      if (!repo) return true;
-      const name = path.slice(repo.path.length + 1);
+      const record = this.owner(path)?.record;
+      // An earlier release held a new worktree's or submodule's pointer as a file.
+      if (!record && nameOf(path) === '.git' && version?.kind === 'file') outdated.push(path);
+      if (!record) return true;
+      const name = record.nameOf(path);
       listed.add(path);
-      if (version && isShadowed(name, version) && !looksSame(version, repo.record.shadow.versions.get(name)))
+      if (version && record.keeps(name, version) && !looksSame(version, record.files.versions.get(name)))
         outdated.push(path);
       return false;
     });
-    for (const repo of this.repos.values()) {
+    for (const { path, record } of this.repos.values()) {
+      if (record.isOutside) continue;
       // Nobody saw it go, so it is copied again.
-      if (!listed.has(`${repo.path}/HEAD`) && !this.copy.holdAt(repo.path)) repo.record.stage = 'wanted';
-      for (const name of repo.record.shadow.versions.keys())
-        if (!listed.has(`${repo.path}/${name}`)) outdated.push(`${repo.path}/${name}`);
+      if (!(listed.has(path) && listed.has(record.inside('HEAD'))) && !this.copy.holdAt(path)) record.stage = 'wanted';
+      for (const name of record.files.versions.keys()) {
+        const each = name === POINTER ? path : `${path}/${name}`;
+        if (!listed.has(each)) outdated.push(each);
+      }
     }
     return { rest, outdated };
   }
 
+  dropGone(sandboxFiles: SandboxFiles, reporter: Reporter): Promise<void> {
+    return this.worktrees.dropGone(sandboxFiles, reporter);
+  }
+
   async sendIn(write: Writer, reporter: Reporter): Promise<boolean> {
     let whole = true;
-    for (const repo of [...this.repos.values()])
-      if (repo.hostDirty) whole = (await repo.sendIn(write, reporter)) && whole;
+    const wanted = [...this.records.values()].filter(({ stage }) => stage === 'wanted');
+    for (const repo of this.repos.values()) {
+      const { site, isOutside } = repo.record;
+      if (!site || isOutside) continue;
+      if (!this.repos.has(site.holder) || wanted.some(({ gitFolder }) => site.folder.startsWith(`${gitFolder}/`)))
+        repo.copyAgain();
+    }
+    const due = this.inOrder().filter(({ hostDirty }) => hostDirty);
+    // A new worktree needs its parent inside.
+    const isNewWorktree = (repo: Repo): number => Number(repo.record.stage === 'wanted' && canBeLinked(repo));
+    for (const repo of due.sort((a, b) => isNewWorktree(a) - isNewWorktree(b)))
+      whole = (await repo.sendIn(write, reporter)) && whole;
+    for (const repo of due) await this.worktrees.listOthers(repo, write);
     return whole;
   }
 
@@ -140,8 +179,8 @@ export class Repos implements Repositories {
   }
 
   async prepare(sandboxFiles: SandboxFiles | undefined, reporter: Reporter, held: Hold[]): Promise<void> {
-    for (const repo of [...this.repos.values()])
-      if (repo.record.guestDirty) await repo.prepare(sandboxFiles, reporter, held);
+    const outward = { sandboxFiles, reporter, held };
+    for (const repo of this.inOrder()) if (mayHaveChanged(repo)) await this.prepareOne(repo, outward);
   }
 
   async sendOut(
@@ -150,17 +189,19 @@ export class Repos implements Repositories {
     held: Hold[],
     approved: ReadonlySet<string> = new Set(),
   ): Promise<void> {
-    for (const { path, version } of held) {
-      if (nameOf(path) !== '.git' || version?.kind !== 'file') continue;
-      reporter.tell(
-        `${printable(path, 500)} points to a git folder that only the sandbox has. A submodule's or a detached worktree's commits stay there: push them, or set it up outside the sandbox instead.`,
-      );
-    }
-    for (const repo of [...this.repos.values()]) {
-      // A new repository's folder has only just landed.
-      if (repo.record.guestDirty && repo.record.stage === 'made' && !repo.host)
-        await repo.prepare(sandboxFiles, reporter, held);
+    const outward = { sandboxFiles, reporter, held, approved };
+    await this.worktrees.remove(outward);
+    for (const repo of this.inOrder()) {
+      const { record } = repo;
+      // A new repository's folder has only just landed, as has a new worktree's branch.
+      if (mayHaveChanged(repo) && record.stage === 'made' && !repo.host) {
+        const linked = record.site?.parent !== undefined;
+        if (linked) await this.worktrees.add(repo, outward);
+        if (!linked || (sandboxFiles && record.hasBase)) await this.prepareOne(repo, outward);
+      }
       await repo.sendOut(reporter, held, approved);
+      // It may have waited for a branch that has landed now.
+      if (record.stage === 'wanted' && record.site) repo.hostDirty = true;
     }
   }
 
@@ -174,7 +215,8 @@ export class Repos implements Repositories {
   }
 
   isGoneInside(path: string): boolean {
-    return this.owner(path)?.record.shadow.versions.size === 0;
+    const record = this.owner(path)?.record;
+    return record?.files.versions.size === 0 && !record.parent;
   }
 
   unlanded(): string[] {
@@ -186,9 +228,8 @@ export class Repos implements Repositories {
   }
 
   async removedByCheckout(): Promise<Set<string>> {
-    return new Set(
-      (await Promise.all([...this.repos.values()].map((repo) => orElse(repo.removedByCheckout(), [])))).flat(),
-    );
+    const removed = await Promise.all([...this.repos.values()].map((repo) => orElse(repo.removedByCheckout(), [])));
+    return new Set([...removed.flat(), ...this.worktrees.removedWithWorktrees()]);
   }
 
   async removedByCommit(): Promise<Set<string>> {
@@ -201,72 +242,24 @@ export class Repos implements Repositories {
     return this.repos.get(path)?.record.tiedDeletions ?? [];
   }
 
-  async inHistory(steps: Step[]): Promise<Set<string>> {
-    const known = new Set<string>();
-    for (const [host, group] of this.grouped(steps.filter(({ after }) => after && after.kind !== 'folder'))) {
-      const hashName = await orElse(host.hashName(), 'sha1');
-      const items = [];
-      for (const { item, inside } of group) {
-        const oid = (await blobId(item.after!, item.staged, hashName)) ?? '';
-        items.push({ path: inside, mode: item.after!.kind === 'link' ? MODE.link : MODE.file, oid, whole: item.path });
-      }
-      for (const { whole } of await orElse(inHistory(host.git, items), new Set())) known.add(whole);
-    }
-    return known;
+  inHistory(steps: Step[]): Promise<Set<string>> {
+    return this.known.inHistory(steps);
   }
 
-  async ignored(paths: string[]): Promise<Set<string>> {
-    const { root, folder } = this.copy.store;
-    const groups = [...this.grouped(paths.map((path) => ({ path })))].map(([{ git, layout }, group]) => ({
-      git,
-      workTree: layout.workTree!,
-      group,
-    }));
-    if (!this.repos.has('.git')) {
-      // A project's .gitignore says what is output even before there is a repository.
-      const git = gitIn(root, `${folder}/no-repository`);
-      await orElse(git(['init', '--quiet', '--bare', '--template=']), undefined);
-      groups.push({ git, workTree: root, group: paths.map((path) => ({ item: { path }, inside: path })) });
-    }
-    const ignored = new Set<string>();
-    for (const { git, workTree, group } of groups) {
-      const whole = new Map(group.map(({ item, inside }) => [`./${inside}`, item.path]));
-      const options = {
-        input: [...whole.keys()].join('\0'),
-        lenient: true,
-        cwd: workTree,
-        env: { GIT_WORK_TREE: workTree },
-      };
-      const output = await orElse(git(['check-ignore', '-z', '--stdin'], options), Buffer.alloc(0));
-      for (const path of decodeName(output).split('\0')) if (whole.has(path)) ignored.add(whole.get(path)!);
-    }
-    return ignored;
+  ignored(paths: string[]): Promise<Set<string>> {
+    return this.known.ignored(paths);
   }
 
-  async tracks(path: string): Promise<boolean> {
-    const outer = this.around(path);
-    return Boolean(outer && (await orElse(outer.host.readIndex(), undefined))?.index.has(outer.inside));
+  tracks(path: string): Promise<boolean> {
+    return this.known.tracks(path);
   }
 
-  async sharesThroughGit(path: string, entry: HostEntry): Promise<boolean> {
-    const outer = this.around(path);
-    const tracked = outer && (await orElse(outer.host.readIndex(), undefined))?.index.get(outer.inside);
-    if (!tracked || !this.copy.store.introduced.get(path)) return !!tracked;
-    const oid = await blobId(entry, `${this.copy.store.root}/${path}`, await outer.host.hashName());
-    return entriesOf(tracked.value).some((each) => each.oid === oid);
+  sharesThroughGit(path: string, entry: HostEntry): Promise<boolean> {
+    return this.known.sharesThroughGit(path, entry);
   }
 
-  async trackedPrivateFolders(): Promise<Set<string>> {
-    const { root, staging } = this.copy.store;
-    const layout = findLayout(root, '.git');
-    const host = layout && (this.repos.get('.git')?.host ?? new HostRepo(root, layout, staging));
-    const folders = new Set<string>();
-    const raw = layout && readRegular(`${layout.gitDir}/index`);
-    if (!host || !raw || !PRIVATE.some(({ pattern }) => raw.includes(pattern))) return folders;
-    for (const path of (await orElse(host.readIndex(), undefined))?.index.keys() ?? []) {
-      for (const match of path.matchAll(PRIVATE_NAME)) folders.add(path.slice(0, match.index + match[0].length));
-    }
-    return folders;
+  trackedPrivateFolders(): Promise<Set<string>> {
+    return this.known.trackedPrivateFolders();
   }
 
   /** The repository whose git folder is, or holds, this path. */
@@ -275,21 +268,47 @@ export class Repos implements Repositories {
     return undefined;
   }
 
-  /** The project's work trees that share this repository's refs. */
-  private workTreesOf({ layout }: HostRepo): string[] {
-    return [...this.repos.values()].flatMap(({ record: { prefix }, host }) =>
-      prefix !== undefined && host?.layout.commonDir === layout.commonDir ? [prefix] : [],
-    );
+  /** Each comes after the one that its git folder lies in. */
+  private inOrder(): Repo[] {
+    const depth = ({ record }: Repo): number => record.site?.folder.length ?? 0;
+    return [...this.repos.values()].sort((a, b) => depth(a) - depth(b));
+  }
+
+  private async prepareOne(repo: Repo, outward: Outward): Promise<void> {
+    if (!(await this.worktrees.prepare(repo, outward)))
+      await repo.prepare(outward.sandboxFiles, outward.reporter, outward.held);
   }
 
   private add(path: string): Repo {
-    const repo = new Repo(new RepoRecord(this.copy, path), {
+    const record = new RepoRecord(this.copy, path, this.records);
+    const repo: Repo = new Repo(record, {
       watcher: () => this.watcher,
-      workTreesOf: (host) => this.workTreesOf(host),
-      remove: () => this.repos.delete(path),
+      relativesOf: (host) => this.worktrees.relativesOf(repo, host),
+      siteFor: (host) => siteForHosts(repo, host, [...this.repos.values()]),
+      enclosing: () => this.known.around(parentOf(path))?.host,
+      remove: () => [this.repos, this.records].forEach((map) => map.delete(path)),
     });
+    this.records.set(path, record);
     this.repos.set(path, repo);
     return repo;
+  }
+
+  /** Takes on a `.git` file that leads into one of the sandbox's git folders. Any other stays an ordinary, held file. */
+  private adoptPointer(report: Reported, reported: ReadonlySet<string>, onAdopted: OnAdopted): void {
+    const { path } = report;
+    const site = siteNamedBy(this.copy, report, [...this.records.values()]);
+    const known = this.owner(path)?.record;
+    // A worktree that is removed and made again may get another name in the git folder.
+    if (site && known?.path === path && known.parent && known.parent.path === site.parent) known.site = site;
+    if (!site || known || this.repos.size >= MAX_REPOS || !isFree(this.copy, path)) return;
+    Object.assign(this.add(path).record, { stage: 'made', site });
+    onAdopted(path, reported);
+  }
+
+  private adoptOutside(path: string, site: Site): void {
+    const known = this.records.get(path);
+    if (known && !isConnected(known)) known.site = site;
+    if (!known && this.repos.size < MAX_REPOS) Object.assign(this.add(path).record, { stage: 'made', site });
   }
 
   /** Takes on a repository that the sandbox made, if the host has nothing in its place. Any other stays ordinary, held files. */
@@ -303,42 +322,9 @@ export class Repos implements Repositories {
     this.add(path).record.stage = 'made';
     onAdopted(path, reported);
   }
-
-  /** The repository whose work tree holds a path, and the path within it. */
-  private around(
-    path: string,
-    hosts = new Map<Repo, HostRepo | undefined>(),
-  ): { host: HostRepo; inside: string } | undefined {
-    for (const folder of [...ancestorsOf(path), '']) {
-      const name = below(folder, '.git');
-      const repo = this.repos.get(name) ?? (folder === '' && this.discover(name) ? this.repos.get(name) : undefined);
-      if (repo && !hosts.has(repo)) hosts.set(repo, repo.host);
-      const host = repo && hosts.get(repo);
-      if (host) return { host, inside: folder === '' ? path : path.slice(folder.length + 1) };
-    }
-    return undefined;
-  }
-
-  private grouped<Item extends { path: string }>(items: Item[]): Map<HostRepo, { item: Item; inside: string }[]> {
-    const groups = new Map<HostRepo, { item: Item; inside: string }[]>();
-    const hosts = new Map<Repo, HostRepo | undefined>();
-    for (const item of this.repos.size > 0 ? items : []) {
-      const outer = this.around(item.path, hosts);
-      if (outer && !groups.has(outer.host)) groups.set(outer.host, []);
-      if (outer) groups.get(outer.host)!.push({ item, inside: outer.inside });
-    }
-    return groups;
-  }
 }
 
-/** Where git cannot answer, the answer is the one that lets least through. */
-async function orElse<T>(question: Promise<T>, fallback: NoInfer<T>): Promise<T>;
-async function orElse<T>(question: Promise<T>, fallback: undefined): Promise<T | undefined>;
-async function orElse<T>(question: Promise<T>, fallback: T): Promise<T> {
-  try {
-    return await question;
-  } catch (error) {
-    if (error instanceof GitError) return fallback;
-    throw error;
-  }
+/** No report of the project's files tells of a worktree outside it. */
+function mayHaveChanged({ record }: Repo): boolean {
+  return record.guestDirty || record.isOutside;
 }

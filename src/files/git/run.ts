@@ -89,3 +89,15 @@ export function lines(items: Iterable<string>): string {
 export function linesOf(output: Buffer | undefined): string[] {
   return output?.toString().split('\n').filter(Boolean) ?? [];
 }
+
+/** Where git cannot answer, the answer is the one that lets least through. */
+export async function orElse<T>(question: Promise<T>, fallback: NoInfer<T>): Promise<T>;
+export async function orElse<T>(question: Promise<T>, fallback: undefined): Promise<T | undefined>;
+export async function orElse<T>(question: Promise<T>, fallback: T): Promise<T> {
+  try {
+    return await question;
+  } catch (error) {
+    if (error instanceof GitError) return fallback;
+    throw error;
+  }
+}

@@ -1,11 +1,9 @@
-import { mkdirSync, renameSync, rmSync, writeFileSync } from 'node:fs';
-import { shortHash } from '../../base/paths';
-import { removeFile } from '../host/staging';
-import { readRegular } from '../host/tree';
-import { Ledger } from '../ledger';
+import { below } from '../names';
 import type { Version } from '../version';
 import { configOf, hashNameIn, isOn, otherRefFormat, readSettings, type Config, type Setting } from './config';
-import { parseIndex, PartialIndexError, type Index } from './index-file';
+import { parseIndex, PartialIndexError, type HashName, type Index } from './index-file';
+import { isOwnToWorktree } from './layout';
+import type { RecordedFiles } from './recorded-files';
 import { GitError, type Git } from './run';
 import { assembleState, CONFIG_FILES, isStateFile, type RepoFiles, type RepoState } from './state';
 
@@ -15,93 +13,116 @@ export const REPO_MARKER = 'bulkhead-copy';
 export const REBASE_FOLDERS = ['rebase-merge', 'rebase-apply'];
 export const SEQUENCER = 'sequencer';
 
-const MAX_FILE_BYTES = 256 * 1024 ** 2;
+/** Where a git folder keeps those of its linked worktrees and submodules. */
+const NESTED = /^(worktrees|modules)\//;
 
 export function isShadowed(name: string, version: Version | undefined): boolean {
+  // A submodule's name may hold slashes, so any end of the path may be the file's name.
+  if (NESTED.test(name))
+    return [...name.matchAll(/\//g)].slice(1).some(({ index }) => isState(name.slice(index + 1), version));
+  return isState(name, version);
+}
+
+function isState(name: string, version: Version | undefined): boolean {
   return (
     [...REBASE_FOLDERS, SEQUENCER].includes(name) ||
-    (version?.kind !== 'folder' && (name === REPO_MARKER || isStateFile(name)))
+    (version?.kind !== 'folder' && ([REPO_MARKER, 'gitdir', 'commondir'].includes(name) || isStateFile(name)))
   );
 }
 
-/** The host's record of the sandbox's refs, index, configuration and hooks. Git never takes it for a repository. */
+/**
+ * One repository's refs, index, configuration and hooks in the sandbox, by their names in a plain git folder. `files`
+ * has all of one such folder, in which a submodule has its own at `common`, and a linked worktree a few more at `own`.
+ */
 export class Shadow implements RepoFiles {
-  private readonly ledger: Ledger<Version>;
-  private parsed?: RepoState;
-  private config?: Config;
+  private listed?: { revision: number; versions: Map<string, Version> };
+  private parsed?: { revision: number; state: RepoState };
+  private config?: { from: (Version | undefined)[]; config: Config };
+  private index?: { from: Version; hashName: HashName; index: Index };
 
-  constructor(private readonly folder: string) {
-    this.ledger = new Ledger(`${folder}/files.jsonl`);
-  }
+  constructor(
+    readonly files: RecordedFiles,
+    private readonly common = '',
+    private readonly own = common,
+  ) {}
 
   get versions(): ReadonlyMap<string, Version> {
-    return this.ledger.all;
+    const { files } = this;
+    if (this.own === '') return files.versions;
+    if (this.listed?.revision !== files.revision) {
+      const versions = new Map<string, Version>();
+      for (const [stored, version] of files.versions) {
+        const name = this.nameOf(stored);
+        if (name !== undefined) versions.set(name, version);
+      }
+      this.listed = { revision: files.revision, versions };
+    }
+    return this.listed.versions;
+  }
+
+  /** Where one of its files is, from the top of `files`. */
+  placeOf(name: string): string {
+    return below(isOwnToWorktree(name) ? this.own : this.common, name);
+  }
+
+  /** The reverse. Undefined for a file that is another repository's. */
+  nameOf(stored: string): string | undefined {
+    return [this.own, this.common]
+      .map((folder) => stored.slice(folder === '' ? 0 : folder.length + 1))
+      .find((name) => this.placeOf(name) === stored && !NESTED.test(name));
   }
 
   read(name: string): Buffer | undefined {
-    return this.versions.has(name) ? readRegular(this.fileOf(name), MAX_FILE_BYTES) : undefined;
+    return this.files.read(this.placeOf(name));
   }
 
-  /** A file's content is a staged file, which is used up, or the bytes themselves. */
   put(name: string, version: Version | undefined, content?: string | Buffer): void {
-    mkdirSync(this.folder, { recursive: true, mode: 0o700 });
-    if (typeof content === 'string') renameSync(content, this.fileOf(name));
-    else if (content) writeFileSync(this.fileOf(name), content, { mode: 0o600 });
-    else removeFile(this.fileOf(name));
-    this.ledger.set(name, version);
-    this.parsed = undefined;
-    if (CONFIG_FILES.includes(name)) this.config = undefined;
-  }
-
-  save(): void {
-    this.ledger.save();
-  }
-
-  clear(): void {
-    this.ledger.clear();
-    rmSync(this.folder, { recursive: true, force: true });
-    this.parsed = this.config = undefined;
+    this.files.put(this.placeOf(name), version, content);
   }
 
   async state(git: Git): Promise<RepoState> {
-    if (this.parsed) return this.parsed;
+    const { revision } = this.files;
+    if (this.parsed?.revision === revision) return this.parsed.state;
     let damaged: string | undefined;
+    let config: Config = new Map();
     try {
-      this.config ??= await this.readConfig(git);
+      config = await this.readConfig(git);
     } catch (error) {
       if (!(error instanceof GitError)) throw error;
       damaged = 'its config is damaged';
     }
-    const config: Config = this.config ?? new Map();
     if (otherRefFormat(config)) damaged = 'it needs `git refs migrate --ref-format=files`';
     const hashName = hashNameIn(config);
     let index: Index = new Map();
     try {
-      if (this.versions.has('index')) index = parseIndex(this.read('index')!, hashName);
+      index = this.readIndex(hashName);
     } catch (error) {
       damaged =
         error instanceof PartialIndexError
           ? 'its index needs `git update-index --no-split-index` or `git sparse-checkout reapply --no-sparse-index`'
           : 'its index is damaged';
     }
-    return (this.parsed = assembleState(this, {
-      index,
-      indexTime: this.versions.get('index')?.mtime,
-      config,
-      hashName,
-      damaged,
-    }));
+    const indexTime = this.versions.get('index')?.mtime;
+    this.parsed = { revision, state: assembleState(this, { index, indexTime, config, hashName, damaged }) };
+    return this.parsed.state;
+  }
+
+  private readIndex(hashName: HashName): Index {
+    const from = this.versions.get('index');
+    if (!from) return new Map();
+    if (this.index?.from !== from || this.index.hashName !== hashName)
+      this.index = { from, hashName, index: parseIndex(this.read('index')!, hashName) };
+    return this.index.index;
   }
 
   private async readConfig(git: Git): Promise<Config> {
+    const from = CONFIG_FILES.map((name) => this.versions.get(name));
+    if (this.config?.from.every((version, at) => version === from[at])) return this.config.config;
     const read = async (name: string): Promise<Setting[]> =>
-      this.versions.get(name)?.kind === 'file' ? readSettings(git, this.fileOf(name)) : [];
+      this.versions.get(name)?.kind === 'file' ? readSettings(git, this.files.fileOf(this.placeOf(name))) : [];
     const shared = await read('config');
     const own = isOn(configOf(shared), 'extensions.worktreeconfig') ? await read('config.worktree') : [];
-    return configOf([...shared, ...own]);
-  }
-
-  private fileOf(name: string): string {
-    return `${this.folder}/${shortHash(JSON.stringify(name))}`;
+    this.config = { from, config: configOf([...shared, ...own]) };
+    return this.config.config;
   }
 }

@@ -2,6 +2,7 @@ import { decodeName } from '../names';
 import type { Version } from '../version';
 import { crosses, type Config } from './config';
 import type { HashName, Index } from './index-file';
+import { isOwnToWorktree } from './layout';
 
 /**
  * One side of a repository as plain keys and values, so that the rule for files decides each of them too:
@@ -46,9 +47,11 @@ export const DAMAGED_HEAD = 'its HEAD is damaged';
 export const STASH_LOG = 'logs/refs/stash';
 export const TOP_REFS = ['HEAD', 'MERGE_HEAD', 'CHERRY_PICK_HEAD', 'REVERT_HEAD', 'MERGE_AUTOSTASH'];
 /** What the commit that ends a merge takes its message and its parents from. */
-export const MERGE_FILES = ['MERGE_MSG', 'MERGE_MODE', 'SQUASH_MSG'];
+const MERGE_FILES = ['MERGE_MSG', 'MERGE_MODE', 'SQUASH_MSG'];
 export const CONFIG_FILES = ['config', 'config.worktree'];
-export const TOP_FILES = [...TOP_REFS, ...MERGE_FILES, ...CONFIG_FILES, 'packed-refs', 'index', 'shallow', STASH_LOG];
+/** They only hold words. While `locked` exists, git neither removes nor moves a worktree. */
+export const TEXT_FILES = [...MERGE_FILES, 'locked'];
+export const TOP_FILES = [...TOP_REFS, ...TEXT_FILES, ...CONFIG_FILES, 'packed-refs', 'index', 'shallow', STASH_LOG];
 const PLAIN_FILE = /^(hooks\/.+(?<!\.sample)|info\/(exclude|attributes|sparse-checkout|grafts))$/s;
 const UNLOGGED_STASH = 'Bulkhead <bulkhead@localhost> 1 +0000\tstash';
 const MAX_PLAIN_BYTES = 4 * 1024 ** 2;
@@ -60,6 +63,12 @@ export function kindOf(key: string): KeyKind {
 
 export function nameIn(key: string): string {
   return key.slice(key.indexOf(':') + 1);
+}
+
+/** Whether each worktree has a value of its own for a key. */
+export function isOwnKey(key: string): boolean {
+  const kind = kindOf(key);
+  return kind === 'index' || ((kind === 'ref' || kind === 'file') && isOwnToWorktree(nameIn(key)));
 }
 
 export function isOid(value: string | undefined): value is string {
@@ -92,7 +101,7 @@ export function assembleState(files: RepoFiles, parts: Omit<RepoState, 'keys'>):
     isOid(oid) && oid.length === (parts.hashName === 'sha1' ? 40 : 64) && /[^0]/.test(oid);
   const textOf = (name: string): string => decodeName(files.read(name) ?? Buffer.alloc(0));
   for (const [name, version] of files.versions) {
-    if (PLAIN_FILE.test(name) || MERGE_FILES.includes(name)) {
+    if (PLAIN_FILE.test(name) || TEXT_FILES.includes(name)) {
       if (version.kind === 'link') keys.set(`file:${name}`, `link:${version.id}`);
       const content = version.kind === 'file' && version.size <= MAX_PLAIN_BYTES && files.read(name);
       if (content) keys.set(`file:${name}`, `${version.mode & 0o100 ? 755 : 644}:${content.toString('base64')}`);

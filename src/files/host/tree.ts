@@ -159,7 +159,8 @@ export class HostTree {
   }
 
   isFolder(path: string): boolean {
-    if (path === '') return true;
+    // A worktree may lie beside the project.
+    if (path === '' || path === '..') return true;
     let known = this.folders.get(path);
     if (known === undefined) this.folders.set(path, (known = this.entry(path)?.kind === 'folder'));
     return known;

@@ -38,6 +38,11 @@ const HOLD_FIELDS = {
   'git?': { repo: 'string', digest: 'string' },
 } as const;
 
+/** A worktree that the sandbox made. Its index and its detached commits are still only there. */
+export function isNewWorktree({ path, change, git }: Hold): boolean {
+  return change === 'added' && (git?.repo === path || git?.repo === `${path}/.git`);
+}
+
 export function digestOf({ git, version }: Hold): string {
   return git?.digest ?? shortHash(JSON.stringify([version?.kind, version?.mode, version?.id]));
 }

@@ -13,7 +13,7 @@ export type Place = 'synced' | 'followed' | 'apart';
 export type { SkipRules };
 
 /** Objects cross as packs, and the rest of these stays on its own side. */
-const GIT_INTERNALS = String.raw`^(objects|modules|worktrees|lfs|rr-cache|${literal(SCRATCH)}|logs/HEAD|logs/refs/(heads|remotes)|.*\.lock)$`;
+const GIT_INTERNALS = String.raw`^(objects|lfs|rr-cache|${literal(SCRATCH)}|logs/HEAD|logs/refs/(heads|remotes)|.*\.lock)$`;
 
 /** Which part of the project a path belongs to, under one policy. */
 export class Scope {

@@ -8,6 +8,7 @@ import { ownerOf } from '../host/sqlite';
 import { removeFile } from '../host/staging';
 import { seconds } from '../host/tree';
 import { byPath, native, parentOf } from '../names';
+import type { Store } from '../review/store';
 import type { Reporter } from '../types';
 import { looksSame } from '../version';
 import type { CopyState } from './copy-state';
@@ -67,7 +68,7 @@ export async function setAside(copy: CopyState, files: SandboxFiles, why: string
   const entries = await files.salvage();
   // A new copy has the folders that lead to its mount points.
   if (entries.every(({ version }) => version?.kind === 'folder')) return;
-  const folder = gatePath(copy.store.folder, 'setAside', new Date().toISOString().replaceAll(':', '-'));
+  let folder: string;
   try {
     const lost = entries.find(({ error, obstacle }) => error ?? (obstacle && obstacle !== 'special'));
     if (lost) {
@@ -78,7 +79,7 @@ export async function setAside(copy: CopyState, files: SandboxFiles, why: string
         `${full ? 'Free some space and try again. ' : ''}To give up whatever only that copy has, run \`bulkhead reset --yes\`.`,
       );
     }
-    await keep(entries, folder);
+    folder = await keepAside(copy.store, entries);
   } finally {
     for (const { staged } of entries) removeFile(staged);
   }
@@ -90,8 +91,9 @@ export async function setAside(copy: CopyState, files: SandboxFiles, why: string
   reporter.tell(reason);
 }
 
-/** The names are the guest's, so an entry goes only into a folder that was made here. */
-async function keep(entries: Reported[], folder: string): Promise<void> {
+/** Returns where they are. The names are the guest's, so an entry goes only into a folder that was made here. */
+export async function keepAside(store: Store, entries: Reported[]): Promise<string> {
+  const folder = gatePath(store.folder, 'setAside', new Date().toISOString().replaceAll(':', '-'));
   const made = new Set(['']);
   mkdirSync(folder, { recursive: true, mode: 0o700 });
   for (const [index, { path, version, staged }] of entries.sort(byPath).entries()) {
@@ -116,4 +118,5 @@ async function keep(entries: Reported[], folder: string): Promise<void> {
     }
     if (overdue()) await pause();
   }
+  return folder;
 }

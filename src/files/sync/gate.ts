@@ -333,6 +333,7 @@ export class Gate {
     try {
       if (openFiles.size > 0) await openFiles.recheck();
       if (crossesGit) this.hidden.reconsider();
+      if (crossesGit) await copy.repos.dropGone(sandboxFiles, reporter);
       const { pushes, outgoing, unwritable } = await new Planner(copy, this.hidden, phase, reporter, open).run();
       for (const path of unwritable) this.strand(path, 'your computer cannot write a file there', reporter);
       const { raced, failures, open: refused } = await pushAll(copy, pushes, write, reporter);

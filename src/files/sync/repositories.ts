@@ -66,6 +66,8 @@ export interface Repositories {
    * then be scanned again, since git writes a checkout's files before its index and refs.
    */
   sightHost(): boolean;
+  /** Before the host's edits go in: takes away the worktrees that the host has removed, or the user has answered for. */
+  dropGone(sandboxFiles: SandboxFiles, reporter: Reporter): Promise<void>;
   /** Before anything lands, the guards must know what the host's git configuration points to. */
   updateGuards(): Promise<void>;
   /** Fetches and checks the sandbox's changes, before files land. */
@@ -93,7 +95,7 @@ export interface Repositories {
   ignored(paths: string[]): Promise<Set<string>>;
   /** The paths whose new content the host's history already has there. */
   inHistory(steps: Step[]): Promise<Set<string>>;
-  /** After `prepare`: the paths that are gone only because HEAD moved within history that the host has. */
+  /** After `prepare`: the paths that are gone only with their worktree, or as HEAD moved within history that the host has. */
   removedByCheckout(): Promise<Set<string>>;
   /** After `prepare`: the paths that commits which need no review delete, and whose content stays in their history. */
   removedByCommit(): Promise<Set<string>>;

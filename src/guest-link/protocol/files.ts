@@ -33,7 +33,7 @@ export const skipRules = z.object({
   patterns: z.array(z.string()),
   /** Paths that are never skipped. */
   except: z.array(z.string()),
-  /** Below a `.git`, where a branch may have any name, only this pattern applies, to the rest of the path. */
+  /** Below a `.git`, where a branch may have any name, only this pattern applies, to the path within the innermost git folder. */
   git: z.string(),
   /** The skipped paths that hold installed packages, whose changes are noted. Empty for none. */
   packages: z.string(),

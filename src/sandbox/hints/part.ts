@@ -13,7 +13,10 @@ import { hintForPath, hintForStray, hintsForWords, type Surroundings } from './p
 export class PathHintsPart implements Part {
   private started?: StartedGuest;
 
-  constructor(private readonly workspace: Workspace) {}
+  constructor(
+    private readonly workspace: Workspace,
+    private readonly heldWorktrees: () => Promise<string[]>,
+  ) {}
 
   async attach(started: StartedGuest): Promise<void> {
     this.started = started;
@@ -36,7 +39,10 @@ export class PathHintsPart implements Part {
   async afterCommand(command: Command): Promise<void> {
     if (!command.strays?.length || !this.started) return;
     const around = this.surroundings(this.started, command);
-    const hints = command.strays.flatMap((path) => hintForStray(path, around) ?? []);
+    const held = await this.heldWorktrees();
+    const hints = command.strays
+      .filter((path) => !held.some((folder) => isWithin(path, folder)))
+      .flatMap((path) => hintForStray(path, around) ?? []);
     offer(this.workspace, command, hints);
   }
 

@@ -1,4 +1,5 @@
 import { rmSync } from 'node:fs';
+import { resolve } from 'node:path';
 import { Turns } from '../../base/async';
 import { BulkheadError, messageOf } from '../../base/errors';
 import { gatePath, statePath } from '../../base/stored';
@@ -7,7 +8,7 @@ import { below } from '../../files/names';
 import { CopyState } from '../../files/sync/copy-state';
 import { copyOut } from '../../files/sync/packages/copy-out';
 import type { UndoEntry } from '../../files/review/history';
-import { digestOf, type Hold } from '../../files/review/holds';
+import { digestOf, isNewWorktree, type Hold } from '../../files/review/holds';
 import { compareHeld, listHeld, selectHeld } from '../../files/review/held-changes';
 import { prune, pruneByAge } from '../../files/review/retention';
 import { Scope } from '../../files/rules/scope';
@@ -61,8 +62,10 @@ export class FileService implements LastingFiles {
     'files.review': ({ paths }) => listHeld(this.store, paths).map(describeHold),
     'files.compare': ({ path, id, version }) =>
       id === undefined ? compareHeld(this.store, path, version) : compareInHistory(this.store, gitUndo, id, path),
-    'files.apply': ({ paths, versions }, requester) =>
-      this.review('bulkhead apply', requester, (context) => applyHolds(context, paths, versions)),
+    'files.apply': async ({ paths, versions }, requester) => {
+      if (selectHeld(this.store, paths).shown.some(isNewWorktree)) await this.workspace.ensureSandbox(requester);
+      return this.review('bulkhead apply', requester, (context) => applyHolds(context, paths, versions));
+    },
     'files.discard': ({ paths, versions }, requester) =>
       this.review('bulkhead discard', requester, async (context) => {
         const unseen = this.store.shownHolds.newerThanRead(selectHeld(this.store, paths).shown, versions);
@@ -133,6 +136,14 @@ export class FileService implements LastingFiles {
       `Nothing was undone, since this is still running: ${printable(heading?.command ?? '', 100)}`,
       'End it, or run `bulkhead stop`, and undo again.',
       'still-running',
+    );
+  }
+
+  /** Where the held worktrees are, once the barrier that is under way has ended. */
+  heldWorktrees(): Promise<string[]> {
+    const { root } = this.workspace.paths;
+    return this.turns.take(() =>
+      this.store.holds.list().flatMap((hold) => (isNewWorktree(hold) ? [resolve(root, hold.path)] : [])),
     );
   }
 

@@ -64,7 +64,7 @@ export class FolderService {
       'files.compare': (params, requester) => {
         const pieces = params.id === undefined ? [] : this.piecesOf(params.id);
         const piece = pieces.find(({ folder }) => this.covers(folder, params.path));
-        const folder = piece?.folder ?? this.folderOf(params.path);
+        const folder = piece?.folder ?? (params.id === undefined ? this.folderOf(params.path) : this.folders()[0]!);
         const own = { ...params, path: this.inside(folder, params.path), id: piece?.entry.id ?? params.id };
         return folder.files.methods['files.compare'](own, requester);
       },
@@ -113,6 +113,8 @@ export class FolderService {
   }
 
   private covers(folder: Folder, path: string): boolean {
+    // The project also holds the worktrees that were made outside it.
+    if (!folder.name && folder.files.store.holds.all.has(path)) return true;
     return isWithin(folder.root, resolve(this.workspace.paths.root, path));
   }
 

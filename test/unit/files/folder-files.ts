@@ -1,6 +1,7 @@
 import { execFileSync } from 'node:child_process';
 import { createHash } from 'node:crypto';
 import { createRequire } from 'node:module';
+import { dirname, resolve } from 'node:path';
 import { ancestorsOf, isAtOrBelow, parentOf } from '../../../src/files/names';
 import {
   CHANGED_INSIDE,
@@ -19,7 +20,15 @@ export const fs = createRequire(__filename)('node:fs') as typeof import('node:fs
 const sha256 = (bytes: Buffer) => createHash('sha256').update(bytes).digest('hex');
 /** The mode of a file that this guest says it cannot read. */
 export const UNREADABLE = 0o604;
-const SKIPPED = /(^|\/)(node_modules|\.git\/objects)$/;
+const SKIPPED = /(^|\/)(node_modules|\.git\/(modules\/.*\/)?objects)$/;
+const POINTERS = /(^|\/)(\.git|gitdir)$/;
+
+/** The same text for a folder, and for its neighbours, that are somewhere else. */
+function moved(bytes: Buffer, from: string, to: string) {
+  const text = bytes.toString();
+  const [old, now] = text.includes(`${from}/`) ? [from, to] : [dirname(from), dirname(to)];
+  return Buffer.from(text.replace(`${old}/`, `${now}/`));
+}
 
 /** The other processes whose open files count. The real check needs the guest's program, and has conformance tests. */
 export const WRITING_PIDS = new Set<number>();
@@ -46,7 +55,7 @@ export const hostWriters = {
 };
 
 export function snapshot(root: string, skip = SKIPPED, prefix = '', into = new Map<string, Version>()) {
-  for (const name of fs.readdirSync(`${root}/${prefix}`).sort()) {
+  for (const name of fs.existsSync(root) ? fs.readdirSync(`${root}/${prefix}`).sort() : []) {
     const [path, absolute] = [prefix + name, `${root}/${prefix}${name}`];
     const stats = fs.lstatSync(absolute);
     if (skip.test(path)) continue;
@@ -65,14 +74,23 @@ export class FolderFiles implements SandboxFiles {
   readonly scanning = false;
   readonly touchedPackages = new Set<string>();
   private known = new Map<string, Version>();
+  private readonly neighbours = new Map<string, FolderFiles>();
 
   constructor(
     private readonly root: string,
     private readonly staging: Staging,
+    /** A real copy has the project's own path. This one has another, which git's pointers must be translated from. */
+    private readonly project = root,
   ) {}
 
+  beside(folder: string) {
+    const root = resolve(this.root, folder);
+    if (!this.neighbours.has(root)) this.neighbours.set(root, new FolderFiles(root, this.staging));
+    return this.neighbours.get(root)!;
+  }
+
   async open(marker: string) {
-    fs.mkdirSync(this.root, { recursive: true });
+    if (this.project !== this.root || marker === '') fs.mkdirSync(this.root, { recursive: true });
     const found = fs.existsSync(`${this.root}.marker`) ? fs.readFileSync(`${this.root}.marker`, 'utf8') : marker;
     if (marker === '' || found !== marker) return undefined;
     this.known = this.look();
@@ -199,7 +217,8 @@ export class FolderFiles implements SandboxFiles {
     // Root reads anything, so a mode stands in for what an ordinary user could not.
     if (version?.kind === 'file' && version.mode === UNREADABLE) return { path, obstacle: 'unreadable' };
     const staged = version?.kind === 'file' ? this.staging.newName() : undefined;
-    if (staged) fs.writeFileSync(staged, fs.readFileSync(`${this.root}/${path}`));
+    const bytes = staged && fs.readFileSync(`${this.root}/${path}`);
+    if (bytes) fs.writeFileSync(staged, POINTERS.test(path) ? moved(bytes, this.root, this.project) : bytes);
     return { path, version, staged };
   }
 
@@ -221,8 +240,8 @@ export class FolderFiles implements SandboxFiles {
     }
     if (!version) return {};
     fs.mkdirSync(`${this.root}/${version.kind === 'folder' ? path : parentOf(path)}`, { recursive: true });
-    const bytes =
-      typeof content === 'string' && version.kind === 'file' ? fs.readFileSync(content) : (content as Buffer);
+    let bytes = typeof content === 'string' && version.kind === 'file' ? fs.readFileSync(content) : (content as Buffer);
+    if (version.kind === 'file' && POINTERS.test(path)) bytes = moved(bytes, this.project, this.root);
     const sent = version.kind === 'file' ? { id: sha256(bytes), size: bytes.length } : undefined;
     if (version.kind === 'link') fs.symlinkSync(version.id, target);
     if (sent) fs.writeFileSync(target, bytes);

@@ -155,7 +155,7 @@ describe('work under way', () => {
     [
       "a switch to another worktree's branch",
       'git worktree add -q ../wt side',
-      'git switch -q side',
+      'git switch -q --ignore-other-worktrees side',
       'another worktree',
     ],
     [
@@ -291,12 +291,6 @@ describe('kinds of repository', () => {
     await rig.run('git config http.extraHeader guest');
     await rig.review('apply');
     expect(outside('git config --get-all http.extraHeader')).toBe('host\nguest');
-  });
-
-  test('a worktree that is set up inside is said to stay there', async () => {
-    await start(REPO);
-    await rig.run('git worktree add -q wt');
-    expect(told()).toContain('wt/.git points to a git folder that only the sandbox has');
   });
 
   test("a new repository lands whatever formats the host's user prefers", async () => {

@@ -38,6 +38,8 @@ export interface RigOptions {
   sandboxFiles?(store: Store): SandboxFiles;
   limits?: CopyLimits;
   makersOf?(): Reporter[];
+  /** The copy is no neighbour of the project, so `..` is another folder on each side. */
+  apart?: boolean;
 }
 
 export function sh(folder: string, line: string): string {
@@ -55,7 +57,7 @@ export function put(folder: string, files: Record<string, string>): void {
 export class Rig {
   readonly folder = fs.realpathSync(fs.mkdtempSync(`${QUICK_TMP}/bh-gate-`));
   readonly host = `${this.folder}/project`;
-  readonly guest = `${this.folder}/copy`;
+  readonly guest: string;
   readonly state: string;
   readonly told: string[] = [];
   readonly events: NewEvent[] = [];
@@ -66,7 +68,8 @@ export class Rig {
 
   constructor(readonly options: RigOptions = {}) {
     this.state = fs.mkdtempSync(`${options.stateIn ?? this.folder}/bh-state-`);
-    fs.mkdirSync(this.host);
+    this.guest = `${this.folder}/${options.apart ? 'inside/' : ''}copy`;
+    for (const folder of [this.host, dirname(this.guest)]) fs.mkdirSync(folder, { recursive: true });
   }
 
   /** Also a restart: nothing in memory survives it. `duringLaunch` comes after the host's side has caught up. */
@@ -98,6 +101,7 @@ export class Rig {
       host,
       makersOf: this.options.makersOf,
       sandboxFiles: sandboxFiles?.(this.store) ?? new FolderFiles(this.guest, this.store.staging),
+      sandboxFiles: sandboxFiles?.(this.store) ?? new FolderFiles(this.guest, this.store.staging, this.host),
     });
     await this.gate.attach(this.reporter());
     return this;

@@ -15,7 +15,7 @@ afterEach(() => {
 });
 
 export async function start(setUp = REPO, options?: RigOptions, files: Record<string, string> = FILES) {
-  rig = new Rig(options);
+  rig = new Rig({ apart: true, ...options });
   vi.stubEnv('HOME', rig.folder);
   put(rig.host, files);
   outside(setUp);
@@ -27,5 +27,10 @@ export async function expectInStep(...folders: string[]) {
   const state = ['.', ...folders]
     .map((folder) => `(cd ${folder}; git show-ref; git stash list; git ls-files --stage; git status --porcelain -b)`)
     .join('; ');
-  expect([rig.held(), outside(`git fsck --no-dangling; ${state}`)]).toEqual([[], await rig.run(state)]);
+  const list = `git worktree list --porcelain | sed -nE 's,^worktree .*/(project|copy|inside|bh-gate-\\w+)(/|$),,p; /^(HEAD|branch|prunable)/p' | sort`;
+  expect([rig.held(), outside(`git fsck --no-dangling; ${state}; ${list}`)]).toEqual([
+    [],
+    await rig.run(`${state}; ${list}`),
+  ]);
+  expect(rig.held()).toEqual([]);
 }

@@ -1,6 +1,6 @@
 import { printable } from '../../../base/text';
 import { hasPlaceholder } from '../../dotenv/mask';
-import { HostTree, lookAt, namesIn } from '../../host/tree';
+import { HostTree, lookAt } from '../../host/tree';
 import { below, decodeName, isPlainPath, nameOf } from '../../names';
 import { GIT_SHAPED, holdsPackages, Shapes } from '../../rules/guards';
 import { isManifest, objectionToManifest } from '../../rules/manifests';
@@ -12,6 +12,7 @@ import { blobId, inHistory, readBlobs, type TreeChange } from '../content';
 import type { HostRepo } from '../host-repo';
 import { ASSUME_UNCHANGED, entriesOf, MODE, SKIP_WORKTREE, STAGE } from '../index-file';
 import { isKeptOut, isShared } from '../kept-out';
+import { linkedFolders } from '../layout';
 import { typesOf } from '../objects';
 import { GitError, type Git } from '../run';
 import { REBASE_FOLDERS } from '../shadow';
@@ -29,6 +30,13 @@ export interface Concern {
   content?: TreeChange;
 }
 
+/** The others in the project that share a repository's refs. */
+export interface Relatives {
+  workTrees(): string[];
+  /** The host's git folders of those that share them inside too, where git itself keeps each to its own branch. */
+  linkedInside(): string[];
+}
+
 export interface Inspection {
   copy: CopyView;
   host: HostRepo;
@@ -36,8 +44,7 @@ export interface Inspection {
   git: Git;
   /** The repository's work tree, relative to the workspace. A bare one has none. */
   prefix?: string;
-  /** The project's work trees that share its refs. */
-  workTrees(): string[];
+  relatives: Relatives;
   changes: KeyChange[];
   hostState: RepoState;
   guest: RepoState;
@@ -86,7 +93,7 @@ async function keptOutConcerns({ copy, git, prefix, changes, committed, guest }:
   }));
 }
 
-async function refConcerns({ host, git, changes, guest }: Inspection): Promise<Concern[]> {
+async function refConcerns({ host, git, changes, guest, relatives }: Inspection): Promise<Concern[]> {
   const reasons: string[] = [];
   const refs = ofKind(changes, 'ref');
   const moved = [
@@ -102,7 +109,7 @@ async function refConcerns({ host, git, changes, guest }: Inspection): Promise<C
   for (const [at, [name]] of moved.entries())
     if (types[at] !== 'commit') reasons.push(`${name} names something other than a commit`);
 
-  const elsewhere = checkedOutElsewhere(host);
+  const elsewhere = checkedOutElsewhere(host, relatives.linkedInside());
   const rebasing = beingRebased(host.layout.gitDir);
   for (const { key, to } of refs) {
     if (foldPath(nameIn(key)).startsWith('refs/replace/'))
@@ -131,14 +138,17 @@ async function refConcerns({ host, git, changes, guest }: Inspection): Promise<C
   return reasons.map((reason) => ({ reason }));
 }
 
-function checkedOutElsewhere({ layout }: HostRepo): Set<string> {
+function checkedOutElsewhere({ layout }: HostRepo, exempt: string[]): Set<string> {
   const { commonDir, gitDir } = layout;
-  const others = (namesIn(`${commonDir}/worktrees`) ?? []).map((name) => `${commonDir}/worktrees/${name}`);
+  const others = linkedFolders(layout);
   if (nameOf(commonDir) === '.git') others.push(commonDir);
   return new Set(
     others
       .filter((folder) => folder !== gitDir)
-      .flatMap((folder) => [textOf(`${folder}/HEAD`).slice(SYMBOLIC.length), ...beingRebased(folder)]),
+      .flatMap((folder) => [
+        ...(exempt.includes(folder) ? [] : [textOf(`${folder}/HEAD`).slice(SYMBOLIC.length)]),
+        ...beingRebased(folder),
+      ]),
   );
 }
 
@@ -164,7 +174,7 @@ function indexConcerns({ host, hostState, changes }: Inspection): Concern[] {
 async function contentConcerns(inspection: Inspection): Promise<Concern[]> {
   const { copy, host, prefix, changes, committed, guest } = inspection;
   // Once it is in the history, content lands without review in every work tree that shares that history.
-  const prefixes = [...new Set([...(prefix === undefined ? [] : [prefix]), ...inspection.workTrees()])];
+  const prefixes = [...new Set([...(prefix === undefined ? [] : [prefix]), ...inspection.relatives.workTrees()])];
   if (prefixes.length === 0) return [];
   const pathsOf = ({ path }: TreeChange): string[] => prefixes.map((each) => below(each, path));
   const staged = ofKind(changes, 'index').flatMap(({ key, to }) =>

@@ -9,18 +9,9 @@ import type { HostRepo } from '../host-repo';
 import { excluding, missingAmong, objectsNamed, Quarantine, typesOf } from '../objects';
 import type { RepoRecord } from '../repo-record';
 import { GitError, lines, linesOf } from '../run';
-import {
-  changesBetween,
-  isOid,
-  kindOf,
-  MERGE_FILES,
-  nameIn,
-  ofKind,
-  valuesAfter,
-  type KeyChange,
-  type RepoState,
-} from '../state';
-import { checkIndex, concernsOf, type Concern } from './concerns';
+import { isOid, kindOf, nameIn, ofKind, TEXT_FILES, valuesAfter, type KeyChange, type RepoState } from '../state';
+import { changesToCarry } from '../worktrees/sharing';
+import { checkIndex, concernsOf, type Concern, type Relatives } from './concerns';
 import { digestOf, reviewPathOf, settingsHold, type GitHold } from './git-holds';
 import { fetchLargeFiles, usesLargeFiles } from './lfs';
 import { removedByCheckout, removedByCommit, tiedDeletions } from './removals';
@@ -28,7 +19,7 @@ import { currentBranchKey, currentBranchName, isBranchKey, unfollowedSwitch } fr
 import { changeHost } from './to-host';
 
 const SHOWN_CONCERNS = 20;
-const HARMLESS_FILES = [...MERGE_FILES, 'info/exclude'];
+const HARMLESS_FILES = [...TEXT_FILES, 'info/exclude'];
 
 /** What the sandbox did to one repository since the base, on its way to the host. */
 export class Outbound {
@@ -52,11 +43,11 @@ export class Outbound {
     private readonly host: HostRepo,
     private readonly hostState: RepoState,
     private readonly guest: RepoState,
-    private readonly workTrees: () => string[],
+    private readonly relatives: Relatives,
   ) {
     this.partial = isPartial(hostState.config);
     const untouched = repo.isFresh;
-    for (const { key, from, to } of changesBetween(repo.base, guest.keys)) {
+    for (const { key, from, to } of changesToCarry(repo, guest.keys)) {
       const kind = kindOf(key);
       const change = { key, from: hostState.keys.get(key), to };
       const move = threeWay(untouched && key === 'ref:HEAD' ? change.from : from, change.from, to);
@@ -98,7 +89,7 @@ export class Outbound {
     await this.rescueCommits();
     this.committed = await changesInNewCommits(git, objectsNamed(transaction).tips);
     if (sandboxFiles && usesLargeFiles(this.guest.config))
-      await fetchLargeFiles(this.host, git, sandboxFiles, repo.path, transaction);
+      await fetchLargeFiles(this.host, git, sandboxFiles, (repo.parent ?? repo).gitFolder, transaction);
   }
 
   removedByCheckout(): Promise<string[]> {
@@ -160,7 +151,7 @@ export class Outbound {
     const missing = await missingAmong(this.quarantine.git, wanted);
     if (missing.length === 0) return;
     if (!sandboxFiles) throw new GitError('its objects are still in the sandbox');
-    const pack = await sandboxFiles.pack(this.repo.path, [...missing, ...known]);
+    const pack = await sandboxFiles.pack(this.repo.gitFolder, [...missing, ...known]);
     if (!pack) throw new GitError('git in the sandbox could not pack its new objects');
     await this.quarantine.admit(pack);
   }
@@ -182,7 +173,7 @@ export class Outbound {
     const pack =
       types.includes('missing') &&
       (await sandboxFiles?.pack(
-        this.repo.path,
+        this.repo.gitFolder,
         this.uprooted.map(({ key }) => nameIn(key)),
       ));
     if (pack) {
@@ -245,7 +236,7 @@ export class Outbound {
   }
 
   private async concerns(): Promise<Concern[]> {
-    const { repo, host, transaction: changes, hostState, guest, committed, workTrees } = this;
+    const { repo, host, transaction: changes, hostState, guest, committed, relatives } = this;
     const { copy, prefix, switched } = repo;
     if (changes.length === 0) return [];
     const { git } = this.quarantine;
@@ -259,7 +250,7 @@ export class Outbound {
       reasons.push(`they go with the deletion of ${plural(tied.length, 'file')} that your computer still has`);
     return [
       ...reasons.map((reason) => ({ reason })),
-      ...(await concernsOf({ copy, host, git, prefix, workTrees, changes, hostState, guest, committed })),
+      ...(await concernsOf({ copy, host, git, prefix, relatives, changes, hostState, guest, committed })),
     ];
   }
 

@@ -27,7 +27,7 @@ export function unfollowedSwitch(base: AnyKeys, host: Keys, guest: Keys): string
     : undefined;
 }
 
-export function movedBranches(base: AnyKeys, guest: Keys): boolean {
-  for (const [key, value] of guest) if (isBranchKey(key) && base.get(key) !== value) return true;
+export function movedBranches(base: AnyKeys, guest: Keys, counts: (key: string) => boolean): boolean {
+  for (const [key, value] of guest) if (isBranchKey(key) && counts(key) && base.get(key) !== value) return true;
   return false;
 }

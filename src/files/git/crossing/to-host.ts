@@ -2,15 +2,18 @@ import { linkSync, lstatSync, mkdirSync, renameSync, symlinkSync, utimesSync, wr
 import { dirname } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
 import { errnoOf } from '../../../base/errors';
+import { tryLock } from '../../../base/lock';
 import { removeFile } from '../../host/staging';
 import { HostTree, seconds } from '../../host/tree';
 import { encodeName, isAtOrBelow, native } from '../../names';
 import type { HostRepo } from '../host-repo';
 import { entriesOf, MODE, renderIndex, STAT_BYTES } from '../index-file';
-import { fileIn, type Layout } from '../layout';
+import { fileIn, isOwnToWorktree, type Layout } from '../layout';
 import { GitError, lines } from '../run';
 import {
   isOid,
+  isOwnKey,
+  kindOf,
   nameIn,
   ofKind,
   plainFile,
@@ -23,6 +26,7 @@ import {
 } from '../state';
 
 const LOCK_WAIT_MS = 2000;
+const SHARED_WAIT_MS = 60_000;
 const OURS = '.bulkhead';
 
 /** The host's own git is at work, or has just moved something. Nothing is lost by trying again. */
@@ -41,6 +45,26 @@ export async function changeHost(
   changes: KeyChange[],
   message: string,
 ): Promise<void> {
+  // Git guards each ref itself. These are whole files, which the sandboxes of all worktrees rewrite.
+  const shared = changes.filter(({ key }) => kindOf(key) !== 'ref' && !isOwnKey(key));
+  if (shared.length === 0) return writeChanges(host, state, changes, message);
+  const release = await lockShared(host.layout);
+  try {
+    await writeChanges(host, await host.state(), changes, message);
+  } finally {
+    release();
+  }
+}
+
+async function lockShared({ commonDir }: Layout): Promise<() => void> {
+  for (const deadline = Date.now() + SHARED_WAIT_MS; Date.now() < deadline; await delay(20)) {
+    const release = tryLock(`${commonDir}/lock${OURS}`);
+    if (release) return release;
+  }
+  throw new IndexLocked("another worktree's sandbox is still writing to the repository");
+}
+
+async function writeChanges(host: HostRepo, state: RepoState, changes: KeyChange[], message: string): Promise<void> {
   const { layout } = host;
   const index = fileIn(layout, 'index');
   const entries = ofKind(changes, 'index');
@@ -194,7 +218,7 @@ function replace(layout: Layout, name: string, file: string | ReturnType<typeof 
     if (tree.look(folder) && !tree.isFolder(folder)) throw new GitError(`${top}/${folder} is not a folder`);
   }
   if (file === undefined) return removeFile(native(target));
-  const temporary = `${top}/new${OURS}`;
+  const temporary = `${top}/${isOwnToWorktree(name) ? 'new' : 'shared'}${OURS}`;
   mkdirSync(native(dirname(target)), { recursive: true });
   removeFile(temporary);
   if (typeof file === 'string') writeFileSync(temporary, encodeName(file));

@@ -20,7 +20,7 @@ import {
 /** An edit of a file in a git folder, by its name there. */
 export type RepoEdit = Edit & { content?: Buffer };
 
-function fileEdit(path: string, text: string | Buffer | undefined, details: Partial<Version> = {}): RepoEdit {
+export function fileEdit(path: string, text: string | Buffer | undefined, details: Partial<Version> = {}): RepoEdit {
   if (text === undefined) return { path, locked: true };
   const content = typeof text === 'string' ? encodeName(text) : text;
   return {

@@ -1,5 +1,6 @@
 import { createHash } from 'node:crypto';
 import { statSync } from 'node:fs';
+import { resolve } from 'node:path';
 import { Readable } from 'node:stream';
 import { BulkheadError } from '../../../base/errors';
 import { encodeFrame, FrameDecoder, type Frame } from '../../../base/frames';
@@ -41,6 +42,8 @@ export interface GuestFilesOptions {
   root: string;
   staging: Staging;
   limits: CopyLimits;
+  /** The host has no such folder. */
+  onlyInside?: boolean;
   /** Where git is, inside. */
   searchPath: string;
 }
@@ -130,6 +133,10 @@ export class GuestFiles implements SandboxFiles {
     return { open, uncollected };
   }
 
+  beside(folder: string): SandboxFiles {
+    return new GuestFiles({ ...this.options, root: resolve(this.options.root, folder), onlyInside: true });
+  }
+
   async pack(gitFolder: string, revisions: string[]): Promise<string | undefined> {
     const { guest, root, staging, limits, searchPath } = this.options;
     const env = [`PATH=${searchPath}`, `GIT_DIR=${root}/${gitFolder}`, 'GIT_NO_REPLACE_OBJECTS=1'];
@@ -154,8 +161,9 @@ export class GuestFiles implements SandboxFiles {
   }
 
   private openParams(marker: string, skip: SkipRules): OpenParams {
-    const { limits, root } = this.options;
-    return { marker, skip, maxBytes: limits.bytes, projectChanged: Math.floor(statSync(root).ctimeMs) };
+    const { limits, root, onlyInside } = this.options;
+    const projectChanged = onlyInside ? 0 : Math.floor(statSync(root).ctimeMs);
+    return { marker, skip, maxBytes: limits.bytes, projectChanged };
   }
 
   private async receive<Params>(

@@ -60,6 +60,8 @@ export interface SandboxFiles {
   fetch(folder: string): Promise<Reported[]>;
   /** Lists all at or below the paths, private or not; or gives the files among them with their ids, or their content. */
   read(what: ReadParams['what'], paths: string[]): Promise<Reported[]>;
+  /** Another of the sandbox's folders, by its path from the copy. */
+  beside(folder: string): SandboxFiles;
   /** A staged git pack of the revisions, or undefined when git failed inside. */
   pack(gitFolder: string, revisions: string[]): Promise<string | undefined>;
 }
