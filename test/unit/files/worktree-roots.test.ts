@@ -33,6 +33,17 @@ describe("in a worktree that was made outside, among an agent's settings", () =>
     expect(await rig.run(`echo x > ${T1}/tools/run; ls ${T1}/conf`)).toBe('');
     expect(rig.held()).toEqual([`${T1}/tools/run`]);
   });
+
+  test('removing it inside uncovers no file that is hidden from its root', async () => {
+    await start(`${WITH_T1}; mkdir ${T1}/conf; echo secret > ${T1}/conf/db`, { rules: { hide: ['conf/db'] } });
+    await rig.run(`git worktree remove -f ${T1}`);
+    await expect(rig.review('apply')).rejects.toThrow('would then be hidden no longer');
+    await rig.start();
+    expect(await rig.run('find . -name db')).toBe('');
+    outside(`rm -r ${T1}/conf`);
+    await rig.review('apply');
+    expect([rig.held(), outside('git worktree list | wc -l')]).toEqual([[], '1']);
+  });
 });
 
 test.each(['.claude/skills', '.husky', '.claude/worktrees/.vscode'])(

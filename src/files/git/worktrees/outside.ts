@@ -42,6 +42,7 @@ export class OutsideWorktree {
   private readonly scope: Scope;
   /** The folder in the running sandbox, since the `gitdir` file was last written. */
   private watched?: { sandbox: SandboxFiles; folder: SandboxFiles; since: unknown };
+  private judged?: { of: string; hold: GitHold };
   /** Paths whose content the record lacks. */
   private readonly unfetched = new Set<string>();
 
@@ -102,13 +103,16 @@ export class OutsideWorktree {
     return !this.misplaced && this.files.versions.size === 0 && this.unfetched.size === 0;
   }
 
-  async hold(parent: HostRepo, guest: RepoState): Promise<GitHold> {
+  /** Every command's end asks, so its files are judged again only when they have changed, or with `afresh`. */
+  async hold(parent: HostRepo, guest: RepoState, afresh: boolean): Promise<GitHold> {
     const { record, name, misplaced } = this;
     const branch = currentBranchName(guest.keys);
     if (misplaced) {
       const what = `it is a worktree that only the sandbox has. It cannot be applied, since ${misplaced}. Commits on a branch land. To keep more, commit it, or move the worktree into the project`;
       return worktreeHold(record, name, what, [], [`on ${branch}`]);
     }
+    const of = `${this.files.revision} ${branch}`;
+    if (this.judged?.of === of && !afresh) return this.judged.hold;
     const files = this.landing().flatMap(({ path, version, staged }): WorktreeFile[] =>
       version!.kind === 'folder' ? [] : [{ name: path, version: version!, content: staged! }],
     );
@@ -119,7 +123,8 @@ export class OutsideWorktree {
     ];
     const what =
       'it is a worktree outside the project, and applying this makes it on your computer. Commits on its branch land meanwhile';
-    return worktreeHold(record, name, what, await flaggedAmong(record, parent, files), notes);
+    this.judged = { of, hold: worktreeHold(record, name, what, await flaggedAmong(record, parent, files), notes) };
+    return this.judged.hold;
   }
 
   /** Makes its folder on the host, which must not exist, and lands its files there. */

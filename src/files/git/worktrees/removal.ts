@@ -3,6 +3,7 @@ import { shortHash } from '../../../base/paths';
 import { plural } from '../../../base/text';
 import { HostTree, lookAt, namesIn, type HostEntry } from '../../host/tree';
 import { below, isAtOrBelow } from '../../names';
+import { createClassifier } from '../../rules/patterns';
 import { MASS_DELETION } from '../../sync/deletions';
 import type { CopyView } from '../../sync/repositories';
 import { blobId } from '../content';
@@ -76,6 +77,16 @@ export function whatRemains({ copy, path, prefix = '' }: RepoRecord): string | u
   return copy.holds().some((hold) => !hold.git && isAtOrBelow(prefix, hold.path))
     ? 'changes to its files are held'
     : undefined;
+}
+
+/** A file that the policy hides only while its folder is a worktree. No answer may let that into the sandbox. */
+export function whatWouldShow({ copy, prefix = '' }: RepoRecord): string | undefined {
+  const { classifier, rules } = copy.scope;
+  const afterwards = createClassifier(rules);
+  for (const [path] of rules.hide.length > 0 ? filesIn(copy, new HostTree(copy.store.root), prefix) : [])
+    if (classifier.hidden(path) && !afterwards.hidden(path))
+      return `your ${path} would then be hidden no longer. Move or delete that first`;
+  return undefined;
 }
 
 export function removalHold(path: string, why: string): GitHold {

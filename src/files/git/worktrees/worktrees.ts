@@ -17,7 +17,7 @@ import { holdForArrival } from './arrival';
 import { addWorktree, factsOf, removeIfEmpty, removeWorktree, WORKTREE_KEY, type WorktreeFacts } from './on-host';
 import { OutsideWorktree } from './outside';
 import { isConnected, pointerOf } from './pointers';
-import { inspectRemoval, removalHold, whatRemains, type Removal } from './removal';
+import { inspectRemoval, removalHold, whatRemains, whatWouldShow, type Removal } from './removal';
 import { branchInside } from './sharing';
 import { updateStandIns } from './stand-ins';
 
@@ -98,9 +98,10 @@ export class Worktrees {
       repo.justLost = false;
       await repo.attempt(reporter, held, async () => {
         const { record, host } = repo;
-        const why = reason ?? whatRemains(record);
+        const secret = whatWouldShow(record);
+        const why = secret ?? reason ?? whatRemains(record);
         const hold = why === undefined ? undefined : removalHold(repo.path, why);
-        if (hold && !approved?.has(hold.git.digest)) return repo.setHolds([hold], reporter, held);
+        if (hold && (secret || !approved?.has(hold.git.digest))) return repo.setHolds([hold], reporter, held);
         if (host) {
           this.note(repo, reporter, { from: await factsOf(host, await host.state(), record.parent!.path) });
           removeWorktree(host);
@@ -129,7 +130,7 @@ export class Worktrees {
     if (!parent) return;
     await repo.attempt(reporter, held, async () => {
       const guest = await repo.guestState();
-      const hold = await (outside ? outside.hold(parent, guest) : holdForArrival(record, parent));
+      const hold = await (outside ? outside.hold(parent, guest, !!approved?.size) : holdForArrival(record, parent));
       if (hold && !approved?.has(hold.git.digest)) return repo.setHolds([hold], reporter, held);
       try {
         await this.create(repo, parent, guest, reporter);
