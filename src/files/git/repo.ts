@@ -132,7 +132,8 @@ export class Repo {
     const { host, sighted } = this;
     const { stage } = this.record;
     this.sighted = this.stalled = undefined;
-    this.hostDirty = false;
+    // A worktree outside the project that is applied has yet to leave the sandbox.
+    this.hostDirty = this.record.isOutside && this.record.hasBase;
     if (this.record.isOutside) return true;
     if (!host) {
       if (stage === 'seeded' || (stage === 'wanted' && this.record.site))

@@ -35,6 +35,13 @@ describe('a worktree that is made beside the project', () => {
     await expectInStep();
   });
 
+  test('leaves the sandbox once it is applied, also with nothing staged', async () => {
+    await start();
+    await rig.run('git worktree add -q ../fix -b fix');
+    await rig.review('apply');
+    expect([exists('../fix/file'), existsInside('../fix')]).toEqual([true, false]);
+  });
+
   test('is never made over an existing folder, even an empty one', async () => {
     await start(`${REPO}; mkdir ../fix`);
     await rig.run(WORK);

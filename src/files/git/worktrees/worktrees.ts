@@ -186,6 +186,7 @@ export class Worktrees {
     for (const { path } of repo.holds()) this.copy.release(path);
     if (!repo.host) throw new GitError(`git on your computer does not take ${folder} for a worktree`);
     await this.startBase(repo, repo.host);
+    repo.resend();
     const [kept] = record.isOutside ? [] : this.copy.scope.trackedFolders;
     if (kept !== undefined)
       reporter.tell(
