@@ -32,27 +32,26 @@ function userName(): string {
 
 const NOBODY = 65534;
 
-/** `/etc/passwd` and `/etc/group` with the user in them. An image's own accounts stay, unless they clash. */
+/**
+ * `/etc/passwd` and `/etc/group` with the user in them. An image's own accounts stay, unless one has the user's name.
+ * One with the user's id becomes a second name for the user, since a Dockerfile's steps give files to it.
+ */
 export function accountFiles(
   { uid, gid, name, home }: Identity,
   image: { passwd?: string; group?: string; shell?: string } = {},
 ): { passwd: string; group: string } {
   const { passwd = `root:x:0:0::/root:/bin/sh\nnobody:x:${NOBODY}:${NOBODY}::/:/bin/false` } = image;
   const { group = `root:x:0:\nnogroup:x:${NOBODY}:` } = image;
-  const withEntry = (table: string, id: number, entry: string): string => {
-    const others = table.split('\n').filter((line) => {
-      const [otherName, , otherId] = line.split(':');
-      return line !== '' && otherName !== name && otherId !== String(id);
-    });
+  const withEntry = (table: string, entry: string): string => {
+    const others = table.split('\n').filter((line) => line !== '' && !line.startsWith(`${name}:`));
     return [entry, ...others, ''].join('\n');
   };
   return {
     passwd: withEntry(
       passwd,
-      uid,
       `${name}:x:${uid}:${gid}::${home.replace(/[:\n]/g, '_')}:${image.shell ?? '/bin/sh'}`,
     ),
-    group: withEntry(group, gid, `${name}:x:${gid}:`),
+    group: withEntry(group, `${name}:x:${gid}:`),
   };
 }
 

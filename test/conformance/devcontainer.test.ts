@@ -1,7 +1,8 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, expect, test } from 'vitest';
-import { createFixture, writeFiles, type Fixture } from '../support/fixture';
+import { importDebian } from '../support/debian';
+import { createFixture, TIER, writeFiles, type Fixture } from '../support/fixture';
 
 const FILE = '.devcontainer/devcontainer.json';
 
@@ -57,4 +58,29 @@ test('a create command that never ends is ended with the command that waits for 
   await waiting;
   await expect.poll(async () => (await box.cli(['status'])).stdout).toContain('Line 1 of 1');
   expect((await box.run('echo ran')).stdout).toBe('ran');
+});
+
+test("a Dockerfile's steps make the sandbox's system, and its create command uses that", async ({ skip }) => {
+  const image = TIER === 'container' || TIER === 'gvisor' ? await importDebian() : undefined;
+  if (!image) return skip();
+  const steps = [
+    `FROM ${image}`,
+    `RUN groupadd --gid ${process.getgid()} dev && useradd --uid ${process.getuid()} --gid dev -m dev`,
+    'ENV GREETING=hello PATH=/opt/tools:$PATH',
+    'COPY --chmod=755 greet /opt/tools/',
+    'RUN greet setup > /etc/greeting && chown dev /etc/greeting',
+    'USER dev',
+    'RUN greet home > /home/dev/note',
+  ];
+  const own = await createFixture({
+    files: {
+      [FILE]: JSON.stringify({ build: { dockerfile: 'Dockerfile' }, postCreateCommand: 'greet project > made.txt' }),
+      '.devcontainer/Dockerfile': steps.join('\n'),
+      '.devcontainer/greet': '#!/bin/sh\necho "$GREETING $1"',
+    },
+  });
+  await own.cli(['policy', 'import', '--write', FILE], { reject: true });
+  await own.cli(['policy', 'approve', '--yes'], { reject: true });
+  const { stdout } = await own.run('cat /etc/greeting ~/note; sudo true || echo no sudo', { reject: true });
+  expect([stdout, own.read('made.txt')]).toEqual(['hello setup\nhello home\nno sudo', 'hello project\n']);
 });

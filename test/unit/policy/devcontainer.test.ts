@@ -209,6 +209,13 @@ describe('a Dockerfile', () => {
     expect([env.set, system.admin]).toEqual([{ T: '${sandboxEnv:HOME}/t' }, false]);
   });
 
+  test("a step may give an account the id that is the user's already", () => {
+    const { read } = withDockerfile(['FROM x', 'RUN groupadd --gid 1000 dev && useradd -u 1000 dev && useradd -m other']);
+    expect(read().policy.system.setup).toEqual([
+      'cd /; groupadd -o --gid 1000 dev && useradd -o -u 1000 dev && useradd -m other',
+    ]);
+  });
+
   test('one with no image is refused by its line', () => {
     expect(withDockerfile(['', 'RUN true']).read).toThrow('Dockerfile:2: This comes before any FROM.');
   });

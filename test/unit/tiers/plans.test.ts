@@ -191,11 +191,11 @@ describe('Docker', () => {
     expect(() => findEndpoint({ HOME: home, DOCKER_CONTEXT: 'gone' })).toThrow('no context named "gone"');
   });
 
-  test('the user’s account replaces an image’s account with the same id', () => {
+  test('the user’s account comes before an image’s account with the same id', () => {
     const { passwd } = accountFiles(identity, {
       passwd: 'root:x:0:0::/root:/bin/sh\nnode:x:501:501::/home/node:/bin/sh\n',
     });
-    expect(passwd).toBe('dev:x:501:20::/Users/dev:/bin/sh\nroot:x:0:0::/root:/bin/sh\n');
+    expect(passwd).toBe('dev:x:501:20::/Users/dev:/bin/sh\nroot:x:0:0::/root:/bin/sh\nnode:x:501:501::/home/node:/bin/sh\n');
   });
 });
 

@@ -32,6 +32,8 @@ const NOT_NEEDED: Record<string, string> = {
   EXPOSE: 'It forwards nothing by itself. List the port under "ports.publish".',
 };
 const ONLY_DESCRIBES = ['LABEL', 'MAINTAINER', 'STOPSIGNAL', 'ONBUILD'];
+/** The user has an account in the image already, often with the very id that such a step asks for. */
+const TAKES_AN_ID = /\b(?:user(?:add|mod)(?=[^;&|]*\s(?:-u|--uid)\b)|group(?:add|mod)(?=[^;&|]*\s(?:-g|--gid)\b))/g;
 const ROOT = /^(?:root|0)(?::|$)/;
 
 /** What a build knows unasked. The sandbox may run on another machine, so the line itself finds out. */
@@ -158,6 +160,7 @@ class Translation {
     // The image's other accounts have homes that commands never see, so their steps run as the user.
     const asRoot = ROOT.test(this.user) || calls(script, 'sudo');
     if (!ROOT.test(this.user)) script = script.replace(/(?<=^|[\s;&|(])sudo\s+(?:-[EH]+\s+)?(?!-)/g, 'env ');
+    script = script.replace(TAKES_AN_ID, '$& -o');
     if (!asRoot) script = this.machine.inOwnHome(script, '${HOME}');
     if (this.shell && !list) script = [...this.shell, script].map(shellQuote).join(' ');
     // The user's lines have the image's variables already, from `env.set`.
