@@ -7,7 +7,7 @@ import { parse as parseJsonc } from 'jsonc-parser';
 import { extract, pack, type Header } from 'tar-stream';
 import { shortHash } from '../../base/paths';
 import { BROWSER_FILES, FIREFOX_POLICY } from '../../guest-link/browser-files';
-import { GUEST_PATH } from '../../guest-link/protocol/constants';
+import { GUEST_PATH, RUN_FOLDER } from '../../guest-link/protocol/constants';
 import { guestProgram } from '../guest-program';
 import { accountFiles, NAME_SERVICE_FILES, type Identity } from '../identity';
 import { systemKey } from '../system';
@@ -91,6 +91,8 @@ export async function prepareImage(
     const entries: Entry[] = [
       { name: '.bulkhead', type: 'directory' },
       { name: GUEST_PATH.slice(1), mode: 0o755, content: guest },
+      // runc gives a tmpfs the mode of its mount point, and a setup leaves one that only root can write.
+      { name: RUN_FOLDER.slice(1), type: 'directory', mode: 0o1777 },
       { name: VOLUME_TEMPLATE.slice(1), type: 'directory', mode: 0o700, uid: identity.uid, gid: identity.gid },
     ];
     if (base) await extendImage(docker, changed?.image ?? base.Id, version, identity, entries);
