@@ -121,7 +121,11 @@ function etcEntries(files: Record<string, string>): Entry[] {
 
 export function archive(entries: Entry[]): NodeJS.ReadableStream {
   const tar = pack();
-  for (const { content = '', ...headers } of entries) tar.entry(headers, content);
+  for (const { content = '', ...headers } of entries) {
+    // The plain header holds ids up to 262143, and a company directory's are larger.
+    const { uid = 0, gid = 0 } = headers;
+    tar.entry({ ...headers, ...(uid + gid > 0 && { pax: { uid: String(uid), gid: String(gid) } }) }, content);
+  }
   tar.finalize();
   return Readable.from(tar as AsyncIterable<Buffer>, { objectMode: false });
 }
