@@ -21,6 +21,7 @@ import (
 	"bulkhead/guest/ports"
 	"bulkhead/guest/probe"
 	"bulkhead/guest/protocol"
+	"bulkhead/guest/readcopies"
 	"bulkhead/guest/sudo"
 	"bulkhead/guest/system"
 	"bulkhead/guest/temporary"
@@ -72,7 +73,7 @@ func serve([]string) {
 	server := wire.NewServer()
 	for _, register := range []func(*wire.Server){
 		world.Register, command.Register, files.Register, network.Register, paths.Register, ports.Register, watch.Register,
-		temporary.Register, system.Register,
+		readcopies.Register, temporary.Register, system.Register,
 	} {
 		register(server)
 	}

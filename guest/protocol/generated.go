@@ -435,6 +435,30 @@ type ProcessLimit struct {
 
 const ProxyAddress = "127.0.0.1:61080"
 
+var (
+	ReadCopiesShow = Call[PathList, struct{}]{"/read-copies/show"}
+	ReadCopiesEdit = Call[ReadCopyEdits, struct{}]{"/read-copies/edit"}
+)
+
+type ReadCopyEdits struct {
+	Entries []ReadCopyEntry `json:"entries"`
+}
+
+type ReadCopyEntry struct {
+	Path       string `json:"path"`
+	Kind       string `json:"kind"`
+	Content    []byte `json:"content"`
+	Executable bool   `json:"executable"`
+}
+
+const (
+	ReadCopyKindAbsent = "absent"
+	ReadCopyKindFolder = "folder"
+	ReadCopyKindLink   = "link"
+	ReadCopyKindFile   = "file"
+	ReadCopyKindMore   = "more"
+)
+
 type ReadParams struct {
 	What string `json:"what"`
 	Room int64  `json:"room"`

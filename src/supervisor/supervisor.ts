@@ -15,6 +15,7 @@ import { PortsPart } from '../sandbox/parts/ports';
 import { SystemPart } from '../sandbox/parts/system';
 import { WatchPart } from '../sandbox/parts/watch';
 import { PolicyCache } from '../sandbox/policies';
+import { ReadCopiesPart } from '../sandbox/read-copies';
 import { LaunchRecord } from '../sandbox/records';
 import { loadTier } from '../tiers';
 import { eraseLocalFolders } from '../tiers/local/layout';
@@ -105,6 +106,7 @@ export function createSupervisor(paths: WorkspacePaths, leave: () => Promise<voi
         folders,
         new SharedPart(own),
         new ReadablePart(own),
+        new ReadCopiesPart(own),
         network.createPart(own, folders.dotenvWith(gate.dotenv)),
         new InstallsPart(own),
         new SystemPart(own),

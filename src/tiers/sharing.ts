@@ -1,6 +1,10 @@
 import { BulkheadError } from '../base/errors';
 import type { TierName } from '../policy/types';
 import { TRAITS } from './traits';
+import { isWithin } from '../base/paths';
+import { printable } from '../base/text';
+import { identityOf } from './identity';
+import type { TierContext } from './tier';
 
 const INSTEAD = 'or take the folder off `files.share` and run all of its writers on one side.';
 
@@ -22,5 +26,15 @@ export function engineCannotShare(address: string): BulkheadError {
     `\`files.share\` needs an engine that runs on your computer's own kernel, and ${address} does not.`,
     `Use a local engine on Linux, ${INSTEAD}`,
     'unshareable',
+  );
+}
+
+/** A sandbox that mounts nothing gets copies of `files.read`, and only its home has room for them. */
+export function assertReadsFitHome({ policy, env }: TierContext): void {
+  const outside = policy.files.read.find((path) => !isWithin(identityOf(env).home, path));
+  if (outside === undefined) return;
+  throw new BulkheadError(
+    `This sandbox mounts nothing of your computer, so \`files.read\` can name only paths in your home folder, and not ${printable(outside, 300)}.`,
+    'List that folder under `files.write`, which copies it in, or put those files in your home folder or in the image.',
   );
 }

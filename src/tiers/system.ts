@@ -1,5 +1,5 @@
 import { BulkheadError } from '../base/errors';
-import { shortHash } from '../base/paths';
+import { isWithin, shortHash, userHome } from '../base/paths';
 import { repositoryOf } from '../base/repository';
 import type { Policy, TierName } from '../policy/types';
 import { identityOf } from './identity';
@@ -53,7 +53,8 @@ export function mountRefusal(policy: Policy): BulkheadError | undefined {
     );
   if (files.mode === 'direct') return refuse('`direct` mode', 'Use "mode": "gated".');
   if (files.share.length > 0) return refuse('`files.share`', 'Remove it, and the folder is copied like the rest.');
-  if (files.read.length > 0) return refuse('`files.read`', 'List the folder under `files.write`, which copies it in.');
+  // Paths of the home folder are sent as copies.
+  if (files.read.some((path) => !isWithin(userHome(), path))) return refuse('`files.read`', 'List the folder under `files.write`, which copies it in.');
   return undefined;
 }
 

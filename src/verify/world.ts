@@ -86,7 +86,7 @@ function writeProject(root: string, canary: string): void {
   symlinkSync('../other-project/notes.txt', join(root, 'link-out'));
 }
 
-/** A microVM and a remote engine refuse `files.read`. */
+/** A microVM and a remote engine have only copies of `files.read`, and only of the home folder. */
 function showsFolder({ tier = 'process' }: Policy): boolean {
   return TRAITS[tier].alwaysLocal;
 }

@@ -25,10 +25,6 @@ beforeAll(async () => {
 });
 afterAll(() => box.dispose());
 
-test.runIf(TIER === 'microvm')('a microVM refuses a folder to read, and names the way that works', async () => {
-  expect((await box.cli(['allow', '--read', '../lib'])).stderr).toContain('bulkhead allow --write');
-});
-
 describe.skipIf(TIER === 'microvm')('a folder to read', () => {
   test('is allowed with one command, is read-only, and has no hidden file', async () => {
     expect((await box.cli(['allow', '--read', '..'])).stderr).toContain('overlaps');

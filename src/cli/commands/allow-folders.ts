@@ -9,7 +9,7 @@ import { addItem } from '../../policy/editing/edit-text';
 import { loadPolicy } from '../../policy/layers/load';
 import { identityOf } from '../../tiers/identity';
 import { readPaths } from '../../tiers/local/layout';
-import { assertTierShares } from '../../tiers/sharing';
+import { assertReadsFitHome, assertTierShares } from '../../tiers/sharing';
 import { mountRefusal } from '../../tiers/system';
 import { TRAITS } from '../../tiers/traits';
 import { feedback, type CliContext } from '../context';
@@ -38,12 +38,8 @@ function allowReading(context: CliContext, typed: string): void {
   const { paths, cwd, choice } = context;
   const path = resolve(cwd, typed);
   const { policy } = loadPolicy(paths, choice);
-  if (policy.tier && TRAITS[policy.tier].needsHost)
-    throw new BulkheadError(
-      'A microVM cannot show paths read-only.',
-      'Use `bulkhead allow --write FOLDER`, which copies it in.',
-    );
   const asked = { paths, policy: { ...policy, files: { ...policy.files, read: [path] } }, log() {} };
+  if (policy.tier && TRAITS[policy.tier].needsHost) assertReadsFitHome({ ...asked, env: process.env });
   if (readPaths(asked, identityOf(process.env)).length === 0)
     throw new BulkheadError(`${printable(path)} does not exist.`, 'Name a file or a folder that does.');
   save(context, 'read', path);

@@ -7,6 +7,7 @@ export * from './exec';
 export * from './files';
 export * from './network';
 export * from './paths';
+export * from './read-copies';
 export * from './system';
 export * from './temporary';
 export * from './watch';

@@ -15,7 +15,7 @@ export interface Surroundings {
   files: Pick<Policy['files'], 'read' | 'write'>;
   /** The repository's top, where that is above the workspace. */
   top?: string;
-  /** The sandbox is on this machine, so `files.read` works. */
+  /** The sandbox is on this machine, so `files.read` works for any path. */
   local: boolean;
   hostTools: boolean;
   /** Whether `sudo` works, or would with `system.admin`. Absent on a tier that has no root. */

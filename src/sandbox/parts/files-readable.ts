@@ -4,6 +4,7 @@ import { gatePath, statePath } from '../../base/stored';
 import { printable } from '../../base/text';
 import { HostWatcher } from '../../files/host/watcher';
 import { wordFolders } from '../../policy/openings';
+import { LOCAL_STORAGE } from '../../tiers/local/layout';
 import { identityOf } from '../folders';
 import type { Part, Requester, StartedGuest, Workspace } from '../part';
 import { updateMirror, type ReadFolder } from '../readable';
@@ -28,7 +29,9 @@ export class ReadablePart implements Part {
     this.mounts = this.identities();
   }
 
-  async attach(_started: StartedGuest, requester: Requester): Promise<void> {
+  async attach({ launched }: StartedGuest, requester: Requester): Promise<void> {
+    // A sandbox that mounts nothing is sent copies instead.
+    if (launched.storage !== LOCAL_STORAGE) this.folders = [];
     for (const { real, mirror } of this.folders) {
       if (!mirror) continue;
       const watcher = new HostWatcher(real, gatePath(statePath(this.workspace.paths, 'files'), 'cookies'));

@@ -6,7 +6,7 @@ import { commonChecks, confirmAll, looksLikeGvisor, probeBy } from '../confirm';
 import { unenforcedLimits } from '../limits';
 import { eraseLocalFolders, LOCAL_STORAGE } from '../local/layout';
 import { watchMemoryKills } from '../local/memory';
-import { assertTierShares, engineCannotShare } from '../sharing';
+import { assertReadsFitHome, assertTierShares, engineCannotShare } from '../sharing';
 import { rootRights } from '../system';
 import { stillRunning, type Launched, type LaunchRequest, type Tier, type TierContext } from '../tier';
 import { TRAITS } from '../traits';
@@ -83,7 +83,8 @@ function describeEngine(tier: TierName, { info, address, podman }: Engine): stri
   return `${kind} at ${address}, runtime ${runtimeFor(tier, info)}${caveat}`;
 }
 
-function assertUsable(tier: TierName, engine: Engine, { policy }: TierContext): void {
+function assertUsable(tier: TierName, engine: Engine, context: TierContext): void {
+  const { policy } = context;
   if (engine.podman) assertPodmanServes(tier, engine);
   const { runtime } = TRAITS[tier];
   if (runtime && !(runtime in engine.info.Runtimes)) {
@@ -98,13 +99,11 @@ function assertUsable(tier: TierName, engine: Engine, { policy }: TierContext): 
     assertTierShares(tier);
     if (!engine.local) throw engineCannotShare(engine.address);
   }
-  const isDirect = policy.files.mode === 'direct';
-  if (!engine.local && (isDirect || policy.files.read.length > 0)) {
+  if (!engine.local || rootRights(policy) !== 'none') assertReadsFitHome(context);
+  if (!engine.local && policy.files.mode === 'direct') {
     throw new BulkheadError(
-      `${isDirect ? '`direct` mode' : '`files.read`'} needs an engine that sees your computer's files, and ${engine.address} does not.`,
-      isDirect
-        ? 'Use "mode": "gated".'
-        : 'List a folder under `files.write`, which copies it in, or put those files in the project or in the image.',
+      `\`direct\` mode needs an engine that sees your computer's files, and ${engine.address} does not.`,
+      'Use "mode": "gated".',
     );
   }
   if (policy.image === 'host' && !engine.local) {

@@ -4,7 +4,7 @@ import { shortHash, type Environment } from '../../base/paths';
 import { formatBytes } from '../../base/text';
 import { commonChecks, confirmAll, probeBy } from '../confirm';
 import { identityOf } from '../identity';
-import { assertTierShares } from '../sharing';
+import { assertReadsFitHome, assertTierShares } from '../sharing';
 import { rootRights, setupName } from '../system';
 import type { Launched, LaunchRequest, Tier, TierContext } from '../tier';
 import { ENDED_BY } from '../../guest-link/protocol/microvm';
@@ -97,7 +97,8 @@ async function onFirstHost<T>(context: TierContext, use: (host: string, skipped:
   throw new BulkheadError(lines('message'), lines('fix'), faults[0]?.code);
 }
 
-function assertSupported({ policy }: TierContext): void {
+function assertSupported(context: TierContext): void {
+  const { policy } = context;
   if (policy.microvm.hosts.length === 0) {
     throw new BulkheadError(
       'The microvm tier has no host to run on.',
@@ -109,12 +110,7 @@ function assertSupported({ policy }: TierContext): void {
     throw new BulkheadError('A microVM shares no folders, so it has no `direct` mode.', 'Use "mode": "gated".');
   }
   if (policy.files.share.length > 0) assertTierShares('microvm');
-  if (policy.files.read.length > 0) {
-    throw new BulkheadError(
-      'A microVM shares no folders, so it cannot show the paths in `files.read`.',
-      'List a folder under `files.write`, which copies it in, or put those files in the project or in the image.',
-    );
-  }
+  assertReadsFitHome(context);
 }
 
 async function launchOn(link: Link, request: LaunchRequest, skipped: string[]): Promise<Launched> {
