@@ -1,8 +1,7 @@
-import { once } from 'node:events';
-import { createServer, type AddressInfo, type Server, type Socket } from 'node:net';
+import { createServer, type Server, type Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
-import { errnoOf } from '../../base/errors';
 import { shortHash } from '../../base/paths';
+import { listenOnFirstFree } from './free-port';
 import { LIMITS } from './limits';
 import { revealResets } from './resets';
 import { cut, splice } from './streams';
@@ -84,14 +83,4 @@ export class Publisher {
 
 function sparePort(owner: string, port: number): number {
   return SPARE_PORTS.first + (Number.parseInt(shortHash(`${owner}:${port}`).slice(0, 8), 16) % SPARE_PORTS.count);
-}
-
-async function listenOnFirstFree(server: Server, [port = 0, ...others]: number[]): Promise<number> {
-  try {
-    await once(server.listen(port, '127.0.0.1'), 'listening');
-    return (server.address() as AddressInfo).port;
-  } catch (error) {
-    if (port === 0 || (errnoOf(error) !== 'EADDRINUSE' && errnoOf(error) !== 'EACCES')) throw error;
-    return listenOnFirstFree(server, others);
-  }
 }
