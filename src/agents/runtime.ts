@@ -7,6 +7,7 @@ import { homeFile, readFileIfPresent, writeFileAtomic, type StateFile } from '..
 import { homePath } from '../base/stored';
 import { shellQuote } from '../base/text';
 import { isNewer } from '../control/versions';
+import { choosingNode } from './choose-node';
 import { hookCommand, launchersIn, type Launchers } from './launchers';
 import { EDITOR_ROUTES } from './names';
 import { SET_ASIDE_CA_CERTS } from './shell/variables';
@@ -120,7 +121,7 @@ function scripts(home: string, runtime: Runtime): [path: string, text: string][]
       'unset NODE_OPTIONS NODE_PATH',
       `export ELECTRON_RUN_AS_NODE=1 ELECTRON_NO_ASAR=1 BULKHEAD_HOME=${shellQuote(home)}`,
       `entry=${shellQuote(join(folderOf(home, runtime), entry))}`,
-      `for node in ${runtime.nodes.map(shellQuote).join(' ')}; do [ -x "$node" ] && break; done`,
+      ...choosingNode(runtime.nodes),
       `[ -x "$node" ] && [ -s "$entry" ] || ${refuse(status, 'Part of Bulkhead is missing, so nothing was run.')}`,
       ...body,
       '',
