@@ -1,6 +1,6 @@
-import { isAbsolute, join } from 'node:path';
+import { basename, dirname, isAbsolute, join } from 'node:path';
 import { BulkheadError } from '../base/errors';
-import { destinationOf } from '../base/paths';
+import { destinationOf, identityAt } from '../base/paths';
 import { entryAt } from '../files/host/tree';
 
 const MAX_LINKS = 40;
@@ -31,4 +31,16 @@ export function followLinks(path: string): Way {
   }
   // On a disk that ignores letter case, one folder answers to many spellings.
   return { through, end: destinationOf(at) };
+}
+
+/**
+ * Spells a path from the nearest of these folders that it lies in, whatever name it has for that folder. A bind mount,
+ * or a firmlink on macOS, is a second name that `realpath` keeps.
+ */
+export function respellingBy(folders: string[]): (path: string) => string {
+  const known = new Map(folders.toReversed().map((folder) => [identityAt(folder), folder]));
+  known.delete(undefined);
+  const respell = (path: string): string =>
+    known.get(identityAt(path)) ?? (path === '/' ? path : join(respell(dirname(path)), basename(path)));
+  return respell;
 }

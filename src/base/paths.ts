@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { existsSync, realpathSync, statSync } from 'node:fs';
+import { existsSync, lstatSync, realpathSync, statSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { basename, dirname, join, resolve } from 'node:path';
 import { sha256 } from '@noble/hashes/sha2';
@@ -9,6 +9,9 @@ import { homePath, statePath } from './stored';
 export type Environment = Readonly<Record<string, string | undefined>>;
 
 export const PROJECT_POLICY = '.bulkhead/policy.jsonc';
+
+/** On macOS all that can be written has a second name below this, which `realpath` keeps. */
+const DATA_VOLUME = '/System/Volumes/Data';
 
 /** `sun_path` holds 104 bytes on macOS and 108 on Linux. */
 const MAX_SOCKET_PATH = 100;
@@ -85,9 +88,20 @@ export function destinationOf(path: string): string {
   return realPath(path) ?? (path === '/' ? path : join(destinationOf(dirname(path)), basename(path)));
 }
 
+/** The same for every name of one file. Undefined where there is none. */
+export function identityAt(path: string): string | undefined {
+  try {
+    const stats = lstatSync(path, { bigint: true, throwIfNoEntry: false });
+    return stats && `${stats.dev}:${stats.ino}`;
+  } catch {
+    return undefined;
+  }
+}
+
 /** A path as it is spelt and as it resolves. A home folder is often behind a link, so a guard must compare both. */
 export function namesOf(path: string): string[] {
-  return [...new Set([path, destinationOf(path)])];
+  const real = destinationOf(path);
+  return [...new Set([path, real, ...(isWithin(DATA_VOLUME, real) ? [real.slice(DATA_VOLUME.length) || '/'] : [])])];
 }
 
 export function realFolder(path: string): string {

@@ -10,7 +10,7 @@ import { WorktreeRoots } from '../../files/rules/worktrees';
 import { loadPolicy } from '../../policy/layers/load';
 import type { Policy } from '../../policy/types';
 import { configFolder } from '../folders';
-import { followLinks, type Way } from '../links';
+import { followLinks, respellingBy, type Way } from '../links';
 import { AGENT_NAMES } from '../names';
 import { worktreeAround } from '../workspace';
 import { findAliases } from './aliases';
@@ -119,7 +119,16 @@ class FileGuard {
 
   waysOf(written: string[] = []): Way[] {
     const places = { cwd: landing(this.context.cwd), home: userHome(this.context.env), root: this.root };
-    return written.flatMap((path) => spellingsOf(path, places)).map(followLinks);
+    const { paths, env } = this.context;
+    const agents = AGENT_NAMES.map((agent) => landing(configFolder(agent, env)));
+    const respell = respellingBy([this.root, ...this.otherRoots, landing(paths.home), ...agents, this.home]);
+    return written
+      .flatMap((path) => spellingsOf(path, places))
+      .map(followLinks)
+      .map(({ through, end }) => ({
+        end: respell(end),
+        through: through.flatMap((path) => [path, respell(path)]),
+      }));
   }
 
   async toReading(ways: Way[]): Promise<Objection | undefined> {

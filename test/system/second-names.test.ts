@@ -1,0 +1,33 @@
+import { mkdirSync } from 'node:fs';
+import { join } from 'node:path';
+import { execa } from 'execa';
+import { expect, test } from 'vitest';
+import { CLI, createFixture, writeFiles } from '../support/fixture';
+
+test('the file guard knows a folder by its second name, as macOS has one below /System/Volumes/Data', async () => {
+  const box = await createFixture({ files: { 'customers/list.csv': '', 'src/a.js': '' } });
+  box.setPolicy({ files: { hide: ['/customers'], hold: ['/Makefile'] } });
+  writeFiles(box.home, { '.claude/.credentials.json': '{}' });
+  const second = join(box.base, 'second');
+  mkdirSync(second);
+  const verdict = async (tool_name: string, path: string) => {
+    const tool_input = { file_path: path.replace(box.base, second), content: '' };
+    const hook = [process.execPath, join(CLI, '../hook.js'), 'claude-code'];
+    const { stdout } = await execa('bwrap', ['--dev-bind', '/', '/', '--bind', box.base, second, ...hook], {
+      cwd: box.root,
+      env: { ...box.env, CLAUDE_PROJECT_DIR: box.root },
+      extendEnv: false,
+      input: JSON.stringify({ hook_event_name: 'PreToolUse', tool_name, tool_input, cwd: box.root }),
+    });
+    return JSON.parse(stdout).hookSpecificOutput?.permissionDecision ?? 'pass';
+  };
+  expect(
+    await Promise.all([
+      verdict('Read', join(box.root, 'customers/list.csv')),
+      verdict('Read', join(box.paths.home, 'policy.jsonc')),
+      verdict('Read', join(box.home, '.claude/.credentials.json')),
+      verdict('Write', join(box.root, 'Makefile')),
+      verdict('Write', join(box.root, 'src/a.js')),
+    ]),
+  ).toEqual(['deny', 'deny', 'deny', 'ask', 'pass']);
+});
