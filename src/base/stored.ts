@@ -196,7 +196,7 @@ export const IN_GATE = {
   landing: { path: 'landing.json', format: 1 },
   /** Content on its way into the project. */
   staging: { path: 'staging' },
-  /** Files that the watcher writes, to learn that it has seen all earlier events. */
+  /** Left by 0.1.0's watcher on macOS. Safe to delete. */
   cookies: { path: 'cookies' },
 } as const satisfies Record<string, Stored>;
 

@@ -1,10 +1,8 @@
-import { mkdirSync, readFileSync, rmSync, statfsSync, statSync, watch, writeFileSync, type FSWatcher } from 'node:fs';
-import { join } from 'node:path';
+import { readFileSync, statfsSync, watch, type FSWatcher } from 'node:fs';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { errnoOf } from '../../base/errors';
 import { decodeName, native } from '../names';
 
-const COOKIE_TIMEOUT_MS = 2000;
 const DEFAULT_QUEUE = 16_384;
 
 /** File systems that another machine may write to unseen: 9p (WSL's drives), NFS, SMB, FUSE and VirtualBox's. */
@@ -27,19 +25,13 @@ export class HostWatcher {
   private readonly burstLimit = queueLength() / 2;
   private burst = 0;
   private lost = false;
-  private cookies = 0;
   private closed = false;
 
   constructor(
     root: string,
-    private readonly cookieFolder: string,
     private readonly start: typeof watch = watch,
   ) {
-    if (this.recursive) {
-      mkdirSync(cookieFolder, { recursive: true });
-      if (statSync(cookieFolder).dev !== statSync(root).dev) this.blind = 'the project is on another volume';
-      this.add(cookieFolder, this, () => {});
-    } else if (REMOTE_FILE_SYSTEMS.has(statfsSync(root).type)) {
+    if (!this.recursive && REMOTE_FILE_SYSTEMS.has(statfsSync(root).type)) {
       this.blind = 'its file system does not report changes';
     }
   }
@@ -74,10 +66,14 @@ export class HostWatcher {
     this.watches.delete(folder);
   }
 
-  /** Waits until the listeners have heard of every change made so far. False when some may be missing. */
-  async drain(): Promise<boolean> {
-    if (this.blind) return false;
-    if (this.recursive) await this.awaitCookie();
+  /**
+   * Waits until the listeners have heard of every change made so far. False when some may be missing.
+   *
+   * On macOS some always may: libuv drops FSEvents' notices of overflow, and loses what happens while it rebuilds its
+   * stream for any other watch. So events there serve only a caller that need not be `certain`.
+   */
+  async drain(certain = true): Promise<boolean> {
+    if (this.blind || (this.recursive && certain)) return false;
     // inotify queues an event before the write returns, and between two turns the event loop reads the whole queue.
     await nextTurn();
     await nextTurn();
@@ -107,20 +103,6 @@ export class HostWatcher {
     );
   }
 
-  /** FSEvents reports a volume's changes late but in order, so a file of our own marks the end of those so far. */
-  private async awaitCookie(): Promise<void> {
-    const cookie = String(++this.cookies);
-    const listeners = this.watches.get(this.cookieFolder)?.listeners;
-    let timer: NodeJS.Timeout | undefined;
-    const seen = await new Promise<boolean>((resolve) => {
-      listeners?.set(this, (name) => name === cookie && resolve(true));
-      timer = setTimeout(resolve, COOKIE_TIMEOUT_MS, false);
-      writeFileSync(join(this.cookieFolder, cookie), '');
-    });
-    clearTimeout(timer);
-    rmSync(join(this.cookieFolder, cookie), { force: true });
-    if (!seen) this.lost = true;
-  }
 }
 
 function queueLength(): number {

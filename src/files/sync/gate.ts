@@ -319,7 +319,8 @@ export class Gate {
   private async round(phase: Phase, reporter: Reporter, held: Hold[] = []): Promise<boolean> {
     const { copy, state, sandboxFiles, write } = this;
     if (this.interrupted) this.options.host.recover();
-    await (this.interrupted ? this.scanner.scanAll() : this.scanner.refresh());
+    const certain = phase === 'opening' || (phase === 'closing' && state.pending.size > 0);
+    await (this.interrupted ? this.scanner.scanAll() : this.scanner.refresh(certain));
     if (phase !== 'closing' && copy.repos.sightHost()) await this.scanner.refresh();
     const crossesGit = copy.repos.needAttention(phase === 'closing');
     if (state.hostChanged.size === 0 && (phase === 'opening' || state.pending.size === 0) && !crossesGit) return false;

@@ -30,8 +30,8 @@ export class HostScanner {
     private readonly limits: CopyLimits,
   ) {}
 
-  async refresh(): Promise<void> {
-    if (!(await this.watcher.drain()) || !this.complete || this.rootId !== identityOf(this.copy.store.root))
+  async refresh(certain = false): Promise<void> {
+    if (!(await this.watcher.drain(certain)) || !this.complete || this.rootId !== identityOf(this.copy.store.root))
       return this.scanAll();
     for (const path of this.unformed) this.touched.add(path);
     this.unformed.clear();

@@ -1,6 +1,5 @@
 import type { Turns } from '../../base/async';
 import { messageOf } from '../../base/errors';
-import { gatePath } from '../../base/stored';
 import { refuseSharing } from '../../files/folders/shared';
 import { CopyState } from '../../files/sync/copy-state';
 import { Gate } from '../../files/sync/gate';
@@ -48,7 +47,7 @@ export function reporterFor(workspace: Workspace, author: Author, requester?: Re
 export function hostSideFor(workspace: Workspace, store: Store, place: CopyPlace): HostSide {
   const { root } = workspace.paths;
   const scope = new Scope(root, workspace.policy().files, place.hostTools && process.platform === 'linux');
-  const watcher = new HostWatcher(root, gatePath(store.folder, 'cookies'));
+  const watcher = new HostWatcher(root);
   return new HostSide(new CopyState(store, place.storage, scope, Repos), watcher, COPY_LIMITS);
 }
 

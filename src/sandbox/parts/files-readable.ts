@@ -1,6 +1,5 @@
 import { Turns } from '../../base/async';
 import { messageOf } from '../../base/errors';
-import { gatePath, statePath } from '../../base/stored';
 import { printable } from '../../base/text';
 import { HostWatcher } from '../../files/host/watcher';
 import { wordFolders } from '../../policy/openings';
@@ -34,7 +33,7 @@ export class ReadablePart implements Part {
     if (launched.storage !== LOCAL_STORAGE) this.folders = [];
     for (const { real, mirror } of this.folders) {
       if (!mirror) continue;
-      const watcher = new HostWatcher(real, gatePath(statePath(this.workspace.paths, 'files'), 'cookies'));
+      const watcher = new HostWatcher(real);
       watcher.onActivity = () => this.stir();
       this.watchers.push(watcher);
       mirror.watchWith(watcher);

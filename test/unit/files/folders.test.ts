@@ -146,7 +146,7 @@ describe('a folder to read', () => {
     const follows = fc.asyncProperty(fc.array(step, { minLength: 5, maxLength: 20 }), async (steps) => {
       const [source, target] = [mkdtempSync(join(top, 'source-')), mkdtempSync(join(top, 'target-'))];
       const mirror = new Mirror({ source, target, hides, mounted: [], limits: { files: 100, bytes: 1000 } });
-      const watcher = new HostWatcher(source, join(top, 'cookies'));
+      const watcher = new HostWatcher(source);
       mirror.watchWith(watcher);
       await mirror.update();
       for (const [act, one, other] of steps) {

@@ -76,7 +76,7 @@ export class Rig {
   async start(duringLaunch?: () => void): Promise<this> {
     const { rules, sandboxFiles, limits = COPY_LIMITS } = this.options;
     this.watcher?.close();
-    this.watcher = new HostWatcher(this.host, `${this.state}/cookies`);
+    this.watcher = new HostWatcher(this.host);
     this.store = new Store(this.host, this.state, { holdsChanged() {}, entryChanged() {} }, hostWriters);
     const scope = new Scope(
       this.host,
