@@ -34,6 +34,8 @@ export const IN_HOME = {
   compiledCode: { path: 'cache/*.bin' },
   /** What a package manager said of its registries. Safe to delete. */
   presetAnswer: { path: 'cache/presets/*.json', format: 1, fields: { time: 'number', values: ['string'] } },
+  /** The roots that the macOS keychain last gave. Safe to delete. */
+  keychain: { path: 'cache/keychain.json', format: 1, fields: { pem: 'string' } },
   /** A throwaway project and home of `bulkhead verify`. */
   verifyWorld: { path: 'verify-*' },
   /** State that is being deleted. Safe to delete. */

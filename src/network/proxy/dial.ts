@@ -11,6 +11,7 @@ import { Recent } from '../../base/recent';
 import { Refusal, refusals } from '../access/refusal';
 import { revealResets } from './resets';
 import { peek } from './streams';
+import { hasKeychainAnswered } from './tls/keychain';
 import { hostRoots, toPem } from './tls/trust';
 
 const NEXT_ADDRESS_MS = 250;
@@ -45,7 +46,7 @@ export const systemNetwork: Network = {
 
 export class Dialler {
   private readonly sockets = new Set<Socket>();
-  private readonly roots = new Recent<string, tls.SecureContext>(4);
+  private readonly roots = new Recent<string, Promise<tls.SecureContext>>(4);
   /** Look-ups share four threads with file access, so those for one name are joined. */
   private readonly resolving = new Map<string, Promise<string[]>>();
   private dialling = 0;
@@ -183,16 +184,17 @@ export class Dialler {
     return socket;
   }
 
-  private secure(
+  private async secure(
     socket: Socket,
     host: string,
     roots: string[],
     protocols: string[],
     signal: AbortSignal,
   ): Promise<Socket> {
-    const secureContext = this.roots.obtain(roots.join('\0'), () =>
-      tls.createSecureContext({ ca: hostRoots(roots).map(toPem) }),
+    const secureContext = await this.roots.obtain([hasKeychainAnswered(), ...roots].join('\0'), async () =>
+      tls.createSecureContext({ ca: (await hostRoots(roots)).map(toPem) }),
     );
+    signal.throwIfAborted();
     const servername = isIP(host) ? undefined : host;
     // Said outright, so that NODE_TLS_REJECT_UNAUTHORIZED in the user's environment cannot turn the check off.
     const options = { socket, host, servername, secureContext, ALPNProtocols: protocols, rejectUnauthorized: true };

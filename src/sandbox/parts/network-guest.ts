@@ -42,8 +42,8 @@ export class GuestSetup {
       this.send('network', network, async () => {
         ({ problems: this.problems, proxyOnly: this.proxyOnly } = await configureGuest(this.sandbox.guest, network));
       }),
-      this.send('trust', publicRoots, () =>
-        this.put(trustFiles(this.certificate, publicRoots ? hostRoots(extraBundles(env)) : [])),
+      this.send('trust', publicRoots, async () =>
+        this.put(trustFiles(this.certificate, publicRoots ? await hostRoots(extraBundles(env)) : [])),
       ),
       secrets.length > 0 && this.send('askpass', askpass, () => this.put(askpass, 0o755)),
       sshAgent && this.send('known hosts', rules, () => this.put(this.knownHosts(rules, env))),

@@ -7,6 +7,7 @@ export const SYSTEM_FOLDERS = ['/usr', '/bin', '/sbin', '/lib', '/lib32', '/lib6
 export const SYSTEM_PARTS = [
   '/etc/{alternatives,ld.so.cache,ld.so.conf,ld.so.conf.d}', // finding programs and libraries
   '/etc/{ssl/certs,ssl/cert.pem,ssl/openssl.cnf,ca-certificates,pki/ca-trust,pki/tls/certs,crypto-policies}', // public roots
+  '/etc/pki/tls/{openssl.cnf,openssl.d,ct_log_list.cnf,cert.pem}', // the same on Fedora, less `private`
   '/etc/{localtime,timezone,locale.alias,os-release,debian_version,services,protocols,mime.types,magic}',
   '/etc/{fonts,terminfo,inputrc,vim,nanorc,bash.bashrc,bashrc,bash_completion}',
   '/etc/{java*,python3*,perl,R,groff,manpath.config,maven/m2.conf,maven/logging}', // parts of Debian's runtimes

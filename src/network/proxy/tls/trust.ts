@@ -2,10 +2,12 @@ import { createHash } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import * as tls from 'node:tls';
 import type { Environment } from '../../../base/paths';
+import { systemRoots } from './keychain';
 
-/** Where Debian, Fedora, SUSE, and Alpine or macOS keep the system's roots. */
+/** Where Debian, Fedora (from 44 on, and before), SUSE, and Alpine or macOS keep the system's roots. */
 const SYSTEM_BUNDLES = [
   '/etc/ssl/certs/ca-certificates.crt',
+  '/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem',
   '/etc/pki/tls/certs/ca-bundle.crt',
   '/etc/ssl/ca-bundle.pem',
   '/etc/ssl/cert.pem',
@@ -19,11 +21,9 @@ export function extraBundles(env: Environment): string[] {
 }
 
 /** The authorities that this machine trusts, in DER, each once. */
-export function hostRoots(extraFiles: string[]): Buffer[] {
-  // From Node 22.15 on, this reads the macOS keychain too.
-  const { getCACertificates } = tls as { getCACertificates?(store: 'system'): string[] };
+export async function hostRoots(extraFiles: string[]): Promise<Buffer[]> {
   const files = [...new Set([...extraFiles, ...SYSTEM_BUNDLES])].map(readOrNothing);
-  return certificatesIn([...files, ...(getCACertificates?.('system') ?? []), ...tls.rootCertificates].join('\n'));
+  return certificatesIn([...files, ...(await systemRoots()), ...tls.rootCertificates].join('\n'));
 }
 
 export function certificatesIn(pem: string): Buffer[] {
