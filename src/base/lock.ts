@@ -1,7 +1,9 @@
-import { mkdirSync, readdirSync, renameSync, rmdirSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readdirSync, renameSync, rmdirSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { errnoOf } from './errors';
 import { statFields } from './programs';
+
+const CLOCK_SLACK_MS = 2000;
 
 /**
  * Takes a lock that a killed owner cannot keep, and returns its release. Undefined when a live process has it.
@@ -12,7 +14,7 @@ import { statFields } from './programs';
  */
 export function tryLock(folder: string): (() => void) | undefined {
   for (const owner of entriesOf(folder)) {
-    if (ownerName(Number.parseInt(owner, 10)) === owner) return undefined;
+    if (isLive(folder, owner)) return undefined;
     rmSync(join(folder, owner), { force: true });
   }
   const self = ownerName(process.pid) ?? String(process.pid);
@@ -39,7 +41,7 @@ export function tryLock(folder: string): (() => void) | undefined {
 /** The live process that has the lock. */
 export function lockOwner(folder: string): number | undefined {
   try {
-    const owner = readdirSync(folder).find((name) => ownerName(Number.parseInt(name, 10)) === name);
+    const owner = readdirSync(folder).find((name) => isLive(folder, name));
     return owner === undefined ? undefined : Number.parseInt(owner, 10);
   } catch {
     return undefined;
@@ -53,6 +55,19 @@ function entriesOf(folder: string): string[] {
     if (errnoOf(error) === 'ENOENT') return [];
     throw error;
   }
+}
+
+function isLive(folder: string, owner: string): boolean {
+  const pid = Number.parseInt(owner, 10);
+  if (ownerName(pid) !== owner) return false;
+  if (process.platform === 'linux') return true;
+  // The name is a bare id, which a process that started after the lock was taken has only inherited.
+  const takenAt = statSync(join(folder, owner), { throwIfNoEntry: false })?.mtimeMs ?? Infinity;
+  const options = { encoding: 'utf8', env: { LC_ALL: 'C', TZ: 'UTC0' }, timeout: 5000 } as const;
+  // Not imported, since each command loads this file.
+  const { spawnSync } = process.getBuiltinModule('node:child_process');
+  const { stdout } = spawnSync('/bin/ps', ['-o', 'lstart=', '-p', owner], options);
+  return !(Date.parse(`${stdout} UTC`) > takenAt + CLOCK_SLACK_MS);
 }
 
 /** Undefined for a dead process. On Linux the name holds the start time, since process ids are used again. */
