@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
-import { existsSync } from 'node:fs';
-import { join } from 'node:path';
+import { existsSync, lstatSync, readlinkSync } from 'node:fs';
+import { dirname, join } from 'node:path';
 import * as z from 'zod';
 import { BulkheadError } from '../../base/errors';
 import { userHome, type Environment } from '../../base/paths';
@@ -59,4 +59,28 @@ export function findEndpoint(env: Environment): Endpoint {
   const { Host: address, SkipTLSVerify: skip } = context.Endpoints.docker;
   const folder = join(configFolder(env), 'contexts', 'tls', id, 'docker');
   return { address, tls: existsSync(folder) || skip ? { folder, verify: !skip } : undefined };
+}
+
+/** Each engine by the path of its socket. */
+const STARTS: [RegExp, string][] = [
+  [/\/\.orbstack\//, 'Start OrbStack'],
+  [/\/\.?colima\//, 'Run `colima start`'],
+  [/\/\.rd\//, 'Start Rancher Desktop'],
+  [/\/\.lima\//, 'Run `limactl start`'],
+  [/podman.*machine|\/T\/podman\//, 'Run `podman machine start`'],
+  [/\/run\/user\/\d+\/podman\//, 'Run `systemctl --user start podman.socket`'],
+  [/\/run\/podman\//, 'Run `sudo systemctl start podman.socket`'],
+  [/\/run\/user\/\d+\/docker/, 'Run `systemctl --user start docker`'],
+  [/\/\.docker\/(?:run|desktop)\/|docker-desktop|com\.docker\./, 'Start Docker Desktop'],
+];
+
+/** The start of a sentence. The usual socket is often a link to the engine's own, even while that is gone. */
+export function howToStart(address: string): string {
+  const path = address.replace('unix://', '');
+  const isLink = existsSync(dirname(path)) && lstatSync(path, { throwIfNoEntry: false })?.isSymbolicLink();
+  const known = STARTS.find(([socket]) => socket.test(isLink ? readlinkSync(path) : path))?.[1];
+  if (known) return known;
+  return process.platform === 'darwin'
+    ? 'Start your engine, such as Docker Desktop, OrbStack or Colima'
+    : 'Start Docker Desktop or run `sudo systemctl start docker`';
 }

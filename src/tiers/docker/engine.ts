@@ -7,7 +7,7 @@ import { afterAwake, bound, inSeconds } from '../../base/patience';
 import type { Environment } from '../../base/paths';
 import { BACKEND_SILENT } from '../tier';
 import { dialler } from './dial';
-import { findEndpoint } from './endpoint';
+import { findEndpoint, howToStart } from './endpoint';
 
 /** The API's versions 1.N that this code was written for: Docker 20.10's to Docker 28's. Later engines serve them too. */
 const [OLDEST_API, NEWEST_API] = [41, 51];
@@ -28,6 +28,7 @@ const infoSchema = z.object({
   Rootless: z.boolean().optional(),
   /** The registry of an image that names none, as `docker login` spells it. */
   IndexServerAddress: z.string().optional(),
+  DockerRootDir: z.string().optional(),
   CgroupDriver: z.string().optional(),
   CgroupVersion: z.string().optional(),
   MemoryLimit: z.boolean().optional(),
@@ -71,6 +72,12 @@ async function greetEngine(env: Environment, abortSignal: AbortSignal): Promise<
     throw new BulkheadError(
       `The engine at ${address} does not run Linux containers.`,
       'Switch Docker to Linux containers.',
+    );
+  }
+  if (info.DockerRootDir?.startsWith('/var/snap/docker/') && info.SecurityOptions?.join().includes('name=apparmor')) {
+    throw new BulkheadError(
+      `The Docker at ${address} is the snap, whose AppArmor profile starts no program in a container that may gain no privileges.`,
+      "Install Docker from apt instead, or use the process tier. Bulkhead does not drop that protection.",
     );
   }
   const local = isLocal(address, info, { platform: process.platform, kernel: release(), name: hostname() });
@@ -158,6 +165,6 @@ function unreachable(address: string, error: unknown): BulkheadError {
   }
   return new BulkheadError(
     `Docker is not running at ${address} (${errnoOf(error) ?? messageOf(error)}).`,
-    'Start Docker Desktop or run `sudo systemctl start docker`, or point DOCKER_HOST at an engine.',
+    `${howToStart(address)}, or point DOCKER_HOST at an engine.`,
   );
 }

@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import { chmodSync, readFileSync } from 'node:fs';
+import { chmodSync, readFileSync, symlinkSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { hostname, release } from 'node:os';
 import { join } from 'node:path';
@@ -67,6 +67,28 @@ describe('an engine', () => {
     const { env, requests } = await mockEngine({ api });
     await connectEngine(env);
     expect(requests).toEqual(['/_ping', path]);
+  });
+
+  test('that is the snap is refused where AppArmor confines it', async () => {
+    const probe = async (SecurityOptions) => {
+      const info = { DockerRootDir: '/var/snap/docker/common/var-lib-docker', SecurityOptions };
+      return dockerTier('container').probe((await mockEngine({ info })).context);
+    };
+    expect(await probe(['name=apparmor'])).toMatchObject({ available: false, cause: expect.stringContaining('is the snap') });
+    expect(await probe([])).toMatchObject({ available: true });
+  });
+
+  test.each([
+    ['.orbstack/run/docker.sock', 'Start OrbStack'],
+    ['.colima/default/docker.sock', 'Run `colima start`'],
+    ['.docker/run/docker.sock', 'Start Docker Desktop,'],
+  ])('that is not running at %s is named, through a link too', async (socket, advice) => {
+    const { home } = await createFixture();
+    symlinkSync(join(home, socket), join(home, 'docker.sock'));
+    for (const path of [socket, 'docker.sock']) {
+      const failure = await connectEngine({ DOCKER_HOST: `unix://${join(home, path)}` }).catch((error) => error);
+      expect(failure.fix).toContain(advice);
+    }
   });
 
   test('that is too old is refused', async () => {
