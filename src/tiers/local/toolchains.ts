@@ -1,4 +1,8 @@
+import { existsSync } from 'node:fs';
+import { basename, dirname, join } from 'node:path';
 import { realPath } from '../../base/paths';
+import { readFileIfPresent } from '../../base/state-file';
+import { expand } from './expand';
 
 /** Read-only system folders. On merged-/usr systems, several of them are links. */
 export const SYSTEM_FOLDERS = ['/usr', '/bin', '/sbin', '/lib', '/lib32', '/lib64', '/libx32'];
@@ -14,6 +18,7 @@ export const SYSTEM_PARTS = [
   '/etc/{chromium,chromium.d,firefox-esr}', // their launchers read these
   '/sys/devices/system/cpu', // counting cores
   '/var/lib/gems', // where Debian's `sudo gem install` puts them
+  '/snap/core*/current/{lib,lib64,usr/lib,usr/lib64}', // what the programs of classic snaps are linked against
   '/nix/store',
   '/home/linuxbrew/.linuxbrew/{bin,sbin,lib,opt,share,include,Cellar,etc/openssl*,etc/ca-certificates}',
 ];
@@ -92,5 +97,15 @@ export function lastingPath(searchPath = ''): string {
   return searchPath
     .split(':')
     .map((folder) => (folder.includes('/fnm_multishells/') && realPath(folder)) || folder)
+    .flatMap((folder) => (/\/snap\/bin\/?$/.test(folder) ? classicSnaps(dirname(folder)) : folder))
     .join(':');
+}
+
+/** The launchers in `/snap/bin` need snapd, which no sandbox reaches. A classic snap's own programs do not. */
+function classicSnaps(top: string): string[] {
+  return expand(top, '*/current/bin').filter((folder) => {
+    const manifest = readFileIfPresent(join(folder, '../meta/snap.yaml'))?.toString() ?? '';
+    const hasCommand = (program: string): boolean => existsSync(join(top, 'bin', basename(program)));
+    return /^confinement: *classic\b/m.test(manifest) && expand(folder, '*').some(hasCommand);
+  });
 }
