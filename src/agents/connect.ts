@@ -1,5 +1,6 @@
 import { join } from 'node:path';
 import { bulkheadHome, type Environment } from '../base/paths';
+import { assertNotWindows } from '../base/platform';
 import { AGENTS } from './catalog';
 import { configFolder } from './folders';
 import { launchersIn } from './launchers';
@@ -19,6 +20,7 @@ export function connectionPlan(agent: AgentName, env: Environment): SettingsPlan
 
 /** Returns whether the agent's settings changed. */
 export function connectAgent(agent: AgentName, env: Environment): boolean {
+  assertNotWindows();
   const plan = connectionPlan(agent, env);
   describePlan(plan);
   // Settings must never name a script that is not there yet.

@@ -4,6 +4,7 @@ import { settlesWithin } from '../../base/async';
 import { BUILD } from '../../base/build';
 import { asBulkheadError } from '../../base/errors';
 import { bound, inSeconds } from '../../base/patience';
+import { assertNotWindows } from '../../base/platform';
 import { pathOutside } from '../../base/programs';
 import { plural, printable } from '../../base/text';
 import { loadPolicy } from '../../policy/layers/load';
@@ -46,6 +47,8 @@ export function addDoctorCommand(program: Command): void {
 /** Runs without the supervisor, which may be what is broken. */
 async function examine(context: CliContext): Promise<{ ready: boolean; tier?: string; findings: Finding[] }> {
   const { paths, choice } = context;
+  const unfit = faultsOf('platform', assertNotWindows);
+  if (unfit.length > 0) return { ready: false, findings: unfit };
   const hangs = hangFaults(context);
   let policy = defaultPolicy();
   let policyFinding: Finding;
@@ -98,12 +101,18 @@ async function hangFaults({ paths, client }: CliContext): Promise<Finding[]> {
 }
 
 function stateFaults(paths: CliContext['paths']): Finding[] {
-  try {
+  return faultsOf('state', () => {
     prepareState(paths);
     assertPrivateFolder(dirname(paths.socket));
+  });
+}
+
+function faultsOf(subject: string, check: () => void): Finding[] {
+  try {
+    check();
     return [];
   } catch (error) {
     const { message, fix } = asBulkheadError(error);
-    return [{ subject: 'state', ok: false, detail: message, fix }];
+    return [{ subject, ok: false, detail: message, fix }];
   }
 }

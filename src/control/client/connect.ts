@@ -3,6 +3,7 @@ import { connect, type Socket } from 'node:net';
 import { dirname } from 'node:path';
 import { BulkheadError } from '../../base/errors';
 import type { Environment, WorkspacePaths } from '../../base/paths';
+import { assertNotWindows } from '../../base/platform';
 
 /** A request holds the caller's environment, so it must not go to a socket that another user could have made. */
 export function assertPrivateFolder(folder: string): boolean {
@@ -18,9 +19,7 @@ export function assertPrivateFolder(folder: string): boolean {
 }
 
 export async function connectIfRunning(paths: WorkspacePaths): Promise<Socket | undefined> {
-  if (process.platform === 'win32') {
-    throw new BulkheadError('Bulkhead does not run on Windows itself.', 'Open the folder in WSL and run it there.');
-  }
+  assertNotWindows();
   if (!assertPrivateFolder(dirname(paths.socket))) return undefined;
   return new Promise((resolve) => {
     const socket = connect(paths.socket, () => resolve(socket));
