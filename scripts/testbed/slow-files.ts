@@ -9,7 +9,7 @@ export const SLOW_FILES = [
   ...within('registry', ['no-alerts', 'presets']),
   ...within('browser', ['agents', 'editor-host', 'editor-trust', 'fresh-window', 'webview-flows', 'webview-looks']),
   ...within('browser', ['alerts', 'first-sight', 'policy-pages', 'side-bar']),
-  ...within('system', ['second-names']),
+  ...within('system', ['platforms']),
   ...within('system', ['hangs', 'small-disk']),
   ...within('conformance', ['damage', 'files-git-edges', 'files-open', 'folders-share', 'folders-write']),
   ...within('conformance', ['agents-temporary', 'dotenv', 'folders-read', 'hints', 'network-open']),

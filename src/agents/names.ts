@@ -20,3 +20,7 @@ export function agentNamed(name: string): AgentName {
     `Use one of: ${AGENT_NAMES.join(', ')}. VS Code's agent and Cline are connected in the editor.`,
   );
 }
+
+export const CURSOR_SANDBOX =
+  "Cursor's own sandbox, which is on by default, keeps commands from reaching Bulkhead's. " +
+  'The user can turn it off with "type": "insecure_none" in ~/.cursor/sandbox.json. Commands then still run in Bulkhead.';

@@ -2,11 +2,14 @@
 import { readFileSync } from 'node:fs';
 import { isatty } from 'node:tty';
 import { currentFolder, isWithin, realFolder } from '../base/paths';
+import { asBulkheadError, BulkheadError } from '../base/errors';
 import { readerOf } from '../base/reader';
 import { runAttached } from './attach';
 import { cliContext, feedback, reportFailure, setReader } from './context';
 import { exitWhenFlushed } from './outputs';
 import type { RunRequest } from '../control/api/core';
+import { NO_SUPERVISOR } from '../control/client/connect';
+import { CURSOR_SANDBOX } from '../agents/names';
 import { markSeen } from '../agents/last-used';
 import { parseInvocation, type Invocation, type Work } from '../agents/shell/invocation';
 import { readPrefixedLine, reportFolder, type PrefixedLine } from '../agents/shell/prefixed-line';
@@ -79,7 +82,10 @@ async function main(): Promise<number> {
 }
 
 function refuse(error: unknown): void {
-  const status = reportFailure(error);
+  const { message, code } = asBulkheadError(error);
+  const isWalledIn = env.CURSOR_SANDBOX && (code === NO_SUPERVISOR || !(error instanceof BulkheadError));
+  const advice = `${CURSOR_SANDBOX} Until then, ask to run this one outside Cursor's sandbox.`;
+  const status = reportFailure(isWalledIn ? new BulkheadError(message, advice) : error);
   if (env.CODEX_SANDBOX_NETWORK_DISABLED) {
     feedback.tell(
       "Codex's own sandbox keeps commands from reaching Bulkhead's. Ask to run this one with escalated permissions, " +

@@ -28,6 +28,8 @@ export interface Agent {
   /** Its programs and VS Code extensions, to tell whether it is installed. */
   programs: string[];
   extensions: string[];
+  /** Names of its program that other tools have too, and so no sign that it is installed. */
+  sharedNames?: string[];
   /** Its flags that skip approvals. */
   bypassFlags: RegExp;
   /** In its configuration folder. */

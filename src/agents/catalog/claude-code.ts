@@ -4,11 +4,7 @@ import { plural } from '../../base/text';
 import { hookCommand } from '../launchers';
 import { readSettings } from '../settings/store';
 import { dig, toolMatcher, type Agent } from './agent';
-
-const MANAGED =
-  process.platform === 'darwin'
-    ? '/Library/Application Support/ClaudeCode/managed-settings.json'
-    : '/etc/claude-code/managed-settings.json';
+import { managedLayers } from './claude-managed';
 
 export const claudeCode: Agent = {
   title: 'Claude Code',
@@ -33,6 +29,7 @@ export const claudeCode: Agent = {
   gaps: [
     'WebFetch and WebSearch',
     'remote MCP servers',
+    "what an organisation's console sets, which no file here shows",
     'hooks that are written with `args`',
     'a session that is started without your settings or hooks, as with --setting-sources, --bare or --safe-mode',
     'a search over a whole folder, which can match hidden files',
@@ -40,12 +37,12 @@ export const claudeCode: Agent = {
 
   inspect({ env, folder, root, launchers }) {
     // The first file that has a setting decides it.
-    const layers = [
-      MANAGED,
+    const own = [
       join(root, '.claude', 'settings.local.json'),
       join(root, '.claude', 'settings.json'),
       join(folder, 'settings.json'),
-    ].map((file) => ({ file, settings: readSettings(file) }));
+    ];
+    const layers = [...managedLayers(), ...own.map((file) => ({ file, settings: readSettings(file) }))];
     const decided = (...keys: string[]): { file: string; value: unknown } | undefined =>
       layers
         .map(({ file, settings }) => ({ file, value: dig(settings, ...keys) }))

@@ -21,7 +21,7 @@ export const WITHOUT_ROUTE: Pick<Agent, 'title' | 'programs' | 'extensions'>[] =
 /** The agent that a shell line starts with approvals off, and the flag that does it. */
 export function bypassIn(line: string): { agent: AgentName; flag: string } | undefined {
   const program = /^\s*(?:\w+=\S*\s+)*(?:\S*\/)?(\S+)/.exec(line)?.[1] ?? '';
-  const agent = AGENT_NAMES.find((name) => AGENTS[name].programs.includes(program));
+  const agent = AGENT_NAMES.find((name) => [AGENTS[name].programs, AGENTS[name].sharedNames].flat().includes(program));
   const flag = agent && AGENTS[agent].bypassFlags.exec(line)?.[1];
   return agent && flag ? { agent, flag } : undefined;
 }

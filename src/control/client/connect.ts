@@ -1,7 +1,7 @@
 import { existsSync, lstatSync } from 'node:fs';
 import { connect, type Socket } from 'node:net';
 import { dirname } from 'node:path';
-import { BulkheadError } from '../../base/errors';
+import { asBulkheadError, BulkheadError } from '../../base/errors';
 import type { Environment, WorkspacePaths } from '../../base/paths';
 import { assertNotWindows } from '../../base/platform';
 
@@ -27,9 +27,17 @@ export async function connectIfRunning(paths: WorkspacePaths): Promise<Socket | 
   });
 }
 
+/** The code of every failure to reach or start a supervisor that has none of its own. */
+export const NO_SUPERVISOR = 'no-supervisor';
+
 export async function connectOrStart(paths: WorkspacePaths, env: Environment): Promise<Socket> {
-  const socket = await connectIfRunning(paths);
-  if (socket) return socket;
-  const { startSupervisor } = await import('./start');
-  return startSupervisor(paths, env, () => connectIfRunning(paths));
+  try {
+    const socket = await connectIfRunning(paths);
+    if (socket) return socket;
+    const { startSupervisor } = await import('./start');
+    return await startSupervisor(paths, env, () => connectIfRunning(paths));
+  } catch (error) {
+    const { message, fix, code } = asBulkheadError(error);
+    throw code ? error : new BulkheadError(message, fix, NO_SUPERVISOR);
+  }
 }

@@ -2,6 +2,7 @@
 import { join, relative } from 'node:path';
 import * as vscode from 'vscode';
 import { AGENTS } from '../../agents/catalog';
+import { clineNotes } from '../../agents/catalog/cline';
 import { connectAgent, connectionPlan } from '../../agents/connect';
 import { STATE_WORDS } from '../../agents/coverage';
 import { AGENT_NAMES, ROUTES, type AgentName, type Route } from '../../agents/names';
@@ -118,6 +119,7 @@ export class Connector {
       `${purpose === 'vscode' ? "VS Code's agent" : 'Cline'} ${IN_SANDBOX}`,
       purpose === 'cline' &&
         'Cline uses the default terminal, so your own new terminals open in the sandbox too, unless you pick another profile.',
+      ...(purpose === 'cline' ? clineNotes(process.env) : []),
       purpose === 'vscode' &&
         protectsTasks() &&
         'Shell tasks and debug terminals go in too, since an agent can start them. The setting "Protect Tasks" turns that off. Your own terminals stay outside.',

@@ -1,4 +1,5 @@
 import * as vscode from 'vscode';
+import { clineNotes } from '../../agents/catalog/cline';
 import type { RouteFacts } from '../../agents/coverage';
 import { launchersIn } from '../../agents/launchers';
 import { bulkheadHome } from '../../base/paths';
@@ -112,6 +113,7 @@ export function editorRoutes(context: vscode.ExtensionContext): RouteFacts[] {
       since: cline?.time,
       route: 'cline',
       title: 'Cline',
+      notes: clineNotes(process.env),
       obstacle:
         setting(SETTING.defaultProfile) === PROFILE_NAME
           ? (profileFault(SETTING.profiles, bash(), "Cline's terminal", PROFILE_NAME) ?? terminalFault('cline'))

@@ -31,3 +31,14 @@ test('the file guard knows a folder by its second name, as macOS has one below /
     ]),
   ).toEqual(['deny', 'deny', 'deny', 'ask', 'pass']);
 });
+
+test("inside Cursor's sandbox, the shim names that, and does not advise moving Bulkhead's home", async () => {
+  const box = await createFixture();
+  // As there, only the project can be written.
+  const walls = ['--ro-bind', '/', '/', '--dev', '/dev', '--bind', box.root, box.root];
+  const shim = [process.execPath, join(CLI, '../shim.js'), 'shell', '-c', 'true'];
+  const env = { ...box.env, CURSOR_SANDBOX: 'native' };
+  const { exitCode, stderr } = await execa('bwrap', [...walls, ...shim], { cwd: box.root, env, reject: false });
+  expect([exitCode, stderr]).toEqual([125, expect.stringContaining("Cursor's own sandbox")]);
+  expect(stderr).not.toContain('Set BULKHEAD_HOME');
+});
