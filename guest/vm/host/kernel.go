@@ -3,6 +3,7 @@ package host
 import (
 	"bytes"
 	"compress/gzip"
+	"debug/pe"
 	"encoding/binary"
 	"errors"
 	"io"
@@ -18,6 +19,7 @@ func UnpackKernel(path string, out io.Writer) error {
 	if err != nil {
 		return err
 	}
+	image = unwrapped(image)
 	has := func(offset int, magic string) bool {
 		return bytes.HasPrefix(image[min(offset, len(image)):], []byte(magic))
 	}
@@ -56,6 +58,21 @@ func UnpackKernel(path string, out io.Writer) error {
 	}
 	_, err = io.Copy(out, plain)
 	return err
+}
+
+// unwrapped takes the kernel out of a unified image, as Ubuntu's for arm64 is from 25.10 on. Any other stays as it is.
+func unwrapped(image []byte) []byte {
+	file, err := pe.NewFile(bytes.NewReader(image))
+	if err != nil || file.Section(".linux") == nil {
+		return image
+	}
+	section := file.Section(".linux")
+	kernel, err := section.Data()
+	if err != nil {
+		return image
+	}
+	// The file pads a section, and its size in memory may be the larger.
+	return kernel[:min(len(kernel), int(section.VirtualSize))]
 }
 
 func unpackWith(tool string, packed []byte, out io.Writer) error {
