@@ -38,6 +38,7 @@ const (
 	CallsSeenNotify = "notify"
 	CallsSeenTrace  = "trace"
 	CallsSeenNone   = "none"
+	CallsSeenTaken  = "taken"
 )
 
 const ChangedInside = "changed"

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"sync/atomic"
+	"syscall"
 
 	"bulkhead/guest/child"
 	"bulkhead/guest/child/filter"
@@ -49,10 +50,14 @@ func Register(server *wire.Server) {
 func (w *watcher) confine(watch string, traces bool, covered *protocol.Coverage) error {
 	if watch != protocol.WatchModeOff && !traces && canNotify() {
 		f := filter.New(filter.Notify, true)
-		if listener, err := child.Confine(f, nil); err == nil {
+		listener, err := child.Confine(f, nil)
+		if err == nil {
 			go w.listen(listener, f)
 			covered.Calls, covered.Connections = protocol.CallsSeenNotify, true
 			return nil
+		}
+		if errors.Is(err, syscall.EBUSY) {
+			covered.Calls = protocol.CallsSeenTaken
 		}
 	}
 	if watch != protocol.WatchModeOff && traces && canTrace {

@@ -42,3 +42,25 @@ test("inside Cursor's sandbox, the shim names that, and does not advise moving B
   expect([exitCode, stderr]).toEqual([125, expect.stringContaining("Cursor's own sandbox")]);
   expect(stderr).not.toContain('Set BULKHEAD_HOME');
 });
+
+/** Runs its arguments under a filter that allows everything and has a listener, as WSL's init does. */
+const WITH_LISTENER = `
+import ctypes, platform, struct, subprocess, sys
+libc = ctypes.CDLL(None)
+allow = ctypes.create_string_buffer(struct.pack('HBBI', 6, 0, 0, 0x7fff0000))
+program = struct.pack('HP', 1, ctypes.addressof(allow))
+no_new_privileges, seccomp, new_listener = 38, {'x86_64': 317, 'aarch64': 277}[platform.machine()], 8
+libc.prctl(no_new_privileges, 1, 0, 0, 0)
+assert libc.syscall(seccomp, 1, new_listener, program) >= 0
+sys.exit(subprocess.call(sys.argv[1:]))`;
+
+test('where the one seccomp listener is taken, calls are still refused, and status names WSL and not the kernel', async () => {
+  const box = await createFixture();
+  const line = '"$@" run -- sh -c "unshare -U true || echo refused" && "$@" status';
+  const { stdout } = await execa('python3', ['-c', WITH_LISTENER, 'sh', '-c', line, 'sh', process.execPath, CLI], {
+    cwd: box.root,
+    env: box.env,
+  });
+  expect(stdout).toMatch(/^refused[^]*mirrored networking/);
+  expect(stdout).not.toContain('This version of Linux');
+});

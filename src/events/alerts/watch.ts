@@ -59,6 +59,9 @@ export function blindSpots(setting: WatchSetting, { calls, connections, reads }:
   const traced = calls === 'trace';
   return [
     calls === 'none' && 'This version of Linux cannot report attempts to get out. They still fail.',
+    calls === 'taken' &&
+      "Attempts to get out still fail, but raise no alert: another program holds Linux's one listener for them. " +
+        'WSL does with mirrored networking. Set `networkingMode=nat` in .wslconfig, and run `wsl --shutdown`.',
     traced && 'A program under a debugger is not watched on this tier.',
     traced && connections && 'With `alerts.watch` on, a program under a debugger cannot connect to anything.',
     traced &&

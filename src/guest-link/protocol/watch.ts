@@ -19,7 +19,8 @@ export const watchSettings = z.object({
   sockets: z.array(z.string()),
 });
 
-export const callsSeen = z.enum(['notify', 'trace', 'none']);
+/** `taken`: a process can have one listener, and something around the sandbox has it. */
+export const callsSeen = z.enum(['notify', 'trace', 'none', 'taken']);
 export const readsSeen = z.enum(['lease', 'inotify', 'none']);
 
 /** What this kernel lets the guest see. */
