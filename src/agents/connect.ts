@@ -1,6 +1,6 @@
 import { join } from 'node:path';
+import { assertNotWindows } from '../base/errors';
 import { bulkheadHome, type Environment } from '../base/paths';
-import { assertNotWindows } from '../base/platform';
 import { AGENTS } from './catalog';
 import { configFolder } from './folders';
 import { launchersIn } from './launchers';

@@ -23,6 +23,12 @@ export class BulkheadError extends Error {
   }
 }
 
+export function assertNotWindows(): void {
+  if (process.platform === 'win32') {
+    throw new BulkheadError('Bulkhead does not run on Windows itself.', 'Open the folder in WSL and run it there.');
+  }
+}
+
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }

@@ -1,9 +1,8 @@
 import { existsSync, lstatSync } from 'node:fs';
 import { connect, type Socket } from 'node:net';
 import { dirname } from 'node:path';
-import { asBulkheadError, BulkheadError } from '../../base/errors';
+import { asBulkheadError, assertNotWindows, BulkheadError } from '../../base/errors';
 import type { Environment, WorkspacePaths } from '../../base/paths';
-import { assertNotWindows } from '../../base/platform';
 
 /** A request holds the caller's environment, so it must not go to a socket that another user could have made. */
 export function assertPrivateFolder(folder: string): boolean {
