@@ -9,6 +9,7 @@ import { readSettings, renderConfig, type Setting } from '../../files/git/config
 import { includedFiles } from '../../files/git/executed-paths';
 import { findLayout } from '../../files/git/layout';
 import { gitIn } from '../../files/git/run';
+import { describeRespelt, findSpellings } from '../../files/git/spellings';
 import { readRegular } from '../../files/host/tree';
 import { ancestorsOf } from '../../files/names';
 import type { GuestClient } from '../../guest-link/client';
@@ -28,6 +29,8 @@ export interface GitSetUp {
   environment: Record<string, string>;
   /** The host's files that it was made from, or would be if they existed. */
   sources: string[];
+  /** Where git inside will differ all the same. */
+  differences: string[];
 }
 
 export interface GitIgnore {
@@ -67,7 +70,10 @@ export function createGitSettingsPart({ paths }: Workspace): Part & GitIgnore {
   };
 
   return {
-    attach: ({ guest }, { caller: { env } }) => refresh((sandbox = { guest, env })),
+    async attach({ guest }, requester) {
+      await refresh((sandbox = { guest, env: requester.caller.env }));
+      current?.differences.forEach(requester.tell);
+    },
     async beforeCommand() {
       if (!sandbox?.guest.alive || !current || changeTimes(current.sources).join() === stamp) return;
       await (refreshing ??= refresh(sandbox).finally(() => (refreshing = undefined)));
@@ -81,7 +87,7 @@ export function createGitSettingsPart({ paths }: Workspace): Part & GitIgnore {
     notes() {
       const top = enclosing(paths.root, ['.git']);
       return top === undefined || top === paths.root
-        ? []
+        ? (current?.differences ?? [])
         : [
             `Git does not work inside, since the repository is above the workspace. Make ${printable(top)} the workspace.`,
           ];
@@ -99,6 +105,7 @@ function ignoreLine(root: string, file: string): string {
 export async function gitSetUp(root: string, env: Environment, folder: string): Promise<GitSetUp> {
   const settings = await allSettings(root, env);
   const own = settings.filter(isUsers);
+  const spellings = await findSpellings(root, settings);
   const defaults = join(env.XDG_CONFIG_HOME || join(userHome(env), '.config'), 'git');
   const fileOf = (key: string, name: string): string =>
     resolve(
@@ -124,9 +131,10 @@ export async function gitSetUp(root: string, env: Environment, folder: string): 
     ...[...settings.map(({ file }) => file), ...includedFiles(settings)],
   ];
   return {
+    differences: describeRespelt(spellings),
     files: {
       [`${folder}/config`]: renderConfig(config),
-      [`${folder}/ignore`]: textOf(ignoreFile),
+      [`${folder}/ignore`]: [textOf(ignoreFile), ...spellings.ignored.map((file) => ignoreLine(root, file))].join('\n'),
       [`${folder}/attributes`]: textOf(attributesFile),
       ...(overrides.size > 0 && {
         [`${folder}/filter`]: FILTER_SCRIPT,
