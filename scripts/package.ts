@@ -3,6 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { createVSIX } from '@vscode/vsce';
 import { OUT, ROOT, runScript } from './lib/project';
+import { readmeForStore } from './lib/readme';
 
 const SHIPPED = ['dist', 'media', 'docs', 'README.md', 'LICENSE', '.vscodeignore'];
 
@@ -15,6 +16,8 @@ runScript(async () => {
       readFileSync(join(ROOT, 'package.json'), 'utf8'),
     ) as Record<string, unknown>;
     writeFileSync(join(stage, 'package.json'), JSON.stringify(manifest, undefined, 2));
+    const hasRepository = 'repository' in manifest;
+    writeFileSync(join(stage, 'README.md'), readmeForStore(readFileSync(join(ROOT, 'README.md'), 'utf8'), hasRepository));
     mkdirSync(OUT, { recursive: true });
     const packagePath = join(OUT, 'bulkhead.vsix');
     await createVSIX({
@@ -22,7 +25,7 @@ runScript(async () => {
       packagePath,
       dependencies: false,
       allowMissingRepository: true,
-      rewriteRelativeLinks: false,
+      rewriteRelativeLinks: hasRepository,
     });
   } finally {
     rmSync(stage, { recursive: true });
