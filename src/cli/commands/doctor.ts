@@ -8,27 +8,24 @@ import { pathOutside } from '../../base/programs';
 import { plural, printable } from '../../base/text';
 import { loadPolicy } from '../../policy/layers/load';
 import { defaultPolicy } from '../../policy/layers/merge';
+import type { Policy } from '../../policy/types';
 import { assertPrivateFolder } from '../../control/client/connect';
 import { knock, silentSupervisor, supervisorProcess } from '../../control/client/silence';
 import { prepareState } from '../../control/client/state';
 import { probeTiers } from '../../tiers';
 import type { CliContext } from '../context';
 import { contextOf, workspaceCommand } from '../program';
+import { bugReport, type Finding } from '../report';
 import { AUTOMATIC_TIERS } from '../../tiers/traits';
-
-interface Finding {
-  subject: string;
-  ok: boolean;
-  detail: string;
-  fix?: string;
-}
 
 export function addDoctorCommand(program: Command): void {
   workspaceCommand(program, 'doctor', 'check the policy and each tier, and say how to mend what does not work')
     .option('--json', 'print JSON')
-    .action(async ({ json }: { json?: boolean }, command: Command) => {
+    .option('--report', 'print what a bug report needs, with no secret and no name of a project, file or site')
+    .action(async ({ json, report: forBug }: { json?: boolean; report?: boolean }, command: Command) => {
       const context = contextOf(command);
-      const report = await examine(context);
+      const { policy = defaultPolicy(), ...report } = await examine(context);
+      if (forBug) return console.log(bugReport(context.paths, policy, report.findings, process.env));
       process.exitCode = report.ready ? 0 : 1;
       if (json) return console.log(JSON.stringify(report, undefined, 2));
       console.log(`Bulkhead ${BUILD.version}, Node ${process.versions.node}, ${process.platform} ${process.arch}`);
@@ -44,7 +41,7 @@ export function addDoctorCommand(program: Command): void {
 }
 
 /** Runs without the supervisor, which may be what is broken. */
-async function examine(context: CliContext): Promise<{ ready: boolean; tier?: string; findings: Finding[] }> {
+async function examine(context: CliContext): Promise<{ ready: boolean; tier?: string; policy?: Policy; findings: Finding[] }> {
   const { paths, choice } = context;
   const unfit = faultsOf('platform', assertNotWindows);
   if (unfit.length > 0) return { ready: false, findings: unfit };
@@ -76,7 +73,7 @@ async function examine(context: CliContext): Promise<{ ready: boolean; tier?: st
       : { subject, ok: false, detail: probe.cause, fix: probe.fix },
   );
   const needs = [policyFinding, ...stateFaults(paths), ...(await hangs)];
-  return { ready: needs.every(({ ok }) => ok) && tier !== undefined, tier, findings: [...needs, ...tierFindings] };
+  return { ready: needs.every(({ ok }) => ok) && tier !== undefined, tier, policy, findings: [...needs, ...tierFindings] };
 }
 
 /** A supervisor that is running is asked, and none is started. */
