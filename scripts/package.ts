@@ -17,7 +17,10 @@ runScript(async () => {
     ) as Record<string, unknown>;
     writeFileSync(join(stage, 'package.json'), JSON.stringify(manifest, undefined, 2));
     const hasRepository = 'repository' in manifest;
-    writeFileSync(join(stage, 'README.md'), readmeForStore(readFileSync(join(ROOT, 'README.md'), 'utf8'), hasRepository));
+    writeFileSync(
+      join(stage, 'README.md'),
+      readmeForStore(readFileSync(join(ROOT, 'README.md'), 'utf8'), hasRepository),
+    );
     mkdirSync(OUT, { recursive: true });
     const packagePath = join(OUT, 'bulkhead.vsix');
     await createVSIX({

@@ -6,6 +6,7 @@ const within = (project: string, names: string[]): string[] => names.map((name) 
 export const SLOW_FILES = [
   ...within('unit', ['files/crash']),
   ...within('system', ['backends', 'kills', 'microvm', 'no-alerts', 'verify']),
+  ...within('browser', ['devcontainer']),
   ...within('registry', ['no-alerts', 'presets']),
   ...within('browser', ['agents', 'editor-host', 'editor-trust', 'fresh-window', 'webview-flows', 'webview-looks']),
   ...within('browser', ['alerts', 'first-sight', 'policy-pages', 'side-bar']),
@@ -14,12 +15,13 @@ export const SLOW_FILES = [
   ...within('conformance', ['damage', 'files-git-edges', 'files-open', 'folders-share', 'folders-write']),
   ...within('conformance', ['agents-temporary', 'dotenv', 'folders-read', 'hints', 'network-open']),
   ...within('conformance', ['network-resets', 'one-answer', 'packages', 'tools']),
-  ...within('conformance', ['devcontainer']),
+  ...within('conformance', ['devcontainer', 'read-copies']),
   ...within('conformance', ['vanished', 'worktrees-siblings']),
   ...within('system', ['upkeep']),
   ...within('conformance', ['undo-overlap']),
   ...within('browser', ['undo-shared']),
   ...within('conformance', ['worktrees-git']),
+  ...within('browser', ['devcontainer']),
   ...within('registry', ['packages']),
 ];
 

@@ -28,7 +28,8 @@ const OWN_WORDS = new Set<unknown>([
   ...PRESET_NAMES,
   ...['host', 'gated', 'direct', 'ask', 'block', 'read', 'allow', 'sync', 'private', 'auto', 'on', 'off'],
 ]);
-const SYSTEM_PATH = /^(?:unix:\/\/)?\/(?:usr\/s?bin|etc\/apparmor\.d|proc\/sys|(?:var\/)?run(?:\/user\/\d+)?)\/[\w./-]+$/;
+const SYSTEM_PATH =
+  /^(?:unix:\/\/)?\/(?:usr\/s?bin|etc\/apparmor\.d|proc\/sys|(?:var\/)?run(?:\/user\/\d+)?)\/[\w./-]+$/;
 const ENGINE_SOCKET = /\/\.(?:docker|orbstack|colima|lima|rd)\//;
 /** Their messages quote the policy, or what another machine said. */
 const QUOTES_THE_USER = ['policy', ...TIER_NAMES.filter((tier) => TRAITS[tier].needsHost)];

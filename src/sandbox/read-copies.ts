@@ -68,7 +68,9 @@ export class ReadCopiesPart implements Part {
     const listing: Listing = new Map();
     let bytes = 0;
     for (const top of outermost(this.listed)) {
-      const named = this.listed.filter((path) => path !== top && isWithin(top, path)).map((path) => relative(top, path));
+      const named = this.listed
+        .filter((path) => path !== top && isWithin(top, path))
+        .map((path) => relative(top, path));
       const [hides, real] = [hiderFor(this.workspace.policy().files.hide, named), destinationOf(top)];
       const visit = async (name: string): Promise<void> => {
         const [path, source] = name ? [`${top}/${name}`, `${real}/${name}`] : [top, real];

@@ -47,10 +47,7 @@ export function accountFiles(
     return [entry, ...others, ''].join('\n');
   };
   return {
-    passwd: withEntry(
-      passwd,
-      `${name}:x:${uid}:${gid}::${home.replace(/[:\n]/g, '_')}:${image.shell ?? '/bin/sh'}`,
-    ),
+    passwd: withEntry(passwd, `${name}:x:${uid}:${gid}::${home.replace(/[:\n]/g, '_')}:${image.shell ?? '/bin/sh'}`),
     group: withEntry(group, `${name}:x:${gid}:`),
   };
 }

@@ -54,7 +54,8 @@ export function mountRefusal(policy: Policy): BulkheadError | undefined {
   if (files.mode === 'direct') return refuse('`direct` mode', 'Use "mode": "gated".');
   if (files.share.length > 0) return refuse('`files.share`', 'Remove it, and the folder is copied like the rest.');
   // Paths of the home folder are sent as copies.
-  if (files.read.some((path) => !isWithin(userHome(), path))) return refuse('`files.read`', 'List the folder under `files.write`, which copies it in.');
+  if (files.read.some((path) => !isWithin(userHome(), path)))
+    return refuse('`files.read`', 'List the folder under `files.write`, which copies it in.');
   return undefined;
 }
 

@@ -41,7 +41,9 @@ export function addDoctorCommand(program: Command): void {
 }
 
 /** Runs without the supervisor, which may be what is broken. */
-async function examine(context: CliContext): Promise<{ ready: boolean; tier?: string; policy?: Policy; findings: Finding[] }> {
+async function examine(
+  context: CliContext,
+): Promise<{ ready: boolean; tier?: string; policy?: Policy; findings: Finding[] }> {
   const { paths, choice } = context;
   const unfit = faultsOf('platform', assertNotWindows);
   if (unfit.length > 0) return { ready: false, findings: unfit };
@@ -73,7 +75,12 @@ async function examine(context: CliContext): Promise<{ ready: boolean; tier?: st
       : { subject, ok: false, detail: probe.cause, fix: probe.fix },
   );
   const needs = [policyFinding, ...stateFaults(paths), ...(await hangs)];
-  return { ready: needs.every(({ ok }) => ok) && tier !== undefined, tier, policy, findings: [...needs, ...tierFindings] };
+  return {
+    ready: needs.every(({ ok }) => ok) && tier !== undefined,
+    tier,
+    policy,
+    findings: [...needs, ...tierFindings],
+  };
 }
 
 /** A supervisor that is running is asked, and none is started. */

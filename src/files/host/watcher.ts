@@ -102,7 +102,6 @@ export class HostWatcher {
       ([above, { listeners }]) => listeners.has(owner) && `${folder}/`.startsWith(`${above}/`),
     );
   }
-
 }
 
 function queueLength(): number {

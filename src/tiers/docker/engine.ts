@@ -77,7 +77,7 @@ async function greetEngine(env: Environment, abortSignal: AbortSignal): Promise<
   if (info.DockerRootDir?.startsWith('/var/snap/docker/') && info.SecurityOptions?.join().includes('name=apparmor')) {
     throw new BulkheadError(
       `The Docker at ${address} is the snap, whose AppArmor profile starts no program in a container that may gain no privileges.`,
-      "Install Docker from apt instead, or use the process tier. Bulkhead does not drop that protection.",
+      'Install Docker from apt instead, or use the process tier. Bulkhead does not drop that protection.',
     );
   }
   const local = isLocal(address, info, { platform: process.platform, kernel: release(), name: hostname() });

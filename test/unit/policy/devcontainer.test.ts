@@ -210,7 +210,10 @@ describe('a Dockerfile', () => {
   });
 
   test("a step may give an account the id that is the user's already", () => {
-    const { read } = withDockerfile(['FROM x', 'RUN groupadd --gid 1000 dev && useradd -u 1000 dev && useradd -m other']);
+    const { read } = withDockerfile([
+      'FROM x',
+      'RUN groupadd --gid 1000 dev && useradd -u 1000 dev && useradd -m other',
+    ]);
     expect(read().policy.system.setup).toEqual([
       'cd /; groupadd -o --gid 1000 dev && useradd -o -u 1000 dev && useradd -m other',
     ]);

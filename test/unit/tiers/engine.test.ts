@@ -74,7 +74,10 @@ describe('an engine', () => {
       const info = { DockerRootDir: '/var/snap/docker/common/var-lib-docker', SecurityOptions };
       return dockerTier('container').probe((await mockEngine({ info })).context);
     };
-    expect(await probe(['name=apparmor'])).toMatchObject({ available: false, cause: expect.stringContaining('is the snap') });
+    expect(await probe(['name=apparmor'])).toMatchObject({
+      available: false,
+      cause: expect.stringContaining('is the snap'),
+    });
     expect(await probe([])).toMatchObject({ available: true });
   });
 

@@ -195,7 +195,9 @@ describe('Docker', () => {
     const { passwd } = accountFiles(identity, {
       passwd: 'root:x:0:0::/root:/bin/sh\nnode:x:501:501::/home/node:/bin/sh\n',
     });
-    expect(passwd).toBe('dev:x:501:20::/Users/dev:/bin/sh\nroot:x:0:0::/root:/bin/sh\nnode:x:501:501::/home/node:/bin/sh\n');
+    expect(passwd).toBe(
+      'dev:x:501:20::/Users/dev:/bin/sh\nroot:x:0:0::/root:/bin/sh\nnode:x:501:501::/home/node:/bin/sh\n',
+    );
   });
 });
 
