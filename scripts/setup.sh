@@ -18,7 +18,7 @@ TEST_NEEDS=(
   dockerd:docker.io docker:docker.io ip:iproute2 setpriv:util-linux tmux:tmux vi:vim-tiny socat:socat
   /usr/share/doc/busybox-static:busybox-static sshd:openssh-server ssh:openssh-client mke2fs:e2fsprogs
   pgrep:procps curl:curl wget:wget gcc:gcc make:make /usr/include/stdio.h:libc6-dev gdb:gdb strace:strace unzip:unzip
-  git-lfs:git-lfs git-crypt:git-crypt
+  git-lfs:git-lfs git-crypt:git-crypt mmdebstrap:mmdebstrap /usr/share/keyrings/debian-archive-keyring.gpg:debian-archive-keyring
   sqlite3:sqlite3 lsof:lsof /usr/share/doc/python3-plyvel:python3-plyvel /usr/share/doc/python3-lmdb:python3-lmdb
   javac:default-jdk-headless /usr/bin/python3:python3 /usr/share/doc/python3-venv:python3-venv /usr/bin/pip3:python3-pip
   chromium:chromium /usr/share/fonts/truetype/dejavu:fonts-dejavu-core
@@ -137,6 +137,22 @@ install_npm_packages() {
   [ node_modules/.package-lock.json -nt package-lock.json ] || npm ci --ignore-scripts --no-audit --no-fund
 }
 
+# An image with apt, and real packages for a mock archive to serve to it.
+build_debian() {
+  [ -e "$cache/debian.tar" ] && [ -e "$cache/debian-packages" ] && return
+  ask_for_root 'Build a small Debian image for the tests.'
+  local stage=$cache/debian.new
+  as_root rm -rf "$stage" "$cache/debian-packages"
+  mkdir -p "$stage/packages"
+  # shellcheck disable=SC2016
+  as_root mmdebstrap --quiet --variant=apt --format=tar \
+    --customize-hook='APT_CONFIG=$MMDEBSTRAP_APT_CONFIG apt-get install -qq --download-only --no-install-recommends sl' \
+    --customize-hook="cp \"\$1\"/var/cache/apt/archives/*.deb '$stage/packages'" bookworm "$stage/debian.tar"
+  mv -f "$stage/debian.tar" "$cache/debian.tar"
+  mv "$stage/packages" "$cache/debian-packages"
+  rmdir "$stage"
+}
+
 install_srt() {
   [ -e "$cache/srt/node_modules/.bin/srt" ] && return
   mkdir -p "$cache/srt"
@@ -164,5 +180,6 @@ install_go
 install_npm_packages
 [ "$job" = run ] || [ "$job" = everyday ] || install_code_server
 [ "$job" = run ] || [ "$job" = editor ] || have runsc || install_recent runsc
+[ "$job" != test ] || build_debian
 [ "$job" != bench ] || install_srt
 [ "$job" != everyday ] || install_everyday_tools

@@ -22,6 +22,12 @@ mkdir "$scratch/checkout" "$scratch/home"
 chown "$uid:$gid" "$scratch/home"
 mount --bind "$PWD" "$scratch/checkout"
 cd "$scratch/checkout"
+cache=${BULKHEAD_DEV_CACHE:-$HOME/.cache/bulkhead-dev}
+if [ -d "$cache" ]; then
+  mkdir "$scratch/cache"
+  mount --bind "$cache" "$scratch/cache"
+  export BULKHEAD_DEV_CACHE=$scratch/cache
+fi
 if ! getent passwd "$uid" >/dev/null; then
   { cat /etc/passwd; echo "ordinary:x:$uid:$gid::$scratch/home:/bin/bash"; } >"$scratch/passwd" && cover passwd
   { cat /etc/group; echo "ordinary:x:$gid:"; } >"$scratch/group" && cover group

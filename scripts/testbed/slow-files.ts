@@ -12,6 +12,7 @@ export const SLOW_FILES = [
   ...within('browser', ['alerts', 'first-sight', 'policy-pages', 'side-bar']),
   ...within('system', ['platforms']),
   ...within('system', ['hangs', 'small-disk']),
+  ...within('conformance', ['system-admin', 'system-setup', 'system-verify']),
   ...within('conformance', ['damage', 'files-git-edges', 'files-open', 'folders-share', 'folders-write']),
   ...within('conformance', ['agents-temporary', 'dotenv', 'folders-read', 'hints', 'network-open']),
   ...within('conformance', ['network-resets', 'one-answer', 'packages', 'tools']),
