@@ -104,7 +104,7 @@ describe.runIf(TIER !== 'process' && HAS_DEBIAN)('system.admin', LONG, () => {
   });
 
   test('a source that root adds is not followed, even after a restart', async () => {
-    const add = `echo 'deb [trusted=yes] https://other.test/debian ./' | sudo tee /etc/apt/sources.list.d/other.list`;
+    const add = `echo 'deb [trusted=yes] https://other.test/debian /' | sudo tee /etc/apt/sources.list.d/other.list`;
     await box.run(add);
     // The next start must bring a guest of its own.
     await box.run(`sudo sh -c 'rm /.bulkhead/guest && cp /bin/false /.bulkhead/guest'`);

@@ -29,7 +29,7 @@ export async function importDebianOfArchive(): Promise<string> {
   if (await isImported(name)) return name;
   const line = `
     folder=$(mktemp -d) && container=$(docker create --network none "$1" true)
-    echo 'deb [trusted=yes] https://${ARCHIVE_HOST}/debian ./' > "$folder/sources.list"
+    echo 'deb [trusted=yes] https://${ARCHIVE_HOST}/debian /' > "$folder/sources.list"
     docker cp "$folder/sources.list" "$container:/etc/apt/" && docker commit "$container" "$2"
     docker rm "$container" && rm -r "$folder"`;
   await execa('sh', ['-ec', line, 'sh', String(await importDebian()), name]);
