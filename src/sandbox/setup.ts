@@ -1,8 +1,10 @@
+import { Readable } from 'node:stream';
 import { BulkheadError, NOT_RUN_STATUS } from '../base/errors';
 import { isWithin } from '../base/paths';
 import { printable } from '../base/text';
+import type { GuestClient } from '../guest-link/client';
 import { Execution } from '../guest-link/exec';
-import { GUEST_PATH, SUBCOMMAND, SYSTEM } from '../guest-link/protocol';
+import { CORE, GUEST_PATH, SUBCOMMAND, SYSTEM } from '../guest-link/protocol';
 import type { Policy } from '../policy/types';
 import { newId, type Commands } from './commands';
 import { Tail } from './hints/tail';
@@ -49,7 +51,15 @@ export async function runSetup(sandbox: Sandbox, requester: Requester, root: str
   requester.progress('Keeping the result of the setup');
   const { guest, launched } = sandbox.started;
   await guest.call(SYSTEM.settle, {});
-  await launched.keepSetup?.(() => guest.open(SYSTEM.archive, {}).end());
+  await launched.keepSetup?.(() => Readable.from(wholeArchive(guest), { objectMode: false }));
+}
+
+/** A stream that was cut off ends too, and an engine would keep half a system. */
+async function* wholeArchive(guest: GuestClient): AsyncGenerator<Buffer> {
+  const stream = guest.open(SYSTEM.archive, {}).end();
+  yield* stream as AsyncIterable<Buffer>;
+  if (stream.rstCode) throw new Error('the sandbox could not read all of its system files');
+  await guest.call(CORE.countProcesses, {});
 }
 
 async function runLine(sandbox: Sandbox, command: Command, title: string): Promise<number> {

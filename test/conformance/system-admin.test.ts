@@ -109,6 +109,7 @@ describe.runIf(TIER !== 'process' && HAS_DEBIAN)('system.admin', LONG, () => {
     // The next start must bring a guest of its own.
     await box.run(`sudo sh -c 'rm /.bulkhead/guest && cp /bin/false /.bulkhead/guest'`);
     await box.cli(['stop']);
+    expect((await box.run('touch /run/bulkhead/a /tmp/a')).exitCode).toBe(0);
     expect((await box.run(`${add}; sudo apt-get update`)).stderr).toContain('other.test is not on the allow list');
     expect(other.connections).toBe(0);
   });

@@ -49,7 +49,8 @@ describe.runIf(TIER !== 'process' && HAS_DEBIAN)('system.setup', LONG, () => {
 
   test('what the lines made is there, with owners, links and deletions, and root is not', async () => {
     setSystem({ setup: SETUP });
-    const line = 'stat -c "%U" /own; stat -c %h /own/linked; test -e /etc/debian_version; echo $?; touch /usr/a; sudo id';
+    const line =
+      'stat -c "%U" /own; stat -c %h /own/linked; test -e /etc/debian_version; echo $?; touch /usr/a; sudo id';
     const { stdout, stderr } = await box.run(line);
     expect(stdout, stderr).toBe('nobody\n2\n1');
     expect(stderr).toContain('Running `system.setup`');

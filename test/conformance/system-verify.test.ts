@@ -4,18 +4,22 @@ import { importBusybox } from '../support/busybox';
 import { createFixture, SLOWDOWN, TIER } from '../support/fixture';
 import { PROBE_IDS } from '../support/probes';
 
-test.runIf(TIER !== 'process')('with `system.admin`, verify tries it all as root', { timeout: 600_000 * SLOWDOWN }, async () => {
-  const box = await createFixture({ policy: { image: await importBusybox(), system: { admin: true } } });
-  const { stdout, stderr } = await box.cli(['verify', '--tier', box.tier, '--json']);
-  expect(stdout, stderr).toMatch(/^\{/);
-  const { tiers, notes } = JSON.parse(stdout) as VerifyReport;
-  const { results, unavailable } = tiers[0]!;
-  expect(unavailable).toBeUndefined();
-  // The stand-in for Firecracker has no kernel of its own, and verify must notice.
-  const standIn = box.tier === 'microvm' && !process.env.FIRECRACKER;
-  const failed = results.filter(({ outcome }) => outcome === 'failed');
-  expect(failed).toEqual(standIn ? [expect.objectContaining({ id: 'own-kernel' })] : []);
-  expect(results.map(({ id }) => id).sort()).toEqual([...PROBE_IDS, 'root-owned', 'root-set-id'].sort());
-  expect(notes).toEqual([expect.stringContaining('as root')]);
-  await box.dispose();
-});
+test.runIf(TIER !== 'process')(
+  'with `system.admin`, verify tries it all as root',
+  { timeout: 600_000 * SLOWDOWN },
+  async () => {
+    const box = await createFixture({ policy: { image: await importBusybox(), system: { admin: true } } });
+    const { stdout, stderr } = await box.cli(['verify', '--tier', box.tier, '--json']);
+    expect(stdout, stderr).toMatch(/^\{/);
+    const { tiers, notes } = JSON.parse(stdout) as VerifyReport;
+    const { results, unavailable } = tiers[0]!;
+    expect(unavailable).toBeUndefined();
+    // The stand-in for Firecracker has no kernel of its own, and verify must notice.
+    const standIn = box.tier === 'microvm' && !process.env.FIRECRACKER;
+    const failed = results.filter(({ outcome }) => outcome === 'failed');
+    expect(failed).toEqual(standIn ? [expect.objectContaining({ id: 'own-kernel' })] : []);
+    expect(results.map(({ id }) => id).sort()).toEqual([...PROBE_IDS, 'root-owned', 'root-set-id'].sort());
+    expect(notes).toEqual([expect.stringContaining('as root')]);
+    await box.dispose();
+  },
+);

@@ -20,6 +20,9 @@ const MAX_DEVCONTAINER_BYTES = 1024 * 1024;
 const MAX_SOURCES_BYTES = 64 * 1024;
 const APT_SOURCES = /^apt\/sources\.list(\.d\/[^/]+\.(list|sources))?$/;
 
+/** Held in memory, and empty at each start. */
+export const SCRATCH_FOLDERS = ['/tmp', '/var/tmp', RUN_FOLDER];
+
 /** An empty folder of the user's. A new volume takes its owner from the folder that it is first mounted on. */
 export const VOLUME_TEMPLATE = '/.bulkhead/volume';
 
@@ -95,6 +98,9 @@ export async function prepareImage(
       { name: RUN_FOLDER.slice(1), type: 'directory', mode: 0o1777 },
       { name: VOLUME_TEMPLATE.slice(1), type: 'directory', mode: 0o700, uid: identity.uid, gid: identity.gid },
     ];
+    // runc gives a tmpfs the mode of its mount point, and one that an earlier start has left is root's alone.
+    for (const path of changed ? SCRATCH_FOLDERS : [])
+      entries.push({ name: path.slice(1), type: 'directory', mode: 0o1777 });
     if (base) await extendImage(docker, changed?.image ?? base.Id, version, identity, entries);
     else await importSkeleton(docker, version, identity, [...entries, ...linkEntries(links)]);
     await removeOutdated(docker, lineage, tag);

@@ -2,12 +2,12 @@ import type Docker from 'dockerode';
 import { shortHash, type WorkspacePaths } from '../../base/paths';
 import type { Limits, TierName } from '../../policy/types';
 import { GUEST_CAPABILITIES, GUEST_THREADS } from '../confirm';
-import { GUEST_PATH, RUN_FOLDER, SUBCOMMAND } from '../../guest-link/protocol/constants';
+import { GUEST_PATH, SUBCOMMAND } from '../../guest-link/protocol/constants';
 import { SANDBOX_HOSTNAME, type Identity } from '../identity';
 import type { RootRights } from '../system';
 import { TRAITS } from '../traits';
 import { isDesktop, isRootless, type EngineInfo } from './engine';
-import type { SandboxImage } from './image';
+import { SCRATCH_FOLDERS, type SandboxImage } from './image';
 
 export const OWNER_LABEL = 'dev.bulkhead.owner';
 
@@ -68,7 +68,7 @@ export function containerOptions(plan: ContainerPlan): Docker.ContainerCreateOpt
   const { tier, info, image, limits, rights = 'none' } = plan;
   const scratch = `rw,exec,nosuid,nodev,mode=1777`;
   const mounted = new Set(plan.mounts.map((mount) => mount.Target));
-  const temporary = ['/tmp', '/var/tmp', RUN_FOLDER, ...image.volumes].filter((path) => !mounted.has(path));
+  const temporary = [...SCRATCH_FOLDERS, ...image.volumes].filter((path) => !mounted.has(path));
   const { Cmd, User, CapAdd } = startOf(plan);
   const sharesFiles = plan.mounts.some((mount) => mount.Type === 'bind');
   if (sharesFiles && rights !== 'none') throw new Error('A sandbox with root must have no folder of this machine.');
