@@ -31,6 +31,16 @@ export function linkedFolders({ commonDir }: Layout): string[] {
   return (namesIn(`${commonDir}/worktrees`) ?? []).map((name) => `${commonDir}/worktrees/${name}`);
 }
 
+/** The `.git` file that a linked worktree's git folder names. */
+export function pointerNamedIn(gitDir: string): string {
+  return resolve(gitDir, textOf(`${gitDir}/gitdir`));
+}
+
+/** Whether `git worktree prune` would remove this linked worktree's git folder, since its work tree is gone. */
+export function isPrunable(gitDir: string): boolean {
+  return !lookAt(pointerNamedIn(gitDir)) && !lookAt(`${gitDir}/locked`);
+}
+
 /** Read from the host's files alone, which a sandbox cannot change without review. */
 export function findLayout(root: string, path: string): Layout | undefined {
   const absolute = resolve(root, path);
@@ -46,8 +56,7 @@ export function findLayout(root: string, path: string): Layout | undefined {
 
   // A pointer that came in an archive could name any repository on this machine.
   const ours = [root, path === '.git' ? commonDir : findLayout(root, '.git')?.commonDir];
-  const linksBack =
-    resolve(gitDir, textOf(`${gitDir}/gitdir`)) === absolute && isWithin(commonDir, gitDir) && commonDir !== gitDir;
+  const linksBack = pointerNamedIn(gitDir) === absolute && isWithin(commonDir, gitDir) && commonDir !== gitDir;
   return linksBack || ours.some((folder) => folder && isWithin(folder, commonDir))
     ? { gitDir, commonDir, workTree }
     : undefined;

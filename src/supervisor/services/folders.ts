@@ -113,8 +113,8 @@ export class FolderService {
   }
 
   private covers(folder: Folder, path: string): boolean {
-    // The project also holds the worktrees that were made outside it.
-    if (!folder.name && folder.files.store.holds.all.has(path)) return true;
+    // A folder also holds the worktrees that were made outside it.
+    if (folder.files.store.holds.all.has(this.inside(folder, path))) return true;
     return isWithin(folder.root, resolve(this.workspace.paths.root, path));
   }
 

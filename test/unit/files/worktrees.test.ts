@@ -30,6 +30,15 @@ describe('a worktree that is made inside the project', () => {
     await expectInStep(A);
   });
 
+  test('takes the place of one whose folder you deleted', async () => {
+    await start(`${REPO}; ${ADD}; git worktree add -q .worktrees/b -b b`);
+    outside('rm -r .worktrees');
+    await rig.run(`git worktree prune; git branch -qd b; git worktree add -q ${A} a`);
+    await rig.run(`cd ${A}; ${commit('new', 'one')}`);
+    outside('git worktree prune');
+    await expectInStep(A);
+  });
+
   test('a held commit there stops no other worktree', async () => {
     await start();
     await rig.run(ADD);

@@ -12,7 +12,7 @@ import { blobId, inHistory, readBlobs, type TreeChange } from '../content';
 import type { HostRepo } from '../host-repo';
 import { ASSUME_UNCHANGED, entriesOf, MODE, SKIP_WORKTREE, STAGE } from '../index-file';
 import { isKeptOut, isShared } from '../kept-out';
-import { linkedFolders } from '../layout';
+import { isPrunable, linkedFolders } from '../layout';
 import { typesOf } from '../objects';
 import { GitError, type Git } from '../run';
 import { REBASE_FOLDERS } from '../shadow';
@@ -140,7 +140,7 @@ async function refConcerns({ host, git, changes, guest, relatives }: Inspection)
 
 function checkedOutElsewhere({ layout }: HostRepo, exempt: string[]): Set<string> {
   const { commonDir, gitDir } = layout;
-  const others = linkedFolders(layout);
+  const others = linkedFolders(layout).filter((folder) => !isPrunable(folder));
   if (nameOf(commonDir) === '.git') others.push(commonDir);
   return new Set(
     others

@@ -10,6 +10,7 @@ import { pointedFrom, textOf } from '../../rules/worktrees';
 import { isOn } from '../config';
 import type { HostRepo } from '../host-repo';
 import type { HashName } from '../index-file';
+import { isPrunable, linkedFolders, pointerNamedIn } from '../layout';
 import type { RepoRecord } from '../repo-record';
 import { GitError, gitIn, linesOf } from '../run';
 import { headOf, SYMBOLIC, type RepoState } from '../state';
@@ -33,6 +34,12 @@ export async function addWorktree(parent: HostRepo, folder: string, facts: Workt
   const state = await parent.state();
   const start = commit ?? headOf(state.keys) ?? linesOf(await parent.git(['rev-list', '-1', '--all']))[0];
   if (!start) throw new GitError('a worktree needs a repository that has a commit');
+  // What a deleted worktree left in this place would come to life again beside the new one.
+  for (const stale of linkedFolders(parent.layout).filter((each) => pointerNamedIn(each) === `${folder}/.git`)) {
+    if (!isPrunable(stale) || entryAt(`${stale}/modules`))
+      throw new GitError(`your repository lists ${folder} already. If it is gone, run \`git worktree prune\` outside`);
+    rmSync(stale, { recursive: true });
+  }
   const scratch = parent.staging.newName();
   const standIn = `${scratch}/${basename(folder)}`;
   let gitDir: string | undefined;

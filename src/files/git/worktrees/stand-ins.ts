@@ -1,13 +1,12 @@
 // The repository's worktrees that the sandbox does not have are listed there all the same, as locked ones. Git inside
 // then shows them, and keeps off their branches and their folders, as it does outside.
-import { resolve } from 'node:path';
 import { shortHash } from '../../../base/paths';
 import { lookAt } from '../../host/tree';
 import { nameOf, parentOf } from '../../names';
 import { textOf } from '../../rules/worktrees';
 import type { Edit, Writer } from '../../sync/transport/sandbox-files';
 import { fileEdit, type RepoEdit } from '../crossing/to-sandbox';
-import { linkedFolders, type Layout } from '../layout';
+import { linkedFolders, pointerNamedIn, type Layout } from '../layout';
 import type { RepoRecord } from '../repo-record';
 import { isRefName, SYMBOLIC } from '../state';
 import { backLinks, folderEdits, STAND_IN } from './pointers';
@@ -55,7 +54,7 @@ function standInsFor(record: RepoRecord, layout: Layout, present: string[]): Map
   const standIns = new Map<string, RepoEdit[]>();
   for (const folder of [...(nameOf(commonDir) === '.git' ? [commonDir] : []), ...linkedFolders(layout)]) {
     if (folder === gitDir || present.includes(folder)) continue;
-    const pointer = folder === commonDir ? folder : resolve(folder, textOf(`${folder}/gitdir`));
+    const pointer = folder === commonDir ? folder : pointerNamedIn(folder);
     const head = textOf(`${folder}/HEAD`);
     // A detached HEAD may name a commit that the sandbox lacks, which git there would take for damage.
     const usable = head.startsWith(SYMBOLIC)
