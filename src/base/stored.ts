@@ -177,6 +177,10 @@ export const IN_REPOSITORY = {
   },
   /** The git remotes that an approval covers. */
   approvedRemotes: { path: 'approved-remotes.json', format: 1, fields: { urls: ['string'] } },
+  /** The caches and tools that removed worktrees had, for the next one. Safe to delete. */
+  caches: { path: 'caches' },
+  /** The same, while one removed worktree's are being added. */
+  unfinishedCaches: { path: 'caches.*' },
   /** The lock of whoever changes one of these. */
   lock: { path: 'lock' },
 } as const satisfies Record<string, Stored>;

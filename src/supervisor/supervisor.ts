@@ -62,7 +62,7 @@ export function createSupervisor(paths: WorkspacePaths, leave: () => Promise<voi
       keeper.whileStopped('it is being reset.', async () => {
         const context = { paths, policy: keeper.policy(), env };
         await eraseLocalFolders(paths);
-        startEmptyNextTime(paths);
+        await startEmptyNextTime(paths);
         await temporary.forgetKept();
         for (const name of launches.tiersElsewhere()) await (await loadTier(name)).erase(context);
       }),

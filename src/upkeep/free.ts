@@ -14,6 +14,7 @@ import { supervisorProcess } from '../control/client/silence';
 import { namesIn } from '../files/host/tree';
 import { LaunchRecord } from '../sandbox/records';
 import { eraseLocalFolders, gatedStates } from '../tiers/local/layout';
+import { leaveCaches } from '../tiers/warm/local';
 import { copiesElsewhere } from './elsewhere';
 import { pathsOf, type SandboxEntry } from './inventory';
 import { idsOn, isDue, nextStep, standingOf, vanishedFile, type Standing, type Step } from './schedule';
@@ -133,6 +134,8 @@ async function eraseCopies(paths: WorkspacePaths, { env, force, tell }: Removal)
     );
   };
   await new LaunchRecord(paths, tell).reapOrphans().catch(unlessForced);
+  // Without them, the next worktree only downloads again.
+  await leaveCaches(paths).catch(() => {});
   await eraseLocalFolders(paths);
   for (const { tier, context } of (await copiesElsewhere(paths, env).catch(unlessForced)) ?? [])
     await tier.erase(context).catch(unlessForced);

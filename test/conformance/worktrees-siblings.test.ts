@@ -1,4 +1,4 @@
-import { afterAll, beforeAll, expect, test } from 'vitest';
+import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { createAgentFixture, type AgentFixture } from '../support/agents';
 import { TIER } from '../support/fixture';
 import { startNetwork } from '../support/network';
@@ -102,6 +102,19 @@ test("a branch's own policy asks, and approving it leaves the main checkout as i
   await fix.cli(['policy', 'approve', '--yes']);
   expect([await allowed(fix, 'branch.test'), await allowed(box, 'branch.test')]).toEqual([true, false]);
   expect((await box.run('true')).stderr).not.toContain('approve');
+});
+
+test('what only a removed worktree had reaches the next, before and after its state is freed', async (context) => {
+  if (TIER === 'microvm') context.skip();
+  for (const [name, earlier] of Object.entries({ one: '', two: 'one', three: 'one\ntwo' })) {
+    const worktree = await addWorktree(box, `../${name}`);
+    onTestFinished(worktree.dispose);
+    const seen = await worktree.run(`mkdir -p ~/.cache/pip; cd ~/.cache/pip; ls; echo cached > ${name}`);
+    expect(seen.stdout).toBe(earlier);
+    await worktree.dispose();
+    await box.host(`git worktree remove ../${name}`, { reject: true });
+    if (name === 'two') expect((await box.cli(['prune', '--yes'])).stderr).toContain('Deleted 2 sandboxes');
+  }
 });
 
 test('after a reset it starts empty', async () => {

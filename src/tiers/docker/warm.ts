@@ -3,7 +3,7 @@ import type { WorkspacePaths } from '../../base/paths';
 import { GUEST_PATH } from '../../guest-link/protocol/constants';
 import type { Identity } from '../identity';
 import type { LaunchRequest } from '../tier';
-import { donorsFor, warmArguments, warmWith } from '../warm/plan';
+import { donorsFor, startsEmpty, warmArguments, warmWith } from '../warm/plan';
 import { ignoreMissing } from './engine';
 
 const HOME = '/.bulkhead/home';
@@ -17,6 +17,7 @@ export interface NewHome {
 
 /** Fills a new home's volume from its siblings', in a container that runs only the guest's program. Gives notes. */
 export async function warmVolume(docker: Docker, request: LaunchRequest, home: NewHome): Promise<string[]> {
+  if (startsEmpty(request.paths)) return [];
   const VolumeOptions = { NoCopy: true } as Docker.MountSettings['VolumeOptions'];
   const sources: Docker.MountSettings[] = [];
   for (const Source of donorsFor(request.paths).map((each) => home.volumeOf(each))) {

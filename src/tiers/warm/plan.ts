@@ -1,10 +1,12 @@
 // A worktree's first sandbox starts with copies of what its siblings have downloaded and installed. Nothing is shared
 // afterwards, so no sandbox can change what a running sibling executes.
-import { existsSync, writeFileSync } from 'node:fs';
+import { existsSync, readdirSync, writeFileSync } from 'node:fs';
 import { messageOf } from '../../base/errors';
 import { workspacePaths, type WorkspacePaths } from '../../base/paths';
-import { checkoutsOf, repositoryOf } from '../../base/repository';
-import { statePath } from '../../base/stored';
+import { projectRecord } from '../../base/project-record';
+import { removeTree } from '../../base/remove-tree';
+import { checkoutsOf, repositoryOf, repositoryState } from '../../base/repository';
+import { homePath, repositoryPath, statePath } from '../../base/stored';
 import { readAlerts } from '../../events/alerts/store';
 import { SUBCOMMAND } from '../../guest-link/protocol/constants';
 import type { LaunchRequest } from '../tier';
@@ -14,25 +16,38 @@ import { WARM_PARTS } from './parts';
 export const MOST_WARM_BYTES = 2 * 1024 ** 3;
 const QUIET_MS = 2000;
 
-/** The siblings whose homes a new home may take from, the main checkout first. */
-export function donorsFor(paths: WorkspacePaths): WorkspacePaths[] {
-  if (existsSync(statePath(paths, 'startsEmpty'))) return [];
-  return checkoutsOf(repositoryOf(paths.root))
-    .filter(({ root }) => root !== paths.root)
-    .map(({ root }) => workspacePaths(root, paths.home))
+export function startsEmpty(paths: WorkspacePaths): boolean {
+  return existsSync(statePath(paths, 'startsEmpty'));
+}
+
+/** The siblings whose homes a new home may take from: the main checkout first, and last those that were just removed. */
+export function donorsFor({ root, home }: WorkspacePaths): WorkspacePaths[] {
+  const repository = repositoryOf(root);
+  const removed = readdirSync(homePath(home, 'workspaces')).flatMap((id) => {
+    const record = unlessDamaged(() => projectRecord({ state: homePath(home, 'workspaces', id) }).read());
+    return record?.repository === repository.id && !existsSync(record.root) ? record.root : [];
+  });
+  return [...checkoutsOf(repository).map((each) => each.root), ...removed]
+    .filter((each) => each !== root)
+    .map((each) => workspacePaths(each, home))
     .filter(isAboveSuspicion);
 }
 
 /** A reset is how a user gets rid of what a command has planted, which a sibling may have too. */
-export function startEmptyNextTime(paths: WorkspacePaths): void {
+export async function startEmptyNextTime(paths: WorkspacePaths): Promise<void> {
   writeFileSync(statePath(paths, 'startsEmpty'), '');
+  if (existsSync(paths.root)) await removeTree(repositoryPath(repositoryState(paths), 'caches'));
 }
 
 export function isAboveSuspicion(paths: WorkspacePaths): boolean {
+  return unlessDamaged(() => readAlerts(paths).every(({ severity }) => severity !== 'serious')) ?? false;
+}
+
+function unlessDamaged<T>(read: () => T): T | undefined {
   try {
-    return !readAlerts(paths).some(({ severity }) => severity === 'serious');
+    return read();
   } catch {
-    return false;
+    return undefined;
   }
 }
 
