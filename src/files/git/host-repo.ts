@@ -1,4 +1,5 @@
 import { copyFileSync, mkdirSync, rmSync } from 'node:fs';
+import { Spare } from '../../base/memory/spare';
 import { realPath, shortHash, userHome } from '../../base/paths';
 import type { Staging } from '../host/staging';
 import { entryAt, readRegular, walk, type HostEntry } from '../host/tree';
@@ -24,7 +25,7 @@ export class HostRepo {
   readonly git: Git;
   private settings: Setting[] = [];
   private settingsId?: string;
-  private parsed?: { id: string; index: Index };
+  private readonly parsed = new Spare<{ id: string; index: Index }>();
 
   constructor(
     readonly root: string,
@@ -98,8 +99,9 @@ export class HostRepo {
     const [file, hashName] = [fileIn(this.layout, 'index'), await this.hashName()];
     const entry = entryAt(file);
     if (!entry) return { index: new Map() };
-    if (this.parsed?.id !== entry.id) this.parsed = { id: entry.id, index: await this.parseIndex(file, hashName) };
-    return { index: this.parsed.index, indexTime: entry.mtime };
+    let parsed = this.parsed.get();
+    if (parsed?.id !== entry.id) parsed = this.parsed.set({ id: entry.id, index: await this.parseIndex(file, hashName) });
+    return { index: parsed.index, indexTime: entry.mtime };
   }
 
   async executedPaths(): Promise<string[]> {

@@ -1,4 +1,5 @@
 import { rmSync } from 'node:fs';
+import { Spare } from '../../base/memory/spare';
 import { shortHash } from '../../base/paths';
 import { removeFile } from '../host/staging';
 import { Ledger } from '../ledger';
@@ -35,7 +36,7 @@ export class RepoRecord {
   private readonly keys: Ledger<string>;
   private revision = 0;
   private placed?: { note?: string; site?: Site; shadow: Shadow };
-  private joined?: { revisions: string; base: Map<string, string> };
+  private readonly joined = new Spare<{ revisions: string; base: Map<string, string> }>();
 
   constructor(
     readonly copy: CopyView,
@@ -45,7 +46,7 @@ export class RepoRecord {
     readonly others: ReadonlyMap<string, RepoRecord>,
   ) {
     this.folder = `${copy.folder}/git/${shortHash(path)}`;
-    this.keys = new Ledger(`${this.folder}/base.jsonl`);
+    this.keys = new Ledger<string>(`${this.folder}/base.jsonl`).restsWhenIdle();
     this.files = new RecordedFiles(`${this.folder}/shadow`);
     this.quarantineFolder = `${this.folder}/quarantine`;
   }
@@ -55,12 +56,11 @@ export class RepoRecord {
     const { parent } = this;
     if (!parent) return this.keys.all;
     const revisions = `${this.revision} ${parent.revision}`;
-    if (this.joined?.revisions !== revisions) {
-      const base = new Map(this.keys.all);
-      for (const [key, value] of parent.base) if (!isOwnKey(key)) base.set(key, value);
-      this.joined = { revisions, base };
-    }
-    return this.joined.base;
+    const joined = this.joined.get();
+    if (joined?.revisions === revisions) return joined.base;
+    const base = new Map(this.keys.all);
+    for (const [key, value] of parent.base) if (!isOwnKey(key)) base.set(key, value);
+    return this.joined.set({ revisions, base }).base;
   }
 
   /** Whether both sides have had it. */
@@ -237,6 +237,7 @@ export class RepoRecord {
     for (const name of NOTES) this.setNote(name, undefined);
     this.stage = undefined;
     this.files.clear();
+    this.keys.clear();
     rmSync(this.folder, { recursive: true, force: true });
   }
 

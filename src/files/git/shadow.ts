@@ -1,3 +1,4 @@
+import { Spare } from '../../base/memory/spare';
 import { below } from '../names';
 import type { Version } from '../version';
 import { configOf, hashNameIn, isOn, otherRefFormat, readSettings, type Config, type Setting } from './config';
@@ -36,9 +37,9 @@ function isState(name: string, version: Version | undefined): boolean {
  */
 export class Shadow implements RepoFiles {
   private listed?: { revision: number; versions: Map<string, Version> };
-  private parsed?: { revision: number; state: RepoState };
+  private readonly parsed = new Spare<{ revision: number; state: RepoState }>();
   private config?: { from: (Version | undefined)[]; config: Config };
-  private index?: { from: Version; hashName: HashName; index: Index };
+  private readonly index = new Spare<{ from: Version; hashName: HashName; index: Index }>();
 
   constructor(
     readonly files: RecordedFiles,
@@ -82,7 +83,8 @@ export class Shadow implements RepoFiles {
 
   async state(git: Git): Promise<RepoState> {
     const { revision } = this.files;
-    if (this.parsed?.revision === revision) return this.parsed.state;
+    const parsed = this.parsed.get();
+    if (parsed?.revision === revision) return parsed.state;
     let damaged: string | undefined;
     let config: Config = new Map();
     try {
@@ -103,16 +105,16 @@ export class Shadow implements RepoFiles {
           : 'its index is damaged';
     }
     const indexTime = this.versions.get('index')?.mtime;
-    this.parsed = { revision, state: assembleState(this, { index, indexTime, config, hashName, damaged }) };
-    return this.parsed.state;
+    const state = assembleState(this, { index, indexTime, config, hashName, damaged });
+    return this.parsed.set({ revision, state }).state;
   }
 
   private readIndex(hashName: HashName): Index {
     const from = this.versions.get('index');
     if (!from) return new Map();
-    if (this.index?.from !== from || this.index.hashName !== hashName)
-      this.index = { from, hashName, index: parseIndex(this.read('index')!, hashName) };
-    return this.index.index;
+    const known = this.index.get();
+    if (known?.from === from && known.hashName === hashName) return known.index;
+    return this.index.set({ from, hashName, index: parseIndex(this.read('index')!, hashName) }).index;
   }
 
   private async readConfig(git: Git): Promise<Config> {
