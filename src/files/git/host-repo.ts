@@ -100,7 +100,8 @@ export class HostRepo {
     const entry = entryAt(file);
     if (!entry) return { index: new Map() };
     let parsed = this.parsed.get();
-    if (parsed?.id !== entry.id) parsed = this.parsed.set({ id: entry.id, index: await this.parseIndex(file, hashName) });
+    if (parsed?.id !== entry.id)
+      parsed = this.parsed.set({ id: entry.id, index: await this.parseIndex(file, hashName) });
     return { index: parsed.index, indexTime: entry.mtime };
   }
 

@@ -5,6 +5,7 @@ import { Spare } from '../../../src/base/memory/spare';
 import { Ledger } from '../../../src/files/ledger';
 import { SyncState } from '../../../src/files/sync/sync-state';
 import { folderVersion } from '../../../src/files/version';
+import { put, Rig, sh } from './rig';
 
 const COUNT = 1500;
 const rest = () => [Spare.sweep(), Spare.sweep()];
@@ -75,4 +76,19 @@ test("a copy's base knows a folder's children after a rest", () => {
   rest();
   state.agreed('top/new', entry);
   expect([...state.base.childrenOf('top')]).toHaveLength(COUNT + 1);
+});
+
+test('edits and commits cross both ways with a rest before each', async () => {
+  const rig = new Rig();
+  onTestFinished(() => rig.dispose());
+  put(rig.host, Object.fromEntries(Array.from({ length: COUNT }, (_, n) => [`d${n % 2}/f${n}`, ''])));
+  sh(rig.host, 'git init -qb main; git add -A; git commit -qm first');
+  await rig.start();
+  expect(rest()).toContain(true);
+  await rig.run('echo inside > d0/f0; git rm -q d0/f2; git commit -qam inside');
+  rest();
+  sh(rig.host, 'echo outside > d1/f1; git rm -q d1/f3; git commit -qam outside');
+  const state = 'git log --format=%s; git status --porcelain; cat d0/f0 d1/f1; ls d0 d1 | grep -c ^f';
+  const whole = `outside\ninside\nfirst\ninside\noutside\n${COUNT - 2}`;
+  expect([(await rig.run(state)).trim(), sh(rig.host, state).trim(), rig.held()]).toEqual([whole, whole, []]);
 });
