@@ -119,7 +119,7 @@ export class Gate {
     }
     const held: Hold[] = [];
     await this.round('closing', reporter, held);
-    await landNewKeys(this.copy, reporter);
+    await landNewKeys(this.copy, this.makers.ofDotenv.sign(this.copy.store.history, reporter));
     for (const path of this.stranded) if (!this.state.unfetched.has(path)) this.stranded.delete(path);
     const massive = (holds: Hold[]): boolean => holds.some(({ code }) => code === 'mass-deletion');
     this.deleting = overlapping && massive(this.deleting ? this.copy.holds() : held);

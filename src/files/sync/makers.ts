@@ -1,4 +1,5 @@
 import { joinMakers, LatestMakers } from '../review/credit';
+import { isDotenv } from '../rules/patterns';
 import type { Reporter } from '../types';
 import type { SyncState } from './sync-state';
 import type { Reported } from './transport/sandbox-files';
@@ -9,6 +10,8 @@ export type MakersOf = (execs: string[]) => Reporter[];
 /** Notes who may have made each change as it is reported, since its command may have ended by the time that it lands. */
 export class Makers {
   readonly ofGit = new LatestMakers();
+  /** New keys of a masked file land after the round that held them. */
+  readonly ofDotenv = new LatestMakers();
 
   constructor(
     private readonly state: SyncState,
@@ -23,6 +26,7 @@ export class Makers {
       known.set(report.execs, makers);
       if (files.has(report)) report.makers = joinMakers(this.state.pending.get(report.path)?.makers, makers);
       else this.ofGit.add(makers);
+      if (isDotenv(report.path)) this.ofDotenv.add(makers);
     }
   }
 }
