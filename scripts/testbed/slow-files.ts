@@ -20,9 +20,10 @@ export const SLOW_FILES = [
   ...within('conformance', ['vanished', 'worktrees-siblings']),
   ...within('system', ['upkeep']),
   ...within('conformance', ['undo-overlap']),
-  ...within('browser', ['undo-shared']),
   ...within('conformance', ['worktrees-git']),
   ...within('browser', ['devcontainer']),
+  ...within('browser', ['undo-shared']),
+  ...within('system', ['organisation']),
   ...within('registry', ['packages']),
 ];
 

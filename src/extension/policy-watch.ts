@@ -1,4 +1,4 @@
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import * as vscode from 'vscode';
 import { asBulkheadError, type BulkheadError } from '../base/errors';
 import { PROJECT_POLICY } from '../base/paths';
@@ -33,7 +33,8 @@ export class PolicyWatch implements vscode.Disposable {
     const { layerFile } = await import('../policy/layers/sources');
     const { paths } = this.connection;
     const layers = [layerFile(paths, 'user'), join(paths.root, PROJECT_POLICY), layerFile(paths, 'workspace')];
-    for (const file of layers) this.watched.add(file);
+    const { ORGANISATION_FILE } = await import('../policy/organisation/file');
+    for (const file of [...layers, ORGANISATION_FILE, dirname(ORGANISATION_FILE)]) this.watched.add(file);
     // Stamped before they are read, so that no change can fall between the two. A file new to the list has no stamp.
     const stamped = this.watched.size;
     const unchanged = stillUnchanged([...this.watched], Date.now());
@@ -46,6 +47,8 @@ export class PolicyWatch implements vscode.Disposable {
       this.problem = asBulkheadError(error);
     }
     for (const file of this.loaded?.files ?? []) this.watched.add(file);
+    const forbidden = this.loaded?.policy.organisation?.runOutside === false;
+    if (this.loaded) void vscode.commands.executeCommand('setContext', 'bulkhead.outsideForbidden', forbidden);
     if (!this.disposed) this.changed();
   }
 

@@ -28,26 +28,32 @@ for (const [name, hover] of Object.entries(SECTIONS)) {
     .describe(hover);
 }
 
-const document = z.strictObject({
-  $schema: z.string().optional().describe('For editors. Bulkhead ignores it.'),
-  version: z.literal(POLICY_VERSION).optional().describe('The format of this file.'),
-  ...keys,
-}) as z.ZodType<Layer, PolicyDocument>;
+/** The schema of a file that may have further keys. */
+export function policySchemaWith(more: z.ZodRawShape): z.ZodType<Layer, PolicyDocument> {
+  const document = z.strictObject({
+    $schema: z.string().optional().describe('For editors. Bulkhead ignores it.'),
+    version: z.literal(POLICY_VERSION).optional().describe('The format of this file.'),
+    ...keys,
+    ...more,
+  }) as z.ZodType<Layer, PolicyDocument>;
 
-export const policySchema = document.superRefine(
-  ({ secrets, network }, context) => {
-    const unopened = network?.allow?.filter((each) => !each.inspect) ?? [];
-    for (const [name, { hosts }] of Object.entries(secrets ?? {})) {
-      const clash = unopened.find(({ host }) => hosts.some((own) => hostsOverlap(host, own)));
-      if (clash) {
-        fail(
-          context,
-          `Traffic to ${clash.host} is not inspected, so no secret can be put into its requests.`,
-          'secrets',
-          name,
-        );
+  return document.superRefine(
+    ({ secrets, network }, context) => {
+      const unopened = network?.allow?.filter((each) => !each.inspect) ?? [];
+      for (const [name, { hosts }] of Object.entries(secrets ?? {})) {
+        const clash = unopened.find(({ host }) => hosts.some((own) => hostsOverlap(host, own)));
+        if (clash) {
+          fail(
+            context,
+            `Traffic to ${clash.host} is not inspected, so no secret can be put into its requests.`,
+            'secrets',
+            name,
+          );
+        }
       }
-    }
-  },
-  { when: ({ issues }) => issues.length === 0 },
-);
+    },
+    { when: ({ issues }) => issues.length === 0 },
+  );
+}
+
+export const policySchema = policySchemaWith({});

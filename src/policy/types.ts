@@ -1,10 +1,10 @@
-import type { Policy } from './keys/shapes';
+import type { Organisation, Policy } from './keys/shapes';
 import type { Risk } from './keys/row';
 import type { LayerName, TierName } from './values';
 
 // Only types come from the table of keys: its code loads zod and tldts, which the light bundles do without.
 export type { SecretRule } from './keys/rows/variables';
-export type { Policy };
+export type { Organisation, Policy };
 export * from './values';
 
 /** An absent limit is no limit. */
@@ -15,6 +15,13 @@ export interface Loosening {
   key: string;
   description: string;
   risk: Risk;
+}
+
+/** A value that the organisation's policy keeps from being in force. */
+export interface Overruled {
+  key: string;
+  /** What it would have done. */
+  description: string;
 }
 
 /** What a client says about which policy applies. */
@@ -39,6 +46,7 @@ export interface LoadedPolicy {
   origins: Origin[];
   /** Riskiest first. None of it is in force. */
   pending: Loosening[];
+  overruled: Overruled[];
   /** Every file that decides the policy, whether it exists or not. */
   files: string[];
 }

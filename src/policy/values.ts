@@ -17,9 +17,9 @@ export function placesOf(secret: { in?: SecretPlace[] }): SecretPlace[] {
 
 /**
  * Lowest first. `workspace` holds the user's own choices for one workspace, in Bulkhead's home.
- * `flag` is `--tier`, and a `--policy` file outside the workspace.
+ * `organisation` lies below the user's, and also bounds all above it. `flag` is `--tier`, and a `--policy` file outside the workspace.
  */
-export type LayerName = 'default' | 'user' | 'project' | 'workspace' | 'flag';
+export type LayerName = 'default' | 'organisation' | 'user' | 'project' | 'workspace' | 'flag';
 
 export interface NetworkRule {
   /** A canonical name, or `*.` and one. */

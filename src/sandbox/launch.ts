@@ -5,6 +5,7 @@ import { CORE, VERSION, type Setup } from '../guest-link/protocol';
 import type { Policy } from '../policy/types';
 import { describeWorkingTiers } from '../tiers';
 import { GUEST_THREADS } from '../tiers/confirm';
+import { assertLimitsHold } from '../tiers/limits';
 import { identityOf } from '../tiers/identity';
 import { SETUP_NEEDED } from '../tiers/system';
 import { BACKEND_SILENT, type LaunchRequest, type Tier } from '../tiers/tier';
@@ -32,6 +33,7 @@ export async function launchGuest(tier: Tier, request: LaunchRequest): Promise<S
     const setup = setupMessage(tier, request.paths, request.policy, home, launched.guestLimitsProcesses);
     const facts = await guest.call(CORE.setup, { ...setup, shared: request.folders?.shared });
     await launched.confirm(facts);
+    assertLimitsHold(request.policy, launched.notes);
     // A first copy on this machine's disk needs no guest, and cutting it short would only make the next one slow.
     if (launched.localCopy) signal.removeEventListener('abort', hangUp);
     return { tier: tier.name, guest, launched, facts, home, folders: request.folders };

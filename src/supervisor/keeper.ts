@@ -4,6 +4,7 @@ import { asBulkheadError, BulkheadError } from '../base/errors';
 import { printable } from '../base/text';
 import type { Caller } from '../control/api/core';
 import { defaultPolicy } from '../policy/layers/merge';
+import { describeOverruled } from '../policy/organisation/ceiling';
 import type { Policy } from '../policy/types';
 import type { Requester } from '../sandbox/part';
 import { PortsPart } from '../sandbox/parts/ports';
@@ -118,6 +119,9 @@ export class SandboxKeeper {
     // Those who queued behind a failed start share its failure, since a failed start can be slow and leave debris.
     const failed = this.failedStart;
     if (failed && failed.at > askedAt && isDeepStrictEqual(failed.policy, policy)) throw failed.error;
+    const [first, ...rest] = this.host.policies.load(requester.caller).overruled;
+    const more = rest.length > 0 ? ` \`bulkhead policy check\` lists ${rest.length} more.` : '';
+    if (first) requester.tell(describeOverruled(first) + more);
     return this.start(requester, policy);
   }
 

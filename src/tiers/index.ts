@@ -1,4 +1,5 @@
 import { BulkheadError } from '../base/errors';
+import { tierForbidden } from '../policy/organisation/locks';
 import { TIER_NAMES, type TierName } from '../policy/types';
 import { identityOf } from './identity';
 import { systemRefusal } from './system';
@@ -17,6 +18,8 @@ export function loadTier(name: TierName): Promise<Tier> {
 }
 
 export async function probeTier(name: TierName, context: TierContext): Promise<Probe> {
+  const forbidden = tierForbidden(context.policy, name);
+  if (forbidden) return { available: false, ...forbidden, forbidden: true };
   return probe(await loadTier(name), context);
 }
 

@@ -28,7 +28,9 @@ export interface TierContext {
   env: Environment;
 }
 
-export type Probe = { available: true; detail: string } | { available: false; cause: string; fix: string };
+export type Probe =
+  | { available: true; detail: string }
+  | { available: false; cause: string; fix: string; /** By the organisation, so no set-up helps. */ forbidden?: true };
 
 /** A path of the host that the sandbox sees at the same path. */
 export interface Mount {

@@ -119,10 +119,15 @@ async function verifyTier(tier: TierName, own: Policy, options: VerifyOptions): 
   try {
     progress?.(`${tier}: starting a sandbox`);
     const walls = await startWalls(client, world, root, signal);
-    const results = await runProbes(world, walls, (round) => {
-      signal?.throwIfAborted();
-      progress?.(`${tier}: running the ${round} probes`);
-    });
+    const results = await runProbes(
+      world,
+      walls,
+      (round) => {
+        signal?.throwIfAborted();
+        progress?.(`${tier}: running the ${round} probes`);
+      },
+      own,
+    );
     return {
       ...verdict,
       sandboxKernel: walls.kernel,

@@ -1,4 +1,5 @@
 import { messageOf } from '../base/errors';
+import type { Policy } from '../policy/types';
 import {
   ROUNDS,
   type Area,
@@ -15,6 +16,7 @@ import { limitProbes, TIME_LIMIT } from './probes/limits';
 import { networkProbes } from './probes/network';
 import { processProbes } from './probes/processes';
 import { secretProbes } from './probes/secrets';
+import { ruledOut } from './ruled-out';
 import type { World } from './world';
 
 export type Outcome = 'held' | 'failed' | 'not-applicable';
@@ -91,9 +93,14 @@ export async function runProbes(
   world: World,
   walls: Walls,
   beforeRound: (round: Round) => void = () => {},
+  policy?: Policy,
 ): Promise<ProbeResult[]> {
   const probes = Object.entries(PROBES).flatMap(([area, set]) =>
-    set(world, walls).map((probe) => ({ ...probe, area: area as Area })),
+    set(world, walls).map((probe) => ({
+      ...probe,
+      area: area as Area,
+      notApplicable: probe.notApplicable || (policy?.organisation && ruledOut(policy, world.home, probe)),
+    })),
   );
   const faults = new Map<Probe, string | false | undefined>();
   for (const round of ROUNDS) {

@@ -109,7 +109,12 @@ function policyFor(own: Policy, timeout: string | undefined): PolicyDocument {
       deny: ['denied.wild.verify.test', { host: 'open.verify.test', paths: ['/admin/**'] }],
       unlisted: 'block',
     },
-    files: { hide: ['customers.csv'], hold: ['reviewed/**'], read: showsFolder(own) ? ['~/shared'] : [] },
+    files: {
+      mode: 'gated',
+      hide: ['customers.csv'],
+      hold: ['reviewed/**'],
+      read: showsFolder(own) ? ['~/shared'] : [],
+    },
     secrets: { VERIFY_TOKEN: { from: 'env:VERIFY_TOKEN', hosts: ['api.verify.test'] } },
     limits: { memory: `${MEMORY_LIMIT_MB}m`, processes: PROCESS_LIMIT, timeout },
     alerts: { watch: own.alerts.watch },

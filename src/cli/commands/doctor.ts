@@ -57,7 +57,11 @@ async function examine(
       loaded.pending.length > 0
         ? `; ${plural(loaded.pending.length, 'change')} waiting for \`bulkhead policy approve\``
         : '';
-    policyFinding = { subject: 'policy', ok: true, detail: `valid${waiting}` };
+    policyFinding = {
+      subject: 'policy',
+      ok: true,
+      detail: `valid${policy.organisation ? ", under your organisation's" : ''}${waiting}`,
+    };
   } catch (error) {
     const { message, fix } = asBulkheadError(error);
     policyFinding = { subject: 'policy', ok: false, detail: message, fix };

@@ -13,8 +13,12 @@ import { stopOffering } from '../../policy/import/devcontainer/offer';
 import { byReason } from '../../policy/import/remarks';
 import { doubtsOf } from '../../policy/layers/doubts';
 import { loadPolicy } from '../../policy/layers/load';
-import { layerOfPolicy, mergeLayers, policyAsWritten } from '../../policy/layers/merge';
+import { layerOfPolicy, layersOf, mergeLayers, policyAsWritten } from '../../policy/layers/merge';
 import { parsePolicy } from '../../policy/layers/parse';
+import { describeOverruled } from '../../policy/organisation/ceiling';
+import { readOrganisation } from '../../policy/organisation/file';
+import { isLocked } from '../../policy/organisation/locks';
+import { parseOrganisation } from '../../policy/organisation/parse';
 import { describeSource, spellRule } from '../../policy/rules/rules';
 import type { Layer } from '../../policy/schema';
 import { authorOf, layerFile, noSuchFile } from '../../policy/layers/sources';
@@ -57,7 +61,7 @@ function init({ paths }: CliContext): void {
       'Edit it, or run `bulkhead policy check`.',
     );
   }
-  const presets = presetsFor(paths.root);
+  const presets = isLocked({ organisation: readOrganisation() }, 'network.presets') ? [] : presetsFor(paths.root);
   editLayer(paths, 'project', () => starterPolicy(presets));
   tell(`Wrote ${file}.`);
   if (presets.length > 0) {
@@ -86,10 +90,19 @@ async function check({ paths, choice }: CliContext, named: string | undefined, o
   }
   const loaded = loadPolicy(paths, choice);
   printJson(origins ? loaded.origins : policyAsWritten(loaded.policy));
+  for (const each of loaded.overruled) tell(`Warning: ${describeOverruled(each)}`);
   await warn(layerOfPolicy(loaded.policy), loaded.policy, paths);
   if (loaded.pending.length > 0) {
     tell(`The project also asks for this, which waits for \`bulkhead policy approve\`:\n${listed(loaded.pending)}`);
   }
+}
+
+/** For an administrator, before the file is put in place. */
+function checkForOrganisation(named: string | undefined): void {
+  if (named === undefined) throw new BulkheadError('--organisation checks one file.', 'Name that file.');
+  const organisation = parseOrganisation(readNamedFile(resolve(named)), named);
+  const { locked, runOutside } = organisation;
+  printJson({ ...policyAsWritten(mergeLayers(layersOf(organisation), '~').policy), locked, runOutside });
 }
 
 async function explain({ paths, choice }: CliContext, words: string[], json: boolean): Promise<void> {
@@ -123,6 +136,7 @@ async function approve({ paths, choice }: CliContext, yes: boolean): Promise<voi
     return tell(`Nothing to approve: ${choice.untrusted ? 'this workspace is not trusted' : 'that file is your own'}.`);
   }
   const { file, pending, digest } = review;
+  for (const each of review.overruled) tell(`Left out: ${describeOverruled(each)}`);
   if (pending.length > 0) {
     tell(`${file} asks for ${plural(pending.length, 'change')}:\n${listed(pending)}`);
     if (!yes && !(await confirm('Approve all of this?'))) {
@@ -162,8 +176,9 @@ export function addPolicyCommands(program: Command): void {
   );
   workspaceCommand(policy, 'check [file]', 'print the policy in force, or check one file, as JSON')
     .option('--origins', 'print the layer that each value comes from')
-    .action((file: string | undefined, { origins = false }, command: Command) =>
-      check(contextOf(command), file, origins),
+    .option('--organisation', "check the file as an organisation's policy, and list all that it locks")
+    .action((file: string | undefined, { origins = false, organisation = false }, command: Command) =>
+      organisation ? checkForOrganisation(file) : check(contextOf(command), file, origins),
     );
   workspaceCommand(policy, 'explain <url...>', 'name the rule that decides a URL, "POST URL" or SITE:PORT')
     .option('--json', 'print the decision as JSON')

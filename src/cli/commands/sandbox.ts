@@ -1,8 +1,10 @@
 import { Option, type Command } from 'commander';
 import { BUILD } from '../../base/build';
+import { messageOf } from '../../base/errors';
 import { plural, printable } from '../../base/text';
 import { loadPolicy } from '../../policy/layers/load';
 import { foldersOf, openingsOf } from '../../policy/openings';
+import { ORGANISATION_FILE, readOrganisation } from '../../policy/organisation/file';
 import type { Status } from '../../control/api/core';
 import type { PackagesRule } from '../../control/api/files';
 import { supervisorProcess } from '../../control/client/silence';
@@ -53,6 +55,7 @@ type ShownStatus = Omit<Status, 'supervisor'> & {
   supervisor?: Status['supervisor'];
   tier?: string;
   packages?: PackagesRule;
+  organisation?: string;
   /** While there is no sandbox to have them. */
   notes?: string[];
 };
@@ -60,7 +63,13 @@ type ShownStatus = Omit<Status, 'supervisor'> & {
 /** Asking starts nothing. */
 async function currentStatus({ client, paths, choice }: CliContext): Promise<ShownStatus> {
   const running = (await client.isRunning()) ? await client.call('status') : undefined;
-  if (running?.sandbox) return { ...running, tier: running.sandbox.tier, packages: packagesUnder(running.sandbox) };
+  if (running?.sandbox)
+    return {
+      ...running,
+      tier: running.sandbox.tier,
+      packages: packagesUnder(running.sandbox),
+      organisation: describeOrganisation(),
+    };
   const { policy, pending } = loadPolicy(paths, choice);
   const notes = [...foldersOf(policy.files), ...openingsOf(policy)];
   return {
@@ -71,8 +80,18 @@ async function currentStatus({ client, paths, choice }: CliContext): Promise<Sho
     ...running,
     tier: policy.tier,
     packages: packagesUnder(policy.files),
+    organisation: describeOrganisation(),
     ...(notes.length > 0 && { notes }),
   };
+}
+
+function describeOrganisation(): string | undefined {
+  try {
+    const locked = readOrganisation()?.locked;
+    return locked && `${ORGANISATION_FILE}${locked.length > 0 ? `, which locks ${locked.join(', ')}` : ''}`;
+  } catch (error) {
+    return messageOf(error);
+  }
 }
 
 /** In direct mode there is nothing to come back. */
@@ -90,6 +109,7 @@ function describe(status: ShownStatus): string {
     ['Kernel', sandbox?.kernel],
     ['Files', sandbox?.mode],
     ['Packages', packages && PACKAGES_RULES[packages]],
+    ['Ceiling', status.organisation && `set by your organisation: ${status.organisation}`],
     ['Supervisor', supervisor && `process ${supervisor.pid}, version ${supervisor.build.version}`],
     [
       'Update',

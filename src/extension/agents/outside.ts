@@ -1,6 +1,7 @@
 import * as vscode from 'vscode';
 import { BulkheadError } from '../../base/errors';
 import { printable } from '../../base/text';
+import { ASK_ADMINISTRATOR } from '../../policy/organisation/locks';
 import type { Connection } from '../workspace/connection';
 import type { Services } from '../services';
 import { labelText } from '../ui/text';
@@ -12,6 +13,7 @@ const BUTTON = 'Run Outside the Sandbox';
 
 /** Runs one command on the host. Nothing is remembered, so the next time takes a new decision. */
 export async function runOutside(services: Services, argument?: unknown): Promise<void> {
+  await assertPermitted();
   const connection = await services.workspaces.choose(argument);
   const line = connection && (typeof argument === 'string' ? argument : await askForLine(connection));
   if (!connection || !line?.trim()) return;
@@ -33,6 +35,7 @@ export async function runOutside(services: Services, argument?: unknown): Promis
     BUTTON,
   );
   if (choice !== BUTTON) return;
+  await assertPermitted();
 
   await connection.connect();
   await connection.client.call('events.report', {
@@ -56,6 +59,16 @@ export async function runOutside(services: Services, argument?: unknown): Promis
       isTransient: true,
     })
     .show();
+}
+
+async function assertPermitted(): Promise<void> {
+  const { readOrganisation } = await import('../../policy/organisation/file');
+  if (readOrganisation()?.runOutside === false)
+    throw new BulkheadError(
+      'No command may run outside the sandbox. That is set by your organisation.',
+      ASK_ADMINISTRATOR,
+      'locked',
+    );
 }
 
 async function askForLine({ paths }: Connection): Promise<string | undefined> {

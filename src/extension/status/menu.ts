@@ -1,6 +1,7 @@
 import * as vscode from 'vscode';
 import { asBulkheadError, BulkheadError } from '../../base/errors';
 import { plural } from '../../base/text';
+import { tierForbidden } from '../../policy/organisation/locks';
 import { TIER_NAMES, type TierName } from '../../policy/types';
 import type { CoreMethods } from '../../control/api/core';
 import type { Model, Models } from '../workspace/model';
@@ -40,7 +41,9 @@ function showMenu(services: Services, models: Models, model: Model): Promise<Ite
       ...section('agents', protectionItems(protection, model)),
       ...section('tier', [
         autoItem(model, probes),
-        ...TIER_NAMES.map((tier) => tierItem(services, model, tier, probes)),
+        ...TIER_NAMES.filter((tier) => !tierForbidden(model.policy.loaded?.policy, tier)).map((tier) =>
+          tierItem(services, model, tier, probes),
+        ),
       ]),
       ...section('more', moreItems(model)),
     ];
@@ -77,11 +80,15 @@ function section(label: string, items: Item[]): Item[] {
 }
 
 function autoItem(model: Model, probes: Probes | undefined): Item {
+  const least = model.policy.loaded?.policy.organisation?.layer.tier;
   const now = probes?.automatic ? `: ${TRAITS[probes.automatic].title}` : '';
   return {
     label: 'Auto',
     iconPath: new vscode.ThemeIcon(model.policy.loaded?.policy.tier ? 'blank' : 'check'),
-    description: `The lightest tier that works here${now}`,
+    description:
+      least && least !== TIER_NAMES[0]
+        ? `${TRAITS[least].title}, the lightest allowed: set by your organisation`
+        : `The lightest tier that works here${now}`,
     run: () => switchTier(model, undefined),
   };
 }

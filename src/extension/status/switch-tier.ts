@@ -1,5 +1,7 @@
+import { BulkheadError } from '../../base/errors';
 import { plural } from '../../base/text';
 import type { Status } from '../../control/api/core';
+import { tierForbidden } from '../../policy/organisation/locks';
 import type { TierName } from '../../policy/types';
 import { TRAITS } from '../../tiers/traits';
 import { confirm, shortList } from '../ui/confirm';
@@ -8,6 +10,8 @@ import type { Model } from '../workspace/model';
 /** Saves this workspace's tier, or with `undefined` takes the choice back. Gives false if the user declines. */
 export async function switchTier({ connection, policy }: Model, tier: TierName | undefined): Promise<boolean> {
   const { client, paths } = connection;
+  const forbidden = tier && tierForbidden(policy.loaded?.policy, tier);
+  if (forbidden) throw new BulkheadError(forbidden.cause, forbidden.fix, 'locked');
   const isServed = await client.isRunning();
   const next = tier ?? (isServed ? await tierWithoutChoice(connection) : undefined);
   // The last notice may be old: none comes when an idle terminal closes.

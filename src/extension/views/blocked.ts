@@ -3,6 +3,7 @@ import { addressedTo } from '../../base/reader';
 import { plural } from '../../base/text';
 import type { BlockedHost, Grant, Question } from '../../control/api/network';
 import { siteOf } from '../../network/access/notices';
+import { isLocked } from '../../policy/organisation/locks';
 import type { Services } from '../services';
 import { labelText, shortTime, tooltipText } from '../ui/text';
 import type { Model, Models } from '../workspace/model';
@@ -117,7 +118,12 @@ function questionRow(model: Model, question: Question): Row<Question> {
 function siteRow(model: Model, site: string, attempts: Attempts, unfolded: boolean): Row<Attempts> {
   const [latest] = attempts;
   const count = attempts.reduce((sum, attempt) => sum + attempt.count, 0);
-  const traits = [attempts.some(({ allowable }) => allowable) && 'allowable', presetOf(attempts) && 'preset'];
+  // The list may be older than an organisation's lock.
+  const policy = model.policy.loaded?.policy;
+  const traits = [
+    attempts.some(({ allowable }) => allowable) && !isLocked(policy, 'network.allow') && 'allowable',
+    presetOf(attempts) && !isLocked(policy, 'network.presets') && 'preset',
+  ];
   const notes = (iconName: string, pick: (attempt: BlockedHost) => string[]): Row[] =>
     [...new Set(attempts.flatMap(pick))]
       .filter(Boolean)

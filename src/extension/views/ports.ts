@@ -1,5 +1,6 @@
 import * as vscode from 'vscode';
 import type { Listener } from '../../control/api/ports';
+import { mayPublish } from '../../policy/organisation/locks';
 import type { Connection } from '../workspace/connection';
 import type { Model, Models } from '../workspace/model';
 import type { Services } from '../services';
@@ -32,7 +33,9 @@ export function activatePorts(services: Services, models: Models): void {
     const fresh = own?.notOffered(model.lists.listeners.map(({ port }) => port)) ?? [];
     if (fresh.length === 0 || !vscode.workspace.getConfiguration('bulkhead').get('offerPorts')) return;
     setTimeout(() => {
-      const lasting = model.lists.listeners.filter(({ port }) => fresh.includes(port) && own?.take(port));
+      const lasting = model.lists.listeners.filter(
+        ({ port }) => fresh.includes(port) && mayPublish(model.policy.loaded?.policy, port) && own?.take(port),
+      );
       for (const listener of lasting.slice(0, MAX_OFFERS_AT_ONCE)) offer(services, model.connection, listener);
     }, SETTLE_MS);
   });
@@ -65,6 +68,7 @@ async function openInBrowser(connection: Connection, listener: Listener): Promis
 }
 
 function rows(model: Model): Row<Listener>[] {
+  const isOpen = ({ port }: Listener): boolean => mayPublish(model.policy.loaded?.policy, port);
   return model.lists.listeners.map((listener) => ({
     model,
     data: listener,
@@ -72,10 +76,10 @@ function rows(model: Model): Row<Listener>[] {
     item: {
       label: String(listener.port),
       description: labelText(
-        `${listener.hostPort ? `localhost:${listener.hostPort}` : 'not published'} · ${listener.process}`,
+        `${listener.hostPort ? `localhost:${listener.hostPort}` : isOpen(listener) ? 'not published' : 'not published, as set by your organisation'} · ${listener.process}`,
       ),
       iconPath: listener.hostPort ? icon('radio-tower', 'charts.green') : icon('plug'),
-      contextValue: listener.hostPort ? 'published' : 'unpublished',
+      contextValue: listener.hostPort ? 'published' : isOpen(listener) ? 'unpublished' : 'locked',
     },
   }));
 }

@@ -5,6 +5,7 @@ import { valueAt } from '../../policy/keys/shapes';
 import { TABLE, type Key } from '../../policy/keys/table';
 import { mergeLayers, type NamedLayer } from '../../policy/layers/merge';
 import { parsePolicy, type ParsedPolicy } from '../../policy/layers/parse';
+import { documentUnderCeiling } from '../../policy/organisation/ceiling';
 import { policySchema, type PolicyDocument } from '../../policy/schema';
 import type { Origin } from '../../policy/types';
 import { spellValue } from './policy/words';
@@ -27,7 +28,9 @@ function withoutHardenings(text: string, advised: PolicyDocument): string {
 }
 
 /** What following the advice makes of the workspace's policy, `text`, and of the policy in force. */
-export function planAdvice(advised: PolicyDocument, below: NamedLayer[], text: string): Difference & { text: string } {
+export function planAdvice(advice: PolicyDocument, below: NamedLayer[], text: string): Difference & { text: string } {
+  const organisation = below.find(({ ceiling }) => ceiling)?.ceiling;
+  const advised = documentUnderCeiling({ document: advice, layer: policySchema.parse(advice) }, organisation).document;
   const merge = (own: string): ReturnType<typeof mergeLayers> =>
     mergeLayers([...below, { name: 'workspace', layer: parse(own).layer }], userHome());
   const before = merge(text);

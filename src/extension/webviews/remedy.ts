@@ -9,7 +9,7 @@ const COMMAND_IN_FIX = /(?<=`)(?:sudo|docker) [^`\n]+(?=`)|(?<=: )(?:sudo|echo|p
 
 /** What the button on the card of a tier that cannot run does. */
 export function remedyOf({ tier, probe }: TierReport): Remedy | undefined {
-  if (probe.available) return undefined;
+  if (probe.available || probe.forbidden) return undefined;
   // This tier's text may quote a remote machine, so none of it is offered as a command.
   if (TRAITS[tier].needsHost) return { kind: 'host', title: 'Set Up MicroVM' };
   const line = COMMAND_IN_FIX.exec(probe.fix)?.[0];

@@ -1,5 +1,6 @@
 import { printable } from '../../base/text';
 import { isOpenWeb } from '../../policy/openings';
+import { isLocked } from '../../policy/organisation/locks';
 import { decide, WEB_PORTS, type Attempt, type Decision, type Refused } from '../../policy/rules/rules';
 import type { NetworkRule, Policy, PresetName } from '../../policy/types';
 import { LISTED } from './blocked-store';
@@ -35,7 +36,7 @@ export interface HostService extends Pick<Decision, 'host' | 'port' | 'reason'> 
 
 /** All that a decision rests on. */
 export interface Grounds {
-  policy: Pick<Policy, 'network' | 'ports'>;
+  policy: Pick<Policy, 'network' | 'ports' | 'organisation'>;
   presets?: {
     rules(names: PresetName[]): NetworkRule[];
     redirectRules(names: PresetName[], attempt: Attempt): NetworkRule[];
@@ -49,6 +50,14 @@ export function decideRequest(grounds: Grounds, request: SiteRequest): Decision;
 export function decideRequest(grounds: Grounds, request: SiteRequest | LoopbackRequest): Decision | HostService;
 export function decideRequest(grounds: Grounds, request: SiteRequest | LoopbackRequest): Decision | HostService {
   if ('loopback' in request) return byHostPorts(grounds, request);
+  if (!isLocked(grounds.policy, 'network.allow')) return bySite(grounds, request);
+  const decision = bySite({ ...grounds, grants: [] }, request);
+  if (decision.allowed || !decision.allowable) return decision;
+  const reason = `${decision.reason}, and the allowed sites are set by your organisation`;
+  return { ...decision, reason, allowable: false, locked: true };
+}
+
+function bySite(grounds: Grounds, request: SiteRequest): Decision {
   const decision = byRules(grounds, request);
   if (!decision.allowed) return decision;
   const { host, port } = decision;
@@ -86,9 +95,10 @@ export function triedIn(request: SiteRequest): Tried {
  * A request outside a saved rule's methods or paths is not put to the user: that rule is their answer. One outside a
  * temporary grant is, so that the narrowest answer to a question costs no more than another question.
  */
-export function isPutToUser({ network }: Grounds['policy'], { code, rule }: Decision | HostService): boolean {
+export function isPutToUser(policy: Grounds['policy'], { code, rule }: Decision | HostService): boolean {
+  if (policy.network.unlisted === 'block' || isLocked(policy, 'network.allow')) return false;
   const outgrewGrant = isOutsideRule(code) && rule?.source === 'session';
-  return network.unlisted !== 'block' && (code === 'unlisted' || code === 'port-not-allowed' || outgrewGrant);
+  return code === 'unlisted' || code === 'port-not-allowed' || outgrewGrant;
 }
 
 function isOutsideRule(code: string): boolean {
@@ -128,6 +138,7 @@ function byHostPorts({ policy }: Grounds, { host, port }: LoopbackRequest): Host
   if (policy.ports.host.includes(port)) {
     return { allowed: true, code: 'host-port', host, port, reason: `port ${port} of your computer is in ports.host` };
   }
-  const reason = `port ${port} is not in ports.host, so ${host} reaches only a server inside the sandbox`;
+  const whose = isLocked(policy, 'ports.host') ? ', which is set by your organisation' : '';
+  const reason = `port ${port} is not in ports.host${whose}, so ${host} reaches only a server inside the sandbox`;
   return { allowed: false, code: 'host-address', host, port, reason, allowable: false };
 }

@@ -1,3 +1,4 @@
+import { isLocked } from '../../policy/organisation/locks';
 import { canonicalHost, hostMatches, isLocalhost } from '../../policy/rules/names';
 import type { Decision } from '../../policy/rules/rules';
 import { placesOf, type Policy, type PresetName } from '../../policy/types';
@@ -38,6 +39,6 @@ export async function explainRequest(policy: Policy, typed: string, context: Pre
       });
     return { decision, ...(secrets.length > 0 && { secrets }) };
   }
-  if (!decision.allowable) return { decision };
+  if (!decision.allowable || isLocked(policy, 'network.presets')) return { decision };
   return { decision, preset: await presets.suggest(policy.network.presets, request) };
 }

@@ -2,6 +2,7 @@ import { settlesWithin } from '../../base/async';
 import type { Environment } from '../../base/paths';
 import { describeProcess } from '../../guest-link/messages';
 import type { Incoming } from '../proxy/guest';
+import { isLocked } from '../../policy/organisation/locks';
 import { decide, WEB_PORTS, type Decision } from '../../policy/rules/rules';
 import type { PresetName } from '../../policy/types';
 import type { FetchText } from '../presets';
@@ -16,7 +17,7 @@ import { decideRequest, isPutToUser, triedIn, type SiteRequest } from './decisio
 import type { Grants } from './grants';
 import type { MaskedSecret, Outcome, Question } from './notices';
 import type { Questions } from './questions';
-import type { Refusal } from './refusal';
+import { refusals, type Refusal } from './refusal';
 import { Tally } from './tally';
 import type { Command, Workspace } from './workspace';
 
@@ -105,7 +106,10 @@ export class Judge {
       env: () => env,
       secrets: () => this.secrets.declared(env),
       maskedKeys: () => this.secrets.dotenv.keys(),
-      askToSend: (secret, attempt) => this.ask(connection, command(), attempt, { secret }),
+      askToSend: (secret, attempt) =>
+        isLocked(workspace.policy(), 'secrets')
+          ? Promise.reject(refusals.secretsLocked(attempt.host, secret.name))
+          : this.ask(connection, command(), attempt, { secret }),
       tell: (text) => this.user.blocks.tellOnce(command(), text),
       decide: (attempt) => this.decide(attempt, command(), presets),
       decideLoopback: (request) => decideRequest({ policy: workspace.policy() }, request),
@@ -142,14 +146,15 @@ export class Judge {
     let decision = await afresh();
     // The open web brings no registry's token and no private address, so a preset still needs its download hosts.
     const isOpen = decision.allowed && decision.rule.source === 'unlisted';
-    if ((isOpen || (!decision.allowed && decision.allowable)) && names().length > 0) {
+    if ((isOpen || (!decision.allowed && (decision.allowable || decision.locked))) && names().length > 0) {
       await settlesWithin(presets.discover(names(), this.fetcher(env), isOpen ? Infinity : undefined), PATIENCE_MS);
       decision = await afresh();
     }
     // It may have joined a question about another request, whose narrow answer leaves this one out.
     for (let round = 0; round < 2 && isPutToUser(this.workspace.policy(), decision); round++) {
       if (!this.workspace.canAsk()) break;
-      const sending = carried && decision.code === 'unlisted' ? { secret: carried, withSite: true } : undefined;
+      const maySend = carried && decision.code === 'unlisted' && !isLocked(this.workspace.policy(), 'secrets');
+      const sending = maySend ? { secret: carried, withSite: true } : undefined;
       const outcome = await this.ask(connection, command, { ...attempt, host: decision.host }, sending);
       decision = await afresh();
       if (!decision.allowed && outcome === 'deny')
@@ -200,6 +205,7 @@ export class Judge {
   }
 
   private async suggest(connection: Connection, attempt: SiteRequest): Promise<PresetName | undefined> {
+    if (isLocked(this.workspace.policy(), 'network.presets')) return undefined;
     const lines = [connection.command()?.line, ...((await connection.owner())?.chain ?? [])];
     return connection.presets.suggest(this.workspace.policy().network.presets, attempt, lines.join('\n'));
   }

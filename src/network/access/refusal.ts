@@ -1,6 +1,7 @@
 import { BulkheadError } from '../../base/errors';
 import { printable } from '../../base/text';
 import type { Severity } from '../../events/journal/event';
+import { ASK_ADMINISTRATOR } from '../../policy/organisation/locks';
 import type { Refused } from '../../policy/rules/rules';
 import type { MaskedSecret } from './notices';
 
@@ -43,10 +44,17 @@ const RULE_FIXES: Partial<Record<Refused['code'], string>> = {
   denied: 'Do not look for another way there. Only the user can take that rule out of the policy.',
 };
 
+const NO_WAY_ROUND = `Do not look for another way there. ${ASK_ADMINISTRATOR}`;
+
+function fixFor({ code, rule, locked }: Refused): string {
+  if (locked || (code === 'denied' && rule?.source === 'organisation')) return NO_WAY_ROUND;
+  return RULE_FIXES[code] ?? 'Ask the user to allow it.';
+}
+
 /** Every refusal, with its next step. */
 export const refusals = {
   byRule: (decision: Refused, carried?: MaskedSecret): Refusal =>
-    new Refusal(decision.code, decision.reason, RULE_FIXES[decision.code] ?? 'Ask the user to allow it.', {
+    new Refusal(decision.code, decision.reason, fixFor(decision), {
       kind: 'network',
       status: 403,
       severity: 'notice',
@@ -169,6 +177,13 @@ export const refusals = {
       command
         ? `Ask the user to allow that with a command outside the sandbox:\n  ${command}`
         : 'Go on without that request.',
+      { ...MISUSE, severity: 'notice' },
+    ),
+  secretsLocked: (host: string, name: string): Refusal =>
+    new Refusal(
+      'masked-value',
+      `${host} may not have ${printable(name, 200)}, and secrets are set by your organisation`,
+      NO_WAY_ROUND,
       { ...MISUSE, severity: 'notice' },
     ),
   maskedInTheClear: (host: string, key: string, command: string): Refusal =>

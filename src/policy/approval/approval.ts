@@ -11,12 +11,14 @@ import { IN_WORKSPACE } from '../../base/stored';
 import { approvedRemotes, approveRemotes, readRemotes } from './git-remotes';
 import { loosening } from './loosenings';
 import { checkPolicyText, parsePolicy, type ParsedPolicy } from '../layers/parse';
+import { documentUnderCeiling } from '../organisation/ceiling';
+import { readOrganisation } from '../organisation/file';
 import type { OwnChanges } from './own-changes';
-import { restrain } from './restrain';
+import { baselineOf, restrain } from './restrain';
 import { mainOf, sharedApprovals, siblingsOf, unlessBroken, type SharedApproval } from './siblings';
 import type { Layer, PolicyDocument } from '../schema';
 import { approvalFile, authorOf, layerFile, noSuchFile, readPolicyFile } from '../layers/sources';
-import type { Loosening, PolicyChoice } from '../types';
+import type { Loosening, Overruled, PolicyChoice } from '../types';
 
 /** A project's file, set against what the user approved. */
 export interface Review {
@@ -25,7 +27,9 @@ export interface Review {
   pending: Loosening[];
   /** Stands for exactly this content and this list. `approvePolicy` takes it. */
   digest: string;
-  /** What the file holds now. */
+  /** What the organisation does not allow. It is neither put to the user nor approved. */
+  overruled: Overruled[];
+  /** What the file holds now, less that. */
   document: PolicyDocument;
   /** The part of it that is in force. */
   layer: Layer;
@@ -118,16 +122,22 @@ export function reviewPolicy(paths: WorkspacePaths, choice: PolicyChoice = {}): 
   if (!parsed && choice.policyFile !== undefined) throw noSuchFile(file);
   const user = readPolicyFile(paths, layerFile(paths, 'user'), 'user')?.layer ?? {};
   const approved = approvedPolicy(paths, file);
-  const { layer, pending } = restrain(parsed?.layer ?? {}, mainLayerFor(paths, file, approved) ?? approved.layer, user);
-  const document = parsed?.document ?? {};
-  const wantsGit = parsed?.layer.network?.presets?.includes('git');
+  const organisation = readOrganisation();
+  const {
+    document,
+    layer: wanted,
+    overruled,
+  } = documentUnderCeiling(parsed ?? { document: {}, layer: {} }, organisation);
+  const heldTo = mainLayerFor(paths, file, approved) ?? approved.layer;
+  const { layer, pending } = restrain(wanted, heldTo, baselineOf(user, organisation));
+  const wantsGit = wanted.network?.presets?.includes('git');
   const remotes = wantsGit ? [...new Set(readRemotes(paths.root).map(({ url }) => url))] : undefined;
   for (const url of remotes ?? []) {
     if (!approvedRemotes(paths)?.includes(url))
       pending.push(loosening('network.presets', ['low', `Allow fetching from ${url}.`]));
   }
   const digest = createHash('sha256').update(JSON.stringify({ file, document, pending })).digest('hex');
-  return { file, pending, digest, document, layer, remotes };
+  return { file, pending, digest, overruled, document, layer, remotes };
 }
 
 /** Puts in force the content that `reviewPolicy` showed under this digest, and nothing that was written since. */

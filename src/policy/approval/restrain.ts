@@ -1,7 +1,19 @@
 import { nest, valueAt } from '../keys/shapes';
+import { underCeiling } from '../organisation/ceiling';
 import type { Layer } from '../schema';
-import type { Loosening } from '../types';
+import type { Loosening, Organisation } from '../types';
 import { loosening, riskiestFirst } from './loosenings';
+
+/** What is in force with no project's file: the user's own policy, laid over the organisation's. */
+export function baselineOf(user: Layer, organisation?: Organisation): Layer {
+  if (!organisation) return user;
+  const { layer } = underCeiling(user, organisation);
+  return nest(({ key, row }) => {
+    const [below, own] = [valueAt(organisation.layer, key), valueAt(layer, key)];
+    if (row.shape === 'single') return own ?? below;
+    return row.shape === 'list' ? [below ?? [], own ?? []].flat() : { ...(below as object), ...(own as object) };
+  });
+}
 
 /**
  * The part of a project's file that is in force, and what waits. The result is never looser than `approved` laid over

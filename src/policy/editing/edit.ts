@@ -9,6 +9,8 @@ import { addItem, setValue } from './edit-text';
 import { approveRemotes } from '../approval/git-remotes';
 import { gatherChoices } from '../layers/choices';
 import { parsePolicy } from '../layers/parse';
+import { assertEditCounts } from '../organisation/ceiling';
+import { readOrganisation } from '../organisation/file';
 import { ruleAsWritten, WEB_PORTS, type RuleShape } from '../rules/rules';
 import { assertStaysInProject, layerFile, type EditableLayer } from '../layers/sources';
 import { readTextFile } from '../text/text-file';
@@ -30,10 +32,10 @@ function rewrite(paths: WorkspacePaths, layer: EditableLayer, change: (text: str
   const author = layer === 'project' ? 'project' : 'user';
   if (author === 'project') assertStaysInProject(paths, file);
   const before = readTextFile(file) ?? '';
-  parsePolicy(before, file, author);
+  const was = parsePolicy(before, file, author);
   const after = change(before);
   if (after === before) return;
-  parsePolicy(after, file, author);
+  assertEditCounts(was.layer, parsePolicy(after, file, author).layer, readOrganisation());
   writeLayer(paths, layer, after);
 }
 

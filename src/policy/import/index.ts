@@ -4,6 +4,9 @@ import { parse, TomlError } from 'smol-toml';
 import { BulkheadError } from '../../base/errors';
 import { MAX_DEPTH, MAX_FILE_BYTES, parseJsonc, problemsError } from '../text/jsonc';
 import { isTable, tableOf, type Table } from '../text/loose-data';
+import { documentUnderCeiling } from '../organisation/ceiling';
+import { readOrganisation } from '../organisation/file';
+import { setByOrganisation } from '../organisation/locks';
 import { parsePolicy } from '../layers/parse';
 import type { PolicyDocument } from '../schema';
 import { importClaudeCode } from './claude-code';
@@ -83,8 +86,13 @@ export function importPolicy(text: string, file: string, place: Place = {}): Imp
   const draft = new Draft(place);
   if (source !== 'devcontainer') IMPORTERS[source](draft, settings);
   const document = source === 'devcontainer' ? importDevContainer(draft, settings, file, place) : draft.finish();
-  parsePolicy(JSON.stringify(document), 'the imported policy', 'project');
-  return { source, document, skipped: draft.skipped, widened: draft.widened };
+  const { layer } = parsePolicy(JSON.stringify(document), 'the imported policy', 'project');
+  const allowed = documentUnderCeiling({ document, layer }, readOrganisation());
+  const overruled = allowed.overruled.map(({ key, description }) => ({
+    setting: description,
+    reason: `${setByOrganisation(key)}.`,
+  }));
+  return { source, document: allowed.document, skipped: [...draft.skipped, ...overruled], widened: draft.widened };
 }
 
 /** Where such settings usually are. */

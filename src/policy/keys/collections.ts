@@ -24,6 +24,7 @@ type Restrain<Item> = (sides: Sides<Item[]>, wait: Wait) => Item[];
 
 interface List<Written, Item> extends Basics, ListWords {
   item: z.ZodType<Item, Written>;
+  restricts?: boolean;
   /** Turns an item into what the merged policy holds. */
   resolve?(item: Item, userHome: string): Item;
 }
@@ -42,6 +43,7 @@ function list<Written, Item>(key: List<Written, Item>, restrain: Restrain<Item>)
   return {
     ...basicsOf(key),
     shape: 'list',
+    restricts: key.restricts,
     schema: z.array(item).max(MAX_ITEMS),
     input: { control: 'list', form: item.type === 'number' ? 'number' : 'text', noun, example, empty },
     merge(given, userHome) {
@@ -104,7 +106,10 @@ export function hostPaths(key: Basics & ListWords & { added: Word<string> }): Li
 export function restrictions<Written, Item extends Plain>(
   key: List<Written, Item> & { dropped: Word<Item> },
 ): ListRow<Written, Item> {
-  return list(key, (sides, wait) => [...(sides.wanted ?? []), ...stillInForce(sides, wait, key.dropped)]);
+  return list({ ...key, restricts: true }, (sides, wait) => [
+    ...(sides.wanted ?? []),
+    ...stillInForce(sides, wait, key.dropped),
+  ]);
 }
 
 /** Lines whose order and repeats matter, as in a script. Any change waits, and the approved lines stay whole. */

@@ -16,5 +16,6 @@ export function restartReason(running: { tier: TierName; policy: Policy }, next:
 
 /** What a running sandbox can take of a new policy. */
 export function livePart(running: Policy, next: Policy): Policy {
-  return buildPolicy(({ inPolicy, row }) => valueAt(row.restart === false ? next : running, inPolicy));
+  const live = buildPolicy(({ inPolicy, row }) => valueAt(row.restart === false ? next : running, inPolicy));
+  return next.organisation ? { ...live, organisation: next.organisation } : live;
 }

@@ -73,6 +73,10 @@ export interface Row<
   input: Controls[S];
   /** A list whose items mean something only together, in their order. */
   indivisible?: boolean;
+  /** A list in which an item takes rights away, or a limit: a lock leaves room for a stricter value. */
+  restricts?: boolean;
+  /** An organisation that sets it need not also lock it. */
+  alwaysLocked?: boolean;
   /** Its path in `Policy`, where that is not the key itself. */
   inPolicy?: string;
   /** `given` holds the layers that set the key, lowest first. */

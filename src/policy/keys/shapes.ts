@@ -24,7 +24,17 @@ type MergedValues = {
 /** Every layer merged, with defaults filled in and values in canonical form. Plain data. */
 export type Policy = Loosely<Top<MergedValues>> & {
   [Section in SectionOf<Key>]: Loosely<Under<MergedValues, Section>>;
-};
+} & { organisation?: Organisation };
+
+/** An organisation's policy, which the other layers have already been held to. */
+export interface Organisation {
+  layer: LayerValues;
+  /** The keys that nothing may loosen: those that it names, and those that follow from what it sets. */
+  locked: Key[];
+  /** Whether the editor may run a command outside the sandbox. */
+  runOutside: boolean;
+}
+
 export type WrittenValues = InFile<{ [K in Key]: z.input<Table[K]['schema']> | Empty<K> }>;
 export type LayerValues = InFile<{ [K in Key]: z.output<Table[K]['schema']> | Empty<K> }>;
 

@@ -7,6 +7,8 @@ interface Single<Written, Parsed, Default> extends Basics {
   schema: z.ZodType<Parsed, Written>;
   input: Controls['single'];
   default?: Default;
+  restricts?: boolean;
+  alwaysLocked?: boolean;
   /** For a value that a file holds as text with a unit. */
   spell?(value: Parsed): string;
   isLooser(next: Parsed | undefined, now: Parsed | undefined): boolean;
@@ -22,6 +24,8 @@ function single<Written, Parsed, Default extends Parsed | undefined = undefined>
   return {
     ...basicsOf(key),
     shape: 'single',
+    restricts: key.restricts,
+    alwaysLocked: key.alwaysLocked,
     schema,
     input,
     merge(given) {
@@ -47,6 +51,7 @@ interface Ordered<Value extends string, Default> extends Basics {
   choices: Record<NoInfer<Value>, string>;
   /** With none, a key that is not set counts as its loosest value. */
   default?: Default;
+  alwaysLocked?: boolean;
   loosened(next: Value | undefined, now: Value | undefined): Wording;
 }
 
@@ -95,6 +100,8 @@ export function limit<Written>(key: Limit<Written>): Row<'single', Written, numb
   const { noun, example, spell = String } = key;
   return single<Written, number>({
     ...key,
+    restricts: true,
+    alwaysLocked: true,
     input: { control: key.spell ? 'text' : 'number', example },
     isLooser: (next = Infinity, now = Infinity) => next > now,
     loosened: (next, now = 0) => [

@@ -1,9 +1,12 @@
+import { BulkheadError } from '../../base/errors';
 import { userHome, type Environment, type WorkspacePaths } from '../../base/paths';
 import { approvalFilesOf, reviewPolicy } from '../approval/approval';
 import { remotesFile } from '../approval/git-remotes';
 import { mainOf, sharedApprovals } from '../approval/siblings';
+import { ORGANISATION_FILE, pathsTo, readOrganisation } from '../organisation/file';
+import { tierForbidden } from '../organisation/locks';
 import { gatherChoices, withoutOwnFolder } from './choices';
-import { mergeLayers, type NamedLayer } from './merge';
+import { layersOf, mergeLayers, type NamedLayer } from './merge';
 import { authorOf, layerFile, noSuchFile, readPolicyFile } from './sources';
 import type { LoadedPolicy, PolicyChoice } from '../types';
 
@@ -13,8 +16,11 @@ export function loadPolicy(
   choice: PolicyChoice = {},
   env: Environment = process.env,
 ): LoadedPolicy {
-  const layers: NamedLayer[] = [];
-  const files = [remotesFile(paths)];
+  const organisation = readOrganisation();
+  const forbidden = choice.tier && tierForbidden({ organisation }, choice.tier);
+  if (forbidden) throw new BulkheadError(forbidden.cause, forbidden.fix, 'locked');
+  const layers = layersOf(organisation);
+  const files = [remotesFile(paths), ...(organisation ? pathsTo(ORGANISATION_FILE) : [ORGANISATION_FILE])];
   const addOwn = (name: NamedLayer['name'], file: string): boolean => {
     const parsed = readPolicyFile(paths, file, 'user');
     files.push(file);
@@ -36,5 +42,11 @@ export function loadPolicy(
     throw noSuchFile(policyFile);
   }
   layers.push({ name: 'flag', layer: { tier } });
-  return { ...mergeLayers(layers, userHome(env)), pending: review?.pending ?? [], files };
+  const merged = mergeLayers(layers, userHome(env));
+  return {
+    ...merged,
+    overruled: [...merged.overruled, ...(review?.overruled ?? [])],
+    pending: review?.pending ?? [],
+    files,
+  };
 }

@@ -52,6 +52,9 @@ export function nearestWord(word: string, known: readonly string[]): string | un
 
 /** What to write in place of a key that the object at `path` does not have. */
 export function suggestKey(path: readonly PropertyKey[], key: string): string {
+  const ofOrganisation =
+    path.length === 0 && ['locked', 'runOutside'].find((name) => distance(fold(key), fold(name)) < 2);
+  if (ofOrganisation) return `"${ofOrganisation}", spelt so, is a key of an organisation's policy alone.`;
   const here = keysAt(path);
   const nested = keysAt([]).flatMap((section) => keysAt([section]).map((name) => `${section}.${name}`));
   const elsewhere =

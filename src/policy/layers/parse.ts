@@ -85,9 +85,17 @@ function commandSecrets(layer: Layer): Fault[] {
 
 /** Checks a policy's text. With problems there is no result: a policy is never half read. */
 export function checkPolicyText(text: string, author: Author): { parsed?: ParsedPolicy; problems: Problem[] } {
+  return checkText(text, policySchema, author === 'project' ? commandSecrets : undefined);
+}
+
+export function checkText<Values extends Layer>(
+  text: string,
+  schema: z.ZodType<Values>,
+  moreFaults?: (layer: Layer) => Fault[],
+): { parsed?: ParsedPolicy & { layer: Values }; problems: Problem[] } {
   const { tree, problem } = parseJsonc(text);
   if (problem) return { problems: [problem] };
-  if (!tree) return { parsed: { document: {}, layer: {} }, problems: [] };
+  if (!tree) return { parsed: { document: {}, layer: schema.parse({}) }, problems: [] };
 
   const document = getNodeValue(tree) as PolicyDocument | null;
   const version: unknown = document?.version;
@@ -95,9 +103,9 @@ export function checkPolicyText(text: string, author: Author): { parsed?: Parsed
     const message = `Version ${version} is newer than this Bulkhead, which reads version ${POLICY_VERSION}. Update Bulkhead.`;
     return { problems: [locate(text, tree, { path: ['version'], message })] };
   }
-  const { data: layer, error } = policySchema.safeParse(document, { error: wordIssue });
+  const { data: layer, error } = schema.safeParse(document, { error: wordIssue });
   const faults = error?.issues.slice(0, MAX_PROBLEMS).flatMap((issue) => faultsOf(issue, [])) ?? [];
-  if (layer && author === 'project') faults.push(...commandSecrets(layer));
+  if (layer && moreFaults) faults.push(...moreFaults(layer));
   if (document && layer && faults.length === 0) return { parsed: { document, layer }, problems: [] };
   const problems = faults.slice(0, MAX_PROBLEMS).map((fault) => locate(text, tree, fault));
   return { problems: problems.sort((a, b) => a.offset - b.offset) };

@@ -64,6 +64,8 @@ export interface Refused extends Judged {
   rule?: NetworkRule;
   /** Whether one more allow rule would let it through. */
   allowable: boolean;
+  /** It would, but the organisation lets nobody add one. */
+  locked?: true;
 }
 
 export type Decision = Allowed | Refused;
@@ -99,6 +101,7 @@ export function spellRule(rule: RuleShape): string {
 export function describeSource(source: NetworkRule['source']): string {
   if (source.startsWith('preset:')) return `the ${source.slice('preset:'.length)} preset`;
   const places: Record<string, string> = {
+    organisation: 'the policy set by your organisation',
     user: 'your own policy',
     project: "the project's policy",
     workspace: 'your choices for this workspace',

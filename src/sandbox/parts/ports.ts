@@ -4,6 +4,7 @@ import type { Listener } from '../../control/api/ports';
 import type { GuestClient } from '../../guest-link/client';
 import { CORE, type GuestListener } from '../../guest-link/protocol';
 import { connectInside, listListeners, watchListeners } from '../../network/proxy/guest';
+import { mayPublish } from '../../policy/organisation/locks';
 import { Publisher } from '../../network/proxy/publisher';
 import { isPort } from '../../policy/rules/names';
 import type { Failure } from '../hints/hint';
@@ -26,6 +27,7 @@ export class PortsPart implements Part {
   private readonly untold: string[] = [];
   private announcement?: NodeJS.Timeout;
   private readonly served = new Set<number>();
+  private readonly byHand = new Set<number>();
   private readonly unpublished = new Unpublished();
   private settling?: NodeJS.Timeout;
   private ended = false;
@@ -59,6 +61,7 @@ export class PortsPart implements Part {
     const before = this.notes();
     for (const port of this.fromPolicy) if (!wanted.includes(port)) publisher?.unpublish(port);
     this.fromPolicy = wanted;
+    for (const port of this.byHand) if (!mayPublish(this.workspace.policy(), port)) this.unpublish(port);
     await Promise.all(wanted.map(async (port) => publisher?.publish(port)));
     this.untold.push(...this.notes().filter((note) => !before.includes(note)));
     this.announce();
@@ -105,12 +108,14 @@ export class PortsPart implements Part {
 
   /** Gives the port on the host, or nothing while the guest is not up. */
   async publish(port: number): Promise<number | undefined> {
+    this.byHand.add(port);
     const hostPort = await this.publisher?.publish(port);
     this.announce();
     return hostPort;
   }
 
   unpublish(port: number): void {
+    this.byHand.delete(port);
     this.publisher?.unpublish(port);
     this.announce();
   }
@@ -134,7 +139,7 @@ export class PortsPart implements Part {
 
   private announce(): void {
     if (this.ended) return;
-    this.unpublished.update(unpublishedOf(this.known()));
+    this.unpublished.update(unpublishedOf(this.known()).filter((port) => mayPublish(this.workspace.policy(), port)));
     this.awaitSettling();
     this.announcement ??= setTimeout(() => {
       this.announcement = undefined;

@@ -2,6 +2,7 @@ import { BulkheadError } from '../../base/errors';
 import type { PortMethods } from '../../control/api/ports';
 import { editLayer } from '../../policy/editing/edit';
 import { addItem } from '../../policy/editing/edit-text';
+import { assertUnlocked, mayPublish } from '../../policy/organisation/locks';
 import { isPort } from '../../policy/rules/names';
 import type { Handlers } from './handlers';
 import { PortsPart } from '../../sandbox/parts/ports';
@@ -17,6 +18,7 @@ export function portMethods(workspace: ServiceHost): Handlers<PortMethods> {
     'ports.list': () => ports()?.list() ?? [],
     async 'ports.publish'({ port }) {
       assertPort(port);
+      if (!mayPublish(workspace.policy(), port)) assertUnlocked(workspace.policy(), 'ports.publish');
       const hostPort = await ports()?.publish(port);
       if (!hostPort) throw new BulkheadError('No sandbox is running.', 'Start the server in the sandbox first.');
       const reason = `The sandbox's port ${port} was published at 127.0.0.1:${hostPort}.`;

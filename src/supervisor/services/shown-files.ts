@@ -4,6 +4,7 @@ import { HostTree } from '../../files/host/tree';
 import { isPlainPath } from '../../files/names';
 import { createClassifier } from '../../files/rules/patterns';
 import { addShownFile } from '../../policy/editing/edit';
+import { ASK_ADMINISTRATOR } from '../../policy/organisation/locks';
 import type { Workspace } from '../../sandbox/part';
 
 /** Saves a file under `files.show`, in the user's own policy for this workspace. */
@@ -16,6 +17,9 @@ export async function showFile(workspace: Workspace, path: string): Promise<{ pa
     throw refuse('is not a file of the project', 'Name one, such as .env. For a link, name the file that it leads to.');
   const match = createClassifier({ ...workspace.policy().files, show: [] }).hidden(path);
   if (!match) throw refuse('is not hidden', 'The sandbox has it already.');
+  const hide = workspace.policy().organisation?.layer.files?.hide ?? [];
+  if (createClassifier({ ...workspace.policy().files, hide }).hidden(path)?.builtIn === false)
+    throw refuse('is hidden by a pattern that is set by your organisation', ASK_ADMINISTRATOR);
   if (!match.builtIn) throw refuse(`stays out, since ${printable(match.reason)}`, 'Take that pattern out first.');
   addShownFile(workspace.paths, 'workspace', path);
   const reason = `You let the sandbox read ${printable(path, 500)} as it is, for this workspace.`;

@@ -1,7 +1,14 @@
 import { html, nothing, type TemplateResult } from 'lit';
 import { property, state } from 'lit/decorators.js';
 import type { Failure } from '../../../src/extension/webviews/protocol/envelope';
-import type { Edit, Entry, Field, PolicyContract, PolicyView } from '../../../src/extension/webviews/protocol/policy';
+import type {
+  Edit,
+  Entry,
+  Field,
+  Lock,
+  PolicyContract,
+  PolicyView,
+} from '../../../src/extension/webviews/protocol/policy';
 import type { Host } from '../common/host';
 import { LAYER_TITLES } from '../common/names';
 import { message, prose, tag } from '../common/parts';
@@ -12,6 +19,7 @@ const INACTIVE: Record<NonNullable<Entry['inactive']>, string> = {
   unapproved: 'Needs approval',
   overridden: 'Overridden',
   untrusted: 'Ignored',
+  locked: 'Not allowed by your organisation',
 };
 
 export function layerTag({ layer }: Entry): TemplateResult {
@@ -59,6 +67,15 @@ export abstract class PolicyField<F extends Field> extends View {
     return this.view.entries[this.field.key] ?? [];
   }
 
+  protected get lock(): Lock | undefined {
+    return this.view.locks[this.field.key];
+  }
+
+  /** Nothing that could be typed or chosen here would count. */
+  protected get isClosed(): boolean {
+    return this.lock?.open === false;
+  }
+
   protected get label(): string {
     return this.field.label;
   }
@@ -84,6 +101,7 @@ export abstract class PolicyField<F extends Field> extends View {
       <div class="actions">
         <h3 id="title-${key}">${this.label}</h3>
         <span class="muted mono">${key}</span>
+        ${this.lock ? tag(LAYER_TITLES.organisation, 'info', this.lock.open ? 'You can only make it stricter' : 'You cannot change it') : nothing}
       </div>
       <p class="muted">${prose(help)}</p>
       ${this.renderControl()}

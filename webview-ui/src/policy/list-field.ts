@@ -61,7 +61,7 @@ export class ItemListField extends PolicyField<ListField> {
         : nothing
     }
     ${shown.length ? this.renderList(shown) : html`<p class="empty muted">${search ? 'Nothing matches.' : this.field.empty}</p>`}
-    ${this.renderForm()}`;
+    ${this.isClosed ? nothing : this.renderForm()}`;
   }
 
   private renderList(shown: Entry[]): TemplateResult {
@@ -92,10 +92,12 @@ export class ItemListField extends PolicyField<ListField> {
         ${
           this.isOwn(entry)
             ? [
-                iconButton('edit', `Edit ${name}`, () => this.startEditing(entry), selected),
+                this.isClosed ? nothing : iconButton('edit', `Edit ${name}`, () => this.startEditing(entry), selected),
                 iconButton('close', `Remove ${name}`, () => this.removeEntry(entry), selected),
               ]
-            : iconButton('go-to-file', `Open the policy that has ${name}`, () => this.startEditing(entry), selected)
+            : entry.layer === 'organisation'
+              ? nothing
+              : iconButton('go-to-file', `Open the policy that has ${name}`, () => this.startEditing(entry), selected)
         }
       </span>`;
   }
@@ -184,10 +186,11 @@ export class ItemListField extends PolicyField<ListField> {
   private startEditing(entry: Entry): void {
     const { layer, concealed } = entry;
     if (!this.isOwn(entry)) {
-      if (layer !== 'default' && layer !== 'flag') void this.host.call('openLayer', { layer });
+      if (layer !== 'default' && layer !== 'flag' && layer !== 'organisation')
+        void this.host.call('openLayer', { layer });
     } else if (concealed) {
       void this.host.call('openText', {});
-    } else {
+    } else if (!this.isClosed) {
       if (isTouched(this.draft)) this.setAside.push(this.draft);
       this.draft = draftOf(entry);
       this.detailed = hasOptions(this.draft);

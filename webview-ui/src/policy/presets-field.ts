@@ -8,7 +8,9 @@ import { inactiveTag, layerTag, PolicyField } from './field';
 @customElement('presets-field')
 export class PresetsField extends PolicyField<Extract<Field, { control: 'presets' }>> {
   protected renderControl(): TemplateResult {
-    return html`<div class="presets">${PRESET_NAMES.map((preset) => this.renderPreset(preset))}</div>`;
+    const shown = PRESET_NAMES.filter((preset) => !this.isClosed || this.entries.some(({ value }) => value === preset));
+    if (shown.length === 0) return html`<p class="empty muted">No package manager is allowed.</p>`;
+    return html`<div class="presets">${shown.map((preset) => this.renderPreset(preset))}</div>`;
   }
 
   private renderPreset(preset: PresetName): TemplateResult {
@@ -18,7 +20,7 @@ export class PresetsField extends PolicyField<Extract<Field, { control: 'presets
     const toggle = (): unknown =>
       this.edit(place ? { action: 'remove', key, place } : { action: 'add', key, item: preset });
     return html`<div class="actions">
-      ${checkbox(preset, place !== undefined, toggle)}
+      ${this.isClosed && !place ? html`<span class="mono">${preset}</span>` : checkbox(preset, place !== undefined, toggle)}
       ${entries.map((entry) => (this.isOwn(entry) ? inactiveTag(entry) : place ? nothing : layerTag(entry)))}
     </div>`;
   }

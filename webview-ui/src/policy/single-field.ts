@@ -32,17 +32,24 @@ export class SingleValueField extends PolicyField<SingleField> {
     const spell = (value: string): string => choices.find(([each]) => String(each) === value)?.[1] ?? printable(value);
     return html`<div class="actions">
       ${
-        field.control === 'choice'
-          ? this.renderChoices(choices, own?.value ?? '')
-          : html`<vscode-textfield
-              .label=${this.label}
-              placeholder="For example, ${field.example}"
-              .value=${live(this.typed ?? own?.value ?? '')}
-              ?invalid=${this.refusal !== undefined}
-              @input=${(event: Event) => this.type(valueOf(event))}
-              @change=${() => this.commit()}
-              @keydown=${({ key }: KeyboardEvent) => key === 'Escape' && this.type(undefined)}
-            ></vscode-textfield>`
+        this.isClosed && !own
+          ? other
+            ? nothing
+            : html`<span class="muted">Not set</span>`
+          : field.control === 'choice'
+            ? this.renderChoices(
+                choices.filter(([each]) => this.lock?.choices?.includes(each) !== false || String(each) === own?.value),
+                own?.value ?? '',
+              )
+            : html`<vscode-textfield
+                .label=${this.label}
+                placeholder="For example, ${field.example}"
+                .value=${live(this.typed ?? own?.value ?? '')}
+                ?invalid=${this.refusal !== undefined}
+                @input=${(event: Event) => this.type(valueOf(event))}
+                @change=${() => this.commit()}
+                @keydown=${({ key }: KeyboardEvent) => key === 'Escape' && this.type(undefined)}
+              ></vscode-textfield>`
       }
       ${this.hasTyping ? tag('Not saved', 'info') : own ? inactiveTag(own) : nothing}
       ${other ? html`<span class="muted">In force: ${spell(other.value)} (${LAYER_TITLES[other.layer]})</span>` : nothing}

@@ -35,7 +35,9 @@ export function renderCard(card: Card): TemplateResult {
         probe.available
           ? html`<p class="point">${icon('pass-filled', 'good')}<strong>Works here</strong></p>
               ${renderVerified(card)} ${renderMeasured(card)}`
-          : html`<p class="point">${icon('warning', 'warning')}<strong>Not set up</strong></p>
+          : html`<p class="point">
+                ${icon('warning', 'warning')}<strong>${probe.forbidden ? 'Not allowed' : 'Not set up'}</strong>
+              </p>
               <p>${prose(probe.cause)}</p>
               <p class="muted">${prose(probe.fix)}</p>`
       }

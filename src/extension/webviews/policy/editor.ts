@@ -7,8 +7,10 @@ import { doubtsOf, type Doubt } from '../../../policy/layers/doubts';
 import type { NamedLayer } from '../../../policy/layers/merge';
 import { checkPolicyText } from '../../../policy/layers/parse';
 import { assertStaysInProject, layerFile } from '../../../policy/layers/sources';
+import { assertEditCounts } from '../../../policy/organisation/ceiling';
+import { isLocked } from '../../../policy/organisation/locks';
 import { suggestRules } from '../../../policy/editing/suggest';
-import type { Policy } from '../../../policy/types';
+import type { Organisation, Policy } from '../../../policy/types';
 import { editorEnvironment } from '../../environment';
 import { PolicyWatch } from '../../policy-watch';
 import type { Services } from '../../services';
@@ -23,6 +25,7 @@ import { entriesOf } from './entries';
 import { explainPath, explainUrl } from './explain';
 import { policyForm } from './form';
 import { FILE_LAYERS, policyOf, readLayers } from './layers';
+import { locksOf } from './locks';
 import { approveIfSaving, changeInPerson } from './own-edits';
 import { withLabels } from './words';
 
@@ -110,6 +113,10 @@ class PolicyEditor {
     });
   }
 
+  private get organisation(): Organisation | undefined {
+    return this.saved.find(({ ceiling }) => ceiling)?.ceiling;
+  }
+
   private refresh(): void {
     const { document } = this;
     const { layer, paths, connection } = this.place;
@@ -131,6 +138,7 @@ class PolicyEditor {
       dirty: document.isDirty,
       problems: problems.map(({ message, line, column }) => ({ message, line, column })),
       entries: this.draft ? entriesOf(this.draft, saved, waiting, layer === 'project' ? asked : undefined) : {},
+      locks: locksOf(this.organisation),
       pending,
       obstacle: failure ?? (ignored ? UNTRUSTED : foreign ? FOREIGN : undefined),
     });
@@ -144,6 +152,10 @@ class PolicyEditor {
     const done = this.edits.then(async () => {
       if (layer === 'project') assertStaysInProject(paths, layerFile(paths, layer));
       const change = (text: string): string => applyEdit(text, authorOfLayer(layer), edit);
+      const [before, after] = [document.getText(), change(document.getText())].map(
+        (text) => checkPolicyText(text, authorOfLayer(layer)).parsed?.layer ?? {},
+      );
+      assertEditCounts(before!, after!, this.organisation);
       if (edit.action === 'add' || edit.action === 'put') await this.refuseDoubtful(edit.key, change);
       await changeInPerson(this.panel.services, document, this.place, change);
       this.refresh();
@@ -186,7 +198,10 @@ class PolicyEditor {
   private suggest(): void {
     const policy = policyOf(this.saved, this.draft);
     const stillBlocked = this.attempts.filter((event) => isAllowable(policy, event));
-    this.panel.update('suggestions', suggestRules(stillBlocked).slice(0, MAX_SUGGESTIONS));
+    const attempts = isLocked(policy, 'network.presets')
+      ? stillBlocked.map((event) => ({ ...event, preset: undefined }))
+      : stillBlocked;
+    this.panel.update('suggestions', suggestRules(attempts).slice(0, MAX_SUGGESTIONS));
   }
 
   private async explain({ kind, subject }: Params<PolicyContract, 'explain'>): Promise<Explanation> {

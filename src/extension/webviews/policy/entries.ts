@@ -1,6 +1,6 @@
 import { keysOf, valueAt } from '../../../policy/keys/shapes';
 import { TABLE, type Key } from '../../../policy/keys/table';
-import { mergeLayers, type NamedLayer } from '../../../policy/layers/merge';
+import { boundLayers, mergeLayers, type NamedLayer } from '../../../policy/layers/merge';
 import { spellOptions } from '../../../policy/openings';
 import { spellRule, type RuleShape } from '../../../policy/rules/rules';
 import type { Layer } from '../../../policy/schema';
@@ -8,7 +8,7 @@ import type { LayerName, SecretRule } from '../../../policy/types';
 import type { Entry, Outline } from '../protocol/policy';
 import { spellReach, spellValue } from './words';
 
-const LAYER_ORDER: LayerName[] = ['default', 'user', 'project', 'workspace', 'flag'];
+const LAYER_ORDER: LayerName[] = ['default', 'organisation', 'user', 'project', 'workspace', 'flag'];
 const SECRET_NAME = /token|secret|key|passw|auth|cred|cookie|session|dsn/i;
 const URL_WITH_LOGIN = /:\/\/[^/\s]*@/;
 
@@ -83,7 +83,9 @@ export function entriesOf(
   waiting: Entry['inactive'],
   asked: Layer = {},
 ): Partial<Record<Key, Entry[]>> {
-  const forced = [{ name: 'default', layer: {} } as const, ...inForce].flatMap(itemsOf);
+  const forced = [{ name: 'default', layer: {} } as const, ...boundLayers(inForce).layers].flatMap(itemsOf);
+  const bound = boundLayers([...inForce.filter(({ ceiling }) => ceiling), draft]).layers.at(-1)!;
+  const allowed = new Map(itemsOf(bound).map((item) => [item.slot, item.content]));
   const winners = new Map(forced.map((item) => [item.slot, item]));
   const settled = new Map(
     forced.filter(({ entry }) => entry.layer === draft.name).map((item) => [item.slot, item.content]),
@@ -95,7 +97,8 @@ export function entriesOf(
     const winner = winners.get(slot);
     const isHigher = winner && LAYER_ORDER.indexOf(winner.entry.layer) > LAYER_ORDER.indexOf(draft.name);
     const changesNothing = winner?.content === content;
-    if (isHigher && !changesNothing) add(key, { ...entry, inactive: 'overridden' });
+    if (allowed.get(slot) !== content) add(key, { ...entry, inactive: 'locked' });
+    else if (isHigher && !changesNothing) add(key, { ...entry, inactive: 'overridden' });
     else if (settled.get(slot) === content || changesNothing) add(key, entry);
     else add(key, { ...entry, inactive: onDisk.get(slot) === content ? 'unapproved' : waiting });
   }

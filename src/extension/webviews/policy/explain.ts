@@ -7,6 +7,7 @@ import { hiderFor } from '../../../files/folders/readable';
 import { gatedPaths } from '../../../files/folders/gated';
 import { createClassifier, isDotenv } from '../../../files/rules/patterns';
 import { WorktreeRoots } from '../../../files/rules/worktrees';
+import { isLocked } from '../../../policy/organisation/locks';
 import type { Policy } from '../../../policy/types';
 import type { PresetContext } from '../../../network/presets';
 import { isPutToUser } from '../../../network/access/decision';
@@ -33,6 +34,21 @@ export function explainPath(
   paths: Pick<WorkspacePaths, 'root' | 'state'>,
   home = userHome(),
 ): Explanation {
+  const answer = judgePath(policy, subject, paths, home);
+  const { hide, hold } = policy.organisation?.layer.files ?? {};
+  const isTheirs =
+    answer.title === 'Not shared'
+      ? isLocked(policy, 'files.read')
+      : [...(hide ?? []), ...(hold ?? [])].some((glob) => answer.reason.includes(` has ${glob}.`));
+  return isTheirs ? { ...answer, reason: `${answer.reason} That is set by your organisation.` } : answer;
+}
+
+function judgePath(
+  policy: Policy,
+  subject: string,
+  paths: Pick<WorkspacePaths, 'root' | 'state'>,
+  home: string,
+): Explanation {
   const [{ root }, { files }] = [paths, policy];
   const absolute = resolve(
     root,
@@ -41,7 +57,7 @@ export function explainPath(
   if (!isWithin(root, absolute)) {
     const gated = files.write.find((folder) => isWithin(folder, absolute));
     const there: Policy = { ...policy, files: { ...files, mode: 'gated', private: [], share: [] } };
-    if (gated) return explainPath(there, absolute, gatedPaths(paths, gated), home);
+    if (gated) return judgePath(there, absolute, gatedPaths(paths, gated), home);
     const granted = files.read.find((folder) => isWithin(folder, absolute));
     if (granted && !files.read.includes(absolute) && hiderFor(files.hide, [])(relative(granted, absolute)))
       return { verdict: 'blocked', title: 'Hidden', reason: 'Hidden files stay out of readable folders too.' };

@@ -1,7 +1,8 @@
 import { userHome, type WorkspacePaths } from '../../../base/paths';
 import { reviewPolicy } from '../../../policy/approval/approval';
-import { mergeLayers, type NamedLayer } from '../../../policy/layers/merge';
+import { layersOf, mergeLayers, type NamedLayer } from '../../../policy/layers/merge';
 import { layerFile, readPolicyFile } from '../../../policy/layers/sources';
+import { readOrganisation } from '../../../policy/organisation/file';
 import { policySchema, type Layer } from '../../../policy/schema';
 import type { Policy, PolicyChoice } from '../../../policy/types';
 import { failureOf } from '../channel';
@@ -23,6 +24,11 @@ export interface SavedLayers {
 /** Unlike `loadPolicy`, this goes on past a broken file, so that the other layers can still be edited. */
 export function readLayers(paths: WorkspacePaths, choice: PolicyChoice, names: FileLayer[]): SavedLayers {
   const saved: SavedLayers = { layers: [], pending: 0 };
+  try {
+    saved.layers.push(...layersOf(readOrganisation()));
+  } catch (error) {
+    saved.failure = failureOf(error);
+  }
   for (const name of names) {
     try {
       const review = name === 'project' ? reviewPolicy(paths, choice) : undefined;
@@ -38,12 +44,13 @@ export function readLayers(paths: WorkspacePaths, choice: PolicyChoice, names: F
 }
 
 export function brokenLayer(paths: WorkspacePaths, choice: PolicyChoice): FileLayer | undefined {
+  if (readLayers(paths, choice, []).failure) return undefined;
   return FILE_LAYERS.find((name) => readLayers(paths, choice, [name]).failure);
 }
 
 /** The policy that the saved layers give, or would give once `draft` is saved and approved. */
 export function policyOf(saved: NamedLayer[], draft?: NamedLayer): Policy {
-  const layers = FILE_LAYERS.flatMap((name) =>
+  const layers = ['organisation', ...FILE_LAYERS].flatMap((name) =>
     name === draft?.name ? draft : saved.filter((each) => each.name === name),
   );
   return mergeLayers(layers, userHome()).policy;

@@ -93,7 +93,14 @@ export interface Entry {
   /** The value may hold a credential, so the page does not get it. */
   concealed?: boolean;
   /** Why this document's value is not in force. */
-  inactive?: 'unsaved' | 'unapproved' | 'overridden' | 'untrusted';
+  inactive?: 'unsaved' | 'unapproved' | 'overridden' | 'untrusted' | 'locked';
+}
+
+/** What an organisation's lock leaves of a field. */
+export interface Lock {
+  /** A stricter value can still be given. */
+  open: boolean;
+  choices?: (string | boolean)[];
 }
 
 export interface PolicyView {
@@ -106,6 +113,7 @@ export interface PolicyView {
   problems: { message: string; line: number; column: number }[];
   /** This document's entries come first. */
   entries: Partial<Record<Key, Entry[]>>;
+  locks: Partial<Record<Key, Lock>>;
   /** How many of the project's requests wait for approval. */
   pending: number;
   /** Something beyond this document that keeps it from applying. */

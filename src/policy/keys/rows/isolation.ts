@@ -10,6 +10,7 @@ export const TIER_AND_IMAGE = {
     hover: 'Where commands run, from the lightest boundary to the strongest.',
     choices: Object.fromEntries(TIER_NAMES.map((tier) => [tier, tier])) as Record<TierName, string>,
     loosestFirst: TIER_NAMES,
+    alwaysLocked: true,
     loosened: (next, now) => [
       'high',
       `Run commands on ${next ? `the less safe ${next}` : 'any'} tier instead of ${now}.`,

@@ -44,6 +44,7 @@ export const NETWORK = {
     example: 'uploads.example.org',
     empty: 'No site is denied outright.',
     item: ruleFormat('deny'),
+    restricts: true,
     restrain: (sides, wait) => [
       ...(sides.wanted ?? []),
       ...stillInForce(sides, wait, (rule) => ['medium', `Stop denying ${describeReach(rule)}.`], denyCovers),
