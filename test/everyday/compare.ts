@@ -10,6 +10,7 @@ export type Seen = Map<string, string>;
 /** What differs between two runs with no sandbox, too. */
 const NOISE: Array<[RegExp, string]> = [
   [/\b(\d+m )?\d+(\.\d+)? ?m?s\b/g, 'DURATION'],
+  [/\d+(?=\p{Cc}\[2mms)/gu, 'DURATION'], // Vitest dims the unit
   [/(?<= in )\d+m\b/g, 'DURATION'], // npm rounds to minutes
   [/\b\d\d:\d\d:\d\d\b/g, 'TIME'],
   [/^Progress: resolved .*(?<!done)\n/gm, ''], // pnpm reports on a timer

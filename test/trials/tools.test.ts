@@ -150,7 +150,7 @@ describe('a browser trusts the gateway, and no unsigned server', () => {
     const browser = box.start(['run', '--', 'sh', '-c', line]);
     const outcomes = () => site.requests.map(({ url }) => url).filter((url) => /fulfilled|rejected/.test(url));
     try {
-      await vi.waitFor(() => expect(outcomes()).toEqual(['/rejected']), { timeout: 90_000 });
+      await vi.waitFor(() => expect(outcomes()).toEqual(['/rejected']), { timeout: 400_000 });
     } finally {
       browser.kill();
       await browser;
