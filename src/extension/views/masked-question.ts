@@ -14,7 +14,7 @@ export function wordKeyQuestion({ host, withSite }: Question, secret: MaskedSecr
 
 /** Asks whether a site may have the real value of a key that the sandbox has masked. */
 export function askToSend(services: Services, connection: Connection, question: Question, secret: MaskedSecret): void {
-  const { host, command, withSite } = question;
+  const { command, withSite } = question;
   // The sandbox's own text comes last, so that it cannot pose as the question.
   const text = [
     wordKeyQuestion(question, secret),
