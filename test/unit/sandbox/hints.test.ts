@@ -183,8 +183,21 @@ test('a part that throws costs only its own hints, and a flood is cut', async ()
     { explain: () => Promise.reject(new Error('lost')) },
     { explain: () => [1, 1, 2, 3, 4].map(hostPortHint) },
   ];
-  await explain({ log, broadcast } as never, parts, { tell } as never, { line: '', cwd: '/', output: '' });
+  await explain({ log, broadcast, policy: () => ({}) } as never, parts, { tell } as never, {
+    line: '',
+    cwd: '/',
+    output: '',
+  });
   expect([tell, broadcast, log].map(({ mock }) => mock.calls.length)).toEqual([3, 3, 1]);
+});
+
+test('a mend that the organisation forbids is not offered', async () => {
+  const [tell, broadcast] = [vi.fn(), vi.fn()];
+  const workspace = { broadcast, policy: () => ({ organisation: { locked: ['ports.host'] } }) };
+  const parts = [{ explain: () => [hostPortHint(5432)] }];
+  await explain(workspace as never, parts, { tell } as never, { line: '', cwd: '/', output: '' });
+  expect(tell.mock.calls).toEqual([[expect.stringMatching(/`ports.host` is set by your organisation\.$/)]]);
+  expect(broadcast).not.toHaveBeenCalled();
 });
 
 test('the tail is the end of the output, however that was split', () => {
