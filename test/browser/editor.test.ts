@@ -48,7 +48,7 @@ async function run(line: string): Promise<string> {
 describeInEditor('the installed extension', (openEditor) => {
   beforeAll(async () => {
     network = await startNetwork();
-    api = await network.origin(['once.test', 'always.test', 'asked.test', 'denied.test', 'api.test', 'registry.test']);
+    api = await network.origin(['once.test', 'always.test', 'asked.test', 'denied.test', 'api.test', 'registry.test', 'unlisted.test']);
     host = await startStandInHost();
     box = await createFixture({ git: true, files: FILES, env: { ...network.env, ...host.env } });
     writeFiles(box.home, { '.npmrc': 'registry=https://registry.test/\n' });
@@ -233,7 +233,7 @@ describeInEditor('the installed extension', (openEditor) => {
     });
 
     test('a key from .env is sent after a yes, which is saved', async () => {
-      setPolicy({ network: { allow: ['api.test'] } });
+      setPolicy({ network: { allow: ['api.test'], unlisted: 'ask' } });
       box.write({ '.env': 'PAY_KEY=dummy-from-file\n' });
       const sent = box.run(`. ./.env; ${curl('api.test')} -H "Authorization: Bearer $PAY_KEY"`);
       await editor.notification('Send PAY_KEY from .env to api.test?');
@@ -242,6 +242,14 @@ describeInEditor('the installed extension', (openEditor) => {
       expect((await sent).stdout).toBe('hello from api.test');
       expect(api.requests.at(-1).headers.authorization).toBe('Bearer dummy-from-file');
       expect(savedPolicy()).toContain('dotenv:PAY_KEY');
+
+      const both = box.run(`. ./.env; ${curl('unlisted.test')} --noproxy '*' -H "Authorization: Bearer $PAY_KEY"`);
+      const question = 'Allow unlisted.test, and send PAY_KEY from .env to it?';
+      await editor.notification(question);
+      await editor.screenshot('dotenv-and-site-question');
+      await editor.clickNotification(question, 'Allow and Send');
+      expect((await both).stdout).toBe('hello from unlisted.test');
+      expect(api.requests.at(-1).headers.authorization).toBe('Bearer dummy-from-file');
       await box.host('rm .env');
     });
 

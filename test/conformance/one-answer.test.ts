@@ -95,6 +95,7 @@ test("a push gets one command, and then uses git's own login for that repository
   const other = await box.run('git push https://git.test/other.git main; env; grep -rs dummy-value-gi[t] ~/.git* .');
   expect(other.stderr).toContain('Blocked');
   expect(`${other.stdout}${other.stderr}`).not.toMatch(/dummy-value-git|--push/);
+  expect((await box.cli(['allow', '--push', 'https://denied.test/app'])).stderr).toContain('Take that deny rule out');
   for (const url of [
     'git@git.test:app.git',
     'https://me:word@git.test/app',

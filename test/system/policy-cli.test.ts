@@ -11,6 +11,7 @@ test('init proposes presets, which wait for approval and are then named by expla
   const explain = (...words: string[]) => box.cli(['policy', 'explain', ...words]);
   expect((await box.cli(['policy', 'init'])).stderr).toContain('presets for npm');
   const written = box.read(FILE);
+  expect(box.read('.bulkhead/.npmignore')).toBe('*\n');
   expect(await box.cli(['policy', 'init'])).toMatchObject({ exitCode: 125, stderr: expect.stringContaining('exists') });
   expect(box.read(FILE)).toBe(written);
 

@@ -2,6 +2,7 @@ import { BulkheadError } from '../../base/errors';
 import type { WorkspacePaths } from '../../base/paths';
 import { printable, shellQuote } from '../../base/text';
 import { hostMatches } from '../rules/names';
+import { decide } from '../rules/rules';
 import type { Policy } from '../types';
 import { secretSite } from './dotenv-secret';
 import { editLayer } from './edit';
@@ -33,6 +34,8 @@ export function addGitPush(paths: WorkspacePaths, policy: Policy, url: string): 
     );
   }
   const host = secretSite(site);
+  const { code, reason } = decide(policy.network, { host, port: 443, method: 'POST', path: `${path}/git-receive-pack` });
+  if (code === 'denied') throw new BulkheadError(`${reason}.`, 'Take that deny rule out first.');
   const rule = { host, methods: ['GET', 'POST'], paths: ENDPOINTS.map((endpoint) => `${path}/${endpoint}`) };
   const known = loginFor(policy, host);
   const name = known ?? `GIT_LOGIN_${host.toUpperCase().replace(/\W/g, '_')}`;
