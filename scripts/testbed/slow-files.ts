@@ -9,7 +9,7 @@ export const SLOW_FILES = [
   ...within('browser', ['devcontainer']),
   ...within('registry', ['no-alerts', 'presets']),
   ...within('browser', ['agents', 'editor-host', 'editor-trust', 'fresh-window', 'webview-flows', 'webview-looks']),
-  ...within('browser', ['alerts', 'first-sight', 'policy-pages', 'side-bar']),
+  ...within('browser', ['alerts', 'first-sight', 'policy-pages', 'sandboxes', 'side-bar']),
   ...within('system', ['platforms']),
   ...within('system', ['hangs', 'small-disk']),
   ...within('conformance', ['system-admin', 'system-setup', 'system-verify']),

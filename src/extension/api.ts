@@ -16,6 +16,7 @@ export function createApi(services: Services): BulkheadApi {
   services.own(events);
   workspaces.each((connection) => [
     connection.on('events', (batch) => {
+      if (connection.worktree !== undefined) return;
       for (const event of batch.events) events.fire({ ...event, workspace: connection.paths.root });
     }),
   ]);

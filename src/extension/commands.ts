@@ -1,5 +1,5 @@
 import * as vscode from 'vscode';
-import type { Connection } from './workspace/connection';
+import { Connection } from './workspace/connection';
 import type { Services } from './services';
 import { cliInTerminal } from './terminal/launch';
 import { verifySandbox } from './verify';
@@ -7,10 +7,6 @@ import { verifySandbox } from './verify';
 /** Commands that act on one workspace and keep no state. The heavy ones load when first used. */
 export function activateCommands(services: Services): void {
   const commands: Record<string, (connection: Connection) => unknown> = {
-    async stop(connection) {
-      if (await connection.client.isRunning()) await connection.client.call('stop', {});
-      vscode.window.setStatusBarMessage('The sandbox is stopped', 5000);
-    },
     verify: verifySandbox,
     doctor: (connection) => cliInTerminal(connection, 'Bulkhead Doctor', ['doctor']),
     exportJournal: async (connection) => (await import('./journal-export')).exportJournal(services, connection),
@@ -22,5 +18,18 @@ export function activateCommands(services: Services): void {
       if (connection) await run(connection);
     });
   }
+  services.command('bulkhead.stop', async (argument?: unknown) => {
+    const connection = await chooseToStop(services, argument);
+    if (!connection) return;
+    if (await connection.client.isRunning()) await connection.client.call('stop', {});
+    vscode.window.setStatusBarMessage('The sandbox is stopped', 5000);
+  });
   services.command('bulkhead.showLog', () => services.log.show());
+}
+
+/** The Alerts view has this button, and its alert may be a worktree's. */
+function chooseToStop({ workspaces }: Services, argument: unknown): Promise<Connection | undefined> {
+  const running = workspaces.withWorktrees.filter(({ worktree, status }) => worktree && status?.state === 'running');
+  const isNamed = argument instanceof Connection || argument instanceof vscode.Uri;
+  return isNamed || running.length === 0 ? workspaces.choose(argument) : workspaces.chooseAmong([...workspaces.all, ...running]);
 }

@@ -6,6 +6,7 @@ import { Models } from './workspace/model';
 import { activateNetworkPrompts } from './network';
 import { activatePolicyOffer } from './policy-offer';
 import { activateRunCommands } from './run/commands';
+import { activateSandboxes } from './sandboxes';
 import { activateSecrets } from './secrets';
 import { Services } from './services';
 import { activateStatusBar } from './status/bar';
@@ -40,6 +41,7 @@ const PARTS: ((services: Services, models: Models) => void)[] = [
   activateHistoryView,
   activateStorage,
   activateAlerts,
+  activateSandboxes,
   activateAgents,
   activateWebviews,
 ];

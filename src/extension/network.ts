@@ -54,7 +54,9 @@ function showWaiting(services: Services, models: Models): void {
     const site = siteOf(data);
     // The end of a name says whose it is.
     const name = site.length > 40 ? `…${site.slice(-39)}` : site;
-    item.text = `$(question) ${data.secret ? 'Send a key to' : 'Allow'} ${labelText(name)}?${rest.length > 0 ? ` (+${rest.length})` : ''}`;
+    const { worktree } = model.connection;
+    const whose = worktree === undefined ? '' : `${labelText(worktree, 24)}: `;
+    item.text = `$(question) ${whose}${data.secret ? 'Send a key to' : 'Allow'} ${labelText(name)}?${rest.length > 0 ? ` (+${rest.length})` : ''}`;
     item.tooltip = tooltipText(inWorkspace(model.connection, wordQuestion(data)), data.command, 'Click to answer.');
     item.command = { command: 'bulkhead.answerQuestion', title: 'Answer', arguments: [first] };
     item.show();

@@ -11,7 +11,9 @@ import { inWorkspace } from './workspace/workspaces';
 export function activatePolicyOffer(services: Services, models: Models): void {
   const { workspaceState } = services.context;
   offerDevContainers(services, models);
-  models.on(['policy'], ({ connection, policy }) => {
+  const offer = ({ connection, policy }: Model): void => {
+    // A worktree that nobody works in can wait.
+    if (connection.worktree !== undefined && !connection.status) return;
     const pending = policy.loaded?.pending ?? [];
     const [riskiest] = pending;
     const key = `offeredReview.v1.${connection.paths.id}`;
@@ -27,11 +29,14 @@ export function activatePolicyOffer(services: Services, models: Models): void {
     services.notify('warning', inWorkspace(connection, text), {
       Review: () => vscode.commands.executeCommand('bulkhead.reviewPolicy', connection),
     });
-  });
+  };
+  models.on(['policy'], offer);
+  services.workspaces.each((connection) => [connection.onDidConnect(() => offer(models.of(connection)))]);
 }
 
 function offerDevContainers(services: Services, models: Models): void {
   const offer = ({ connection, policy: { loaded } }: Model): void => {
+    if (connection.worktree !== undefined) return;
     if (!loaded || loaded.pending.length > 0 || !vscode.workspace.isTrusted) return;
     if (!devContainerToOffer(connection.paths, loaded.policy, 'editor')) return;
     const text =

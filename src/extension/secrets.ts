@@ -44,7 +44,7 @@ export function activateSecrets(services: Services, models: Models): void {
     return own.take(() => sendNow(connection));
   };
   const sendIfRunning = (connection: Connection): Promise<void> | undefined => connection.status && send(connection);
-  const sendToAll = (): Promise<unknown> => Promise.all(services.workspaces.all.map(sendIfRunning));
+  const sendToAll = (): Promise<unknown> => Promise.all(services.workspaces.withWorktrees.map(sendIfRunning));
 
   services.workspaces.each((connection) => [
     connection.onDidConnect(() => send(connection)),

@@ -4,6 +4,7 @@ import { homeFile, workspaceFile, type StateFile } from '../base/state-file';
 import type { TierName } from '../policy/types';
 import { loadTier } from '../tiers';
 import { dockerConfig } from '../tiers/docker/endpoint';
+import { TRAITS } from '../tiers/traits';
 import type { TierReport } from '../control/api/core';
 
 /** What a tier needs to find its engine or host again. No secret is among them. */
@@ -15,7 +16,7 @@ export interface Launches {
   running: Partial<Record<TierName, Environment>>;
   /** Tiers that keep a copy somewhere other than this workspace's state folder. */
   elsewhere: TierName[];
-  /** For each of those, the variables that chose its engine. Older records lack them. */
+  /** For those in Docker, the variables that chose its engine. Older records lack them. */
   engines?: Partial<Record<TierName, Environment>>;
   /** The tier that was launched last. */
   last?: TierName;
@@ -50,6 +51,7 @@ export class LaunchRecord {
   keepsCopyElsewhere(tier: TierName): void {
     this.update((launches) => {
       launches.elsewhere = [...new Set([...launches.elsewhere, tier])];
+      if (TRAITS[tier].backend !== 'docker') return;
       launches.engines = { ...launches.engines, [tier]: engineVariables(launches.running[tier] ?? {}) };
     });
   }

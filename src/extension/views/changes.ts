@@ -1,9 +1,12 @@
+import { existsSync } from 'node:fs';
 import * as vscode from 'vscode';
 import { BulkheadError } from '../../base/errors';
 import { plural } from '../../base/text';
 import type { ChangeKind, HeldChange } from '../../control/api/files';
 import { confirm, shortList } from '../ui/confirm';
+import { Connection } from '../workspace/connection';
 import type { Model, Models } from '../workspace/model';
+import { inWorkspace } from '../workspace/workspaces';
 import type { Services } from '../services';
 import { countsOf } from '../status/summary';
 import { labelText, tooltipText } from '../ui/text';
@@ -32,8 +35,10 @@ export function activateChangesView(services: Services, models: Models): void {
     return { model: models.of(side.connection), changes: [side] };
   };
   const everything = async (argument: unknown): Promise<{ model: Model; changes: Held[] } | undefined> => {
-    const holding = models.all.filter(({ lists }) => lists.held.length > 0);
-    const connection = holding.length === 1 ? holding[0]?.connection : await services.workspaces.choose(argument);
+    const { workspaces } = services;
+    const holding = models.all.flatMap(({ lists, connection }) => (lists.held.length > 0 ? connection : []));
+    const isNamed = argument instanceof Connection || argument instanceof vscode.Uri;
+    const connection = await (isNamed || holding.length === 0 ? workspaces.choose(argument) : workspaces.chooseAmong(holding));
     if (!connection) return undefined;
     const changes = await connection.client.call('files.held');
     if (changes.length > 0) return { model: models.of(connection), changes };
@@ -47,6 +52,8 @@ export function activateChangesView(services: Services, models: Models): void {
 
   // `named` says that the user picked this one path. "All" may have come to mean something else since they looked.
   const apply = async (model: Model, changes: Held[], named: boolean): Promise<void> => {
+    const { root } = model.connection.paths;
+    if (!existsSync(root)) throw new BulkheadError(`${root} no longer exists.`, 'Put the folder back, and apply again.');
     const paths = changes.map(({ path }) => path);
     const reviewed = reviewedIn(model.connection);
     const unopened = paths.filter((path) => !reviewed.has(path));
@@ -57,7 +64,7 @@ export function activateChangesView(services: Services, models: Models): void {
       `You have not opened ${unopened.length === paths.length ? 'these' : `${unopened.length} of them`}:`,
       ...shortList(unopened),
     ];
-    if (!named && unopened.length > 0 && !(await confirm(question, lines, button))) return;
+    if (!named && unopened.length > 0 && !(await confirm(inWorkspace(model.connection, question), lines, button))) return;
     const versions = Object.fromEntries(changes.map(({ path, version }) => [path, reviewed.get(path) ?? version]));
     const remarks: string[] = [];
     const client = model.connection.clientTelling((text) => remarks.push(text));
@@ -85,7 +92,7 @@ export function activateChangesView(services: Services, models: Models): void {
     const { question, effect, button } = wordDiscard(changes);
     const listed = changes.map(({ path, change }) => `${path}${AS_LISTED[change]}`);
     const lines = [...shortList(newer.map(warning)), effect, '', ...shortList(listed)];
-    if (!(await confirm(question, lines, button))) return;
+    if (!(await confirm(inWorkspace(model.connection, question), lines, button))) return;
     const paths = changes.map(({ path }) => path);
     const versions = Object.fromEntries(changes.map(({ path, version }) => [path, version]));
     await settled(model, (await client.call('files.discard', { paths, versions })).paths);

@@ -39,7 +39,7 @@ export function activateDiffs(services: Services): void {
 
 export function readDiffUri(services: Services, uri: vscode.Uri): Side & { connection: Connection } {
   const side = JSON.parse(uri.query) as Side;
-  const connection = services.workspaces.all.find(({ paths }) => paths.id === side.workspace);
+  const connection = services.workspaces.withWorktrees.find(({ paths }) => paths.id === side.workspace);
   if (!connection) throw new BulkheadError('That change belongs to a folder that is closed.', 'Open the folder again.');
   return { ...side, connection };
 }
@@ -67,7 +67,8 @@ async function openDiff(connection: Connection, compared: Compared): Promise<voi
       fragment: 'change' in compared ? (compared.stays ? 'stays' : compared.change) : '',
     });
   const title = `${labelText(basename(compared.path), 60)} (${kind === 'held' ? 'Yours ↔ Sandbox' : 'Before ↔ After'})`;
-  await vscode.commands.executeCommand('vscode.diff', uri('before'), uri('after'), title);
+  const named = connection.worktree === undefined ? title : `${labelText(connection.worktree, 60)}: ${title}`;
+  await vscode.commands.executeCommand('vscode.diff', uri('before'), uri('after'), named);
 }
 
 /** Closes the diffs of held paths that have been dealt with. */

@@ -65,7 +65,7 @@ export function showCommand<Args extends unknown[]>(
   services.command(id, (...args: Args) => (clicksIn(services).isUnderWay ? undefined : show(...args)));
 }
 
-/** One of the model's lists as a tree. With several workspaces, each has a branch. */
+/** One of the model's lists as a tree. Each worktree has a row of its own to fold, as has each of several folders. */
 export function createListView(services: Services, models: Models, options: ListViewOptions): void {
   const changed = new vscode.EventEmitter<void>();
   const view = vscode.window.createTreeView<Row>(options.id, {
@@ -102,8 +102,10 @@ function topicsOf({ topic, also }: ListViewOptions): (keyof Lists)[] {
 
 function rootRows(models: Models, options: ListViewOptions): Row[] {
   const { rows } = options;
-  if (models.all.length === 1) return models.all.flatMap(rows);
-  return models.all
+  const open = models.all.filter(({ connection }) => connection.worktree === undefined);
+  const unfolded = open.length === 1 ? open : [];
+  const groups = [...open, ...models.all.filter((model) => !open.includes(model))]
+    .filter((model) => !unfolded.includes(model))
     .filter((model) => topicsOf(options).some((topic) => model.lists[topic].length > 0))
     .map((model) => ({
       model,
@@ -111,11 +113,13 @@ function rootRows(models: Models, options: ListViewOptions): Row[] {
       key: model.connection.paths.id,
       item: {
         label: labelText(model.connection.name),
-        iconPath: icon('root-folder'),
+        tooltip: labelText(model.connection.paths.root, 2000),
+        iconPath: icon(open.includes(model) ? 'root-folder' : 'git-branch'),
         collapsibleState: vscode.TreeItemCollapsibleState.Expanded,
       },
       children: () => rows(model),
     }));
+  return [...unfolded.flatMap(rows), ...groups];
 }
 
 function finish(rows: Row[], parent: Row | undefined): Row[] {

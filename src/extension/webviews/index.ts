@@ -1,6 +1,7 @@
 import * as vscode from 'vscode';
 import type { Connection } from '../workspace/connection';
 import type { Services } from '../services';
+import { labelText } from '../ui/text';
 import { NEW_FILE_SCHEME, TITLES, type PanelName } from './names';
 import { registerNewPolicies } from './policy/new-file';
 
@@ -42,14 +43,15 @@ function registerPanel(services: Services, name: PanelName): void {
     if (!connection) return;
     const shown = open.get(connection);
     if (shown) return shown.reveal();
-    const title = services.workspaces.all.length > 1 ? `${TITLES[name]} (${connection.name})` : TITLES[name];
+    const isOneOfMany = services.workspaces.all.length > 1 || connection.worktree !== undefined;
+    const title = isOneOfMany ? `${TITLES[name]} (${labelText(connection.name, 60)})` : TITLES[name];
     await adopt(vscode.window.createWebviewPanel(viewType, title, vscode.ViewColumn.Active, KEEP_ALIVE), connection);
   });
   services.workspaces.each((connection) => [{ dispose: () => void open.get(connection)?.dispose() }]);
   services.own(
     vscode.window.registerWebviewPanelSerializer(viewType, {
       async deserializeWebviewPanel(view, state?: { workspaceId?: unknown }) {
-        const connection = services.workspaces.all.find(({ paths }) => paths.id === state?.workspaceId);
+        const connection = services.workspaces.withWorktrees.find(({ paths }) => paths.id === state?.workspaceId);
         if (connection && !open.has(connection)) await adopt(view, connection);
         else view.dispose();
       },

@@ -13,6 +13,8 @@ import { watchSocket } from './socket-watch';
 export class Connection implements vscode.Disposable {
   readonly paths: WorkspacePaths;
   readonly client: SupervisorClient;
+  /** Set for a worktree that the window listens to and does not have open: its branch. It is anyone's text. */
+  worktree: string | undefined;
   /** Absent while no supervisor runs. */
   status: Status | undefined;
   /** Long work that is going on now. */
@@ -45,7 +47,7 @@ export class Connection implements vscode.Disposable {
   }
 
   get name(): string {
-    return this.folder.name;
+    return this.worktree ?? this.folder.name;
   }
 
   get choice(): PolicyChoice {

@@ -83,7 +83,17 @@ export class Model implements vscode.Disposable {
 
   /** Starts the supervisor for what it kept from an earlier time, if this workspace ever had one. */
   async recall(): Promise<void> {
-    if (!this.wasRead && existsSync(this.connection.paths.log)) await this.connection.connect().catch(this.report);
+    const { paths, worktree } = this.connection;
+    if (this.wasRead || !existsSync(paths.log)) return;
+    // There may be dozens of worktrees, and each supervisor takes memory.
+    if (worktree !== undefined && (await import('../../upkeep/work')).workIn(paths).held === 0) return;
+    await this.connection.connect().catch(this.report);
+  }
+
+  /** Its sandbox was removed, with no supervisor left to say so. */
+  emptied(): void {
+    this.set('held', []);
+    this.set('history', []);
   }
 
   async read(topic: keyof Lists): Promise<void> {
@@ -137,7 +147,15 @@ export class Models {
     services.workspaces.each((connection) => {
       const model = new Model(connection, services.log, this.note);
       this.byConnection.set(connection, model);
-      return [model, new vscode.Disposable(() => this.byConnection.delete(connection))];
+      const forget = (): void => {
+        this.byConnection.delete(connection);
+        // So that its rows and counts go.
+        for (const topic of Object.keys(model.lists) as (keyof Lists)[]) {
+          model.lists[topic] = [];
+          this.note(model, topic);
+        }
+      };
+      return [model, new vscode.Disposable(forget)];
     });
   }
 

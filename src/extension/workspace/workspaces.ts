@@ -1,16 +1,27 @@
+import { existsSync } from 'node:fs';
 import * as vscode from 'vscode';
 import { BulkheadError, messageOf } from '../../base/errors';
 import { findWorkspace, isWithin } from '../../base/paths';
+import type { Checkout } from '../../base/repository';
+import { printable } from '../../base/text';
 import { Connection } from './connection';
+import { watchSockets } from './socket-watch';
+import { nameOfCheckout, worktreesHeardFrom } from './worktrees';
 import { labelText } from '../ui/text';
 
-/** The window's connections. Folders of one repository share a sandbox, and so a connection. */
+/** For a branch that was switched, or a worktree that was removed. A new sandbox is noticed at once, by its socket. */
+const WORKTREE_POLL_MS = 2000;
+
+/** The window's connections: one for each checkout that is open, and one for each worktree that it listens to. */
 export class Workspaces implements vscode.Disposable {
   private readonly byRoot = new Map<string, { connection: Connection; owned: vscode.Disposable[] }>();
   private readonly byFolder = new Map<string, Connection>();
   private readonly attachers: ((connection: Connection) => vscode.Disposable[])[] = [];
   private readonly changed = new vscode.EventEmitter<void>();
   private readonly listeners: vscode.Disposable[];
+  /** Worktrees that the user has asked to review here. */
+  private readonly askedFor = new Map<string, string>();
+  private readonly poll = setInterval(() => this.readWorktrees(), WORKTREE_POLL_MS).unref();
   private lastActive: Connection | undefined;
 
   /** The list changed, or `active`, or trust, or the status of any connection. */
@@ -25,7 +36,12 @@ export class Workspaces implements vscode.Disposable {
     this.readFolders();
   }
 
+  /** Those that are open. */
   get all(): Connection[] {
+    return this.withWorktrees.filter(({ worktree }) => worktree === undefined);
+  }
+
+  get withWorktrees(): Connection[] {
     return [...this.byRoot.values()].map(({ connection }) => connection);
   }
 
@@ -60,13 +76,25 @@ export class Workspaces implements vscode.Disposable {
     const named = argument instanceof vscode.Uri ? this.containing(argument) : undefined;
     if (named) return named;
     const active = this.require();
-    if (this.byRoot.size === 1) return active;
-    const items = [active, ...this.all.filter((connection) => connection !== active)].map((connection) => ({
+    return this.chooseAmong([active, ...this.all.filter((connection) => connection !== active)]);
+  }
+
+  async chooseAmong(connections: Connection[]): Promise<Connection | undefined> {
+    if (connections.length === 1) return connections[0];
+    const items = connections.map((connection) => ({
       label: labelText(connection.name),
       description: labelText(connection.paths.root),
       connection,
     }));
     return (await vscode.window.showQuickPick(items, { placeHolder: 'Which folder?' }))?.connection;
+  }
+
+  /** Listens to a worktree from now on, even one whose folder is gone. */
+  follow(checkout: Pick<Checkout, 'root' | 'branch'>): Connection {
+    const known = this.byRoot.get(checkout.root)?.connection;
+    if (known && known.worktree === undefined) return known;
+    this.askedFor.set(checkout.root, nameOfCheckout(checkout));
+    return known ?? this.openWorktree(checkout.root, nameOfCheckout(checkout));
   }
 
   /** Runs `attach` for every connection, now and later. What it returns is disposed with that connection. */
@@ -76,6 +104,7 @@ export class Workspaces implements vscode.Disposable {
   }
 
   dispose(): void {
+    clearInterval(this.poll);
     for (const root of this.byRoot.keys()) this.close(root);
     vscode.Disposable.from(this.changed, ...this.listeners).dispose();
   }
@@ -86,20 +115,48 @@ export class Workspaces implements vscode.Disposable {
       if (folder.uri.scheme !== 'file' || process.platform === 'win32') continue;
       try {
         const root = findWorkspace(folder.uri.fsPath);
+        if (this.byRoot.get(root)?.connection.worktree !== undefined) this.close(root);
         this.byFolder.set(folder.uri.toString(), this.byRoot.get(root)?.connection ?? this.open(folder, root));
       } catch (error) {
         this.log.warn(messageOf(error));
       }
     }
     const used = new Set(this.byFolder.values());
-    for (const [root, { connection }] of this.byRoot) if (!used.has(connection)) this.close(root);
+    for (const connection of this.all) if (!used.has(connection)) this.close(connection.paths.root);
+    this.readWorktrees();
     this.followEditor();
     this.changed.fire();
   }
 
-  private open(folder: vscode.WorkspaceFolder, root: string): Connection {
+  private readWorktrees(): void {
+    const open = this.all.map(({ paths }) => paths.root);
+    // In Restricted Mode the window's calls would set a worktree's own policy aside.
+    const heard = vscode.workspace.isTrusted ? open.flatMap(worktreesHeardFrom) : [];
+    const wanted = new Map([...this.askedFor, ...heard.map((each) => [each.root, nameOfCheckout(each)] as const)]);
+    for (const connection of this.withWorktrees) {
+      const { root, state } = connection.paths;
+      if (connection.worktree === undefined) continue;
+      if (wanted.has(root) && existsSync(state)) connection.worktree = wanted.get(root);
+      else {
+        for (const names of [wanted, this.askedFor]) names.delete(root);
+        this.close(root);
+        this.changed.fire();
+      }
+    }
+    for (const [root, name] of wanted) if (!this.byRoot.has(root)) this.openWorktree(root, name);
+  }
+
+  private openWorktree(root: string, name: string): Connection {
+    const connection = this.open({ uri: vscode.Uri.file(root), name, index: -1 }, root, name);
+    this.changed.fire();
+    return connection;
+  }
+
+  private open(folder: vscode.WorkspaceFolder, root: string, worktree?: string): Connection {
     const connection = new Connection(folder, root, this.log);
-    const owned = [connection.onDidChange(() => this.changed.fire())];
+    connection.worktree = worktree;
+    const sockets = worktree === undefined ? watchSockets(connection.paths, () => this.readWorktrees()) : undefined;
+    const owned = [connection.onDidChange(() => this.changed.fire()), new vscode.Disposable(() => sockets?.close())];
     this.byRoot.set(root, { connection, owned });
     owned.push(...this.attachers.flatMap((attach) => attach(connection)));
     return connection;
@@ -120,7 +177,9 @@ export class Workspaces implements vscode.Disposable {
   }
 }
 
-/** Says which folder a message is about, when the window has several. */
+/** Says which worktree a message is about, or which folder when the window has several. */
 export function inWorkspace(connection: Connection, text: string): string {
+  // A sandbox can name its branch, so the name must not be able to pass for the message.
+  if (connection.worktree !== undefined) return `${printable(connection.worktree, 60)}: ${text}`;
   return (vscode.workspace.workspaceFolders?.length ?? 0) > 1 ? `${connection.name}: ${text}` : text;
 }
