@@ -45,7 +45,7 @@ export function activateSandboxes(services: Services, models: Models): void {
 
 class SandboxList {
   private rows: SandboxRow[] = [];
-  private drawn = '';
+  private drawn?: string;
   private disk?: DiskUse;
   private isWanted = false;
   private isShown = false;
@@ -57,7 +57,7 @@ class SandboxList {
     treeDataProvider: {
       onDidChangeTreeData: this.changed.event,
       getTreeItem: (row) => row.item,
-      getChildren: (parent) => (parent ? parent.children : this.rows),
+      getChildren: (parent) => (parent ? parent.children : this.topRows()),
     },
   });
 
@@ -99,6 +99,12 @@ class SandboxList {
     await vscode.commands.executeCommand('setContext', `${VIEW}.any`, isShown);
   }
 
+  /** VS Code drops a change that is announced while it loads a view for the first time, so that load gets the rows. */
+  private async topRows(): Promise<SandboxRow[]> {
+    if (this.drawn === undefined) await this.read({ isAsked: true }).catch(this.report);
+    return this.rows;
+  }
+
   private refresh(): void {
     this.isOutdated = this.reading !== undefined;
     this.reading ??= this.read()
@@ -109,13 +115,13 @@ class SandboxList {
       });
   }
 
-  private async read(): Promise<void> {
+  private async read({ isAsked = false } = {}): Promise<void> {
     const { DiskUse, entryOf, membersAround } = await import('./roster');
     const roots = this.services.workspaces.all.map(({ paths }) => paths.root);
     const members = membersAround(roots, { withGone: this.isShown || !this.disk });
     const disk = (this.disk ??= new DiskUse());
     await this.setShown(this.isWanted || members.some(({ root }) => !roots.includes(root)));
-    if (!this.view.visible) return;
+    if (!this.view.visible && !isAsked) return;
     const entries = await Promise.all(members.map(entryOf));
     this.rows = members.map((member, at) => {
       const model = this.models.all.find(({ connection }) => connection.paths.id === member.id);
@@ -124,7 +130,7 @@ class SandboxList {
     });
     // VS Code cannot tell which row a click meant while it redraws them.
     const drawn = JSON.stringify(this.rows.map(({ item, children }) => [item, children?.map((child) => child.item)]));
-    if (drawn !== this.drawn) this.changed.fire();
+    if (drawn !== this.drawn && !isAsked) this.changed.fire();
     this.drawn = drawn;
     disk.update(entries.filter((entry) => entry !== undefined)).then((any) => any && this.request(), this.report);
   }
