@@ -15,6 +15,7 @@ import (
 
 	"bulkhead/guest/child"
 	"bulkhead/guest/command"
+	"bulkhead/guest/engine"
 	"bulkhead/guest/files"
 	"bulkhead/guest/network"
 	"bulkhead/guest/paths"
@@ -43,6 +44,7 @@ var subcommands = map[string]func(args []string){
 	protocol.SubcommandMark:      command.SendMark,
 	protocol.SubcommandProbe:     probe.Main,
 	protocol.SubcommandVM:        vm.Main,
+	protocol.SubcommandEngine:    engine.Main,
 	protocol.SubcommandWriters:   files.AnswerWriters,
 	protocol.SubcommandWarm:      warm.Main,
 }
@@ -73,7 +75,7 @@ func serve([]string) {
 	server := wire.NewServer()
 	for _, register := range []func(*wire.Server){
 		world.Register, command.Register, files.Register, network.Register, paths.Register, ports.Register, watch.Register,
-		readcopies.Register, temporary.Register, system.Register,
+		readcopies.Register, temporary.Register, system.Register, engine.Register,
 	} {
 		register(server)
 	}

@@ -19,7 +19,7 @@ TEST_NEEDS=(
   /usr/share/doc/busybox-static:busybox-static sshd:openssh-server ssh:openssh-client mke2fs:e2fsprogs
   pgrep:procps curl:curl wget:wget gcc:gcc make:make /usr/include/stdio.h:libc6-dev gdb:gdb strace:strace unzip:unzip
   git-lfs:git-lfs git-crypt:git-crypt mmdebstrap:mmdebstrap /usr/share/keyrings/debian-archive-keyring.gpg:debian-archive-keyring
-  sqlite3:sqlite3 lsof:lsof /usr/share/doc/python3-plyvel:python3-plyvel /usr/share/doc/python3-lmdb:python3-lmdb
+  redis-cli:redis-tools sqlite3:sqlite3 lsof:lsof /usr/share/doc/python3-plyvel:python3-plyvel /usr/share/doc/python3-lmdb:python3-lmdb
   javac:default-jdk-headless /usr/bin/python3:python3 /usr/share/doc/python3-venv:python3-venv /usr/bin/pip3:python3-pip
   chromium:chromium /usr/share/fonts/truetype/dejavu:fonts-dejavu-core
 )
@@ -133,6 +133,11 @@ install_code_server_from_npm() {
   mv "$stage" "$cache/code-server"
 }
 
+# Debian 12 has only the first Compose, which is in Python. The tests that need the second are skipped without it.
+install_compose() {
+  [ -e "$cache/compose/bin/docker-compose" ] || conda_install compose docker-compose || true
+}
+
 install_npm_packages() {
   [ node_modules/.package-lock.json -nt package-lock.json ] || npm ci --ignore-scripts --no-audit --no-fund
 }
@@ -181,5 +186,6 @@ install_npm_packages
 [ "$job" = run ] || [ "$job" = everyday ] || install_code_server
 [ "$job" = run ] || [ "$job" = editor ] || have runsc || install_recent runsc
 [ "$job" != test ] || build_debian
+[ "$job" != test ] || install_compose
 [ "$job" != bench ] || install_srt
 [ "$job" != everyday ] || install_everyday_tools

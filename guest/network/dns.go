@@ -57,6 +57,10 @@ func answerQuery(query []byte, addressOf func(name string) netip.Addr) []byte {
 		if own, _ := os.Hostname(); !isUnder(name, "localhost") && !strings.EqualFold(name, own) {
 			address = addressOf(name)
 		}
+		if !address.IsValid() {
+			answer.RCode = dnsmessage.RCodeNameError
+			break
+		}
 		answer.Answers = []dnsmessage.Resource{{
 			Header: dnsmessage.ResourceHeader{Name: question.Name, Class: question.Class, TTL: answerSeconds},
 			Body:   &dnsmessage.AResource{A: address.As4()},

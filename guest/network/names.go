@@ -8,16 +8,14 @@ import (
 	"sync"
 
 	"bulkhead/guest/protocol"
-	"bulkhead/guest/sockets"
 )
 
 // Each name holds a few listeners. Past this many names, the one that was looked up longest ago gives way.
 const maxNames = 512
 
-var (
-	firstAddress = netip.MustParseAddr("127.64.0.1")
-	addressRange = netip.MustParsePrefix("127.64.0.0/10")
-)
+var loopbackRange = netip.MustParsePrefix("127.64.0.0/10")
+
+type listenFunc func(netip.AddrPort) (net.Listener, error)
 
 func covers(h protocol.RelayHint, name string) bool {
 	suffix, wild := strings.CutPrefix(h.Host, "*")
@@ -30,18 +28,20 @@ type relay struct {
 	listeners map[uint16]net.Listener
 }
 
-// names gives each name a loopback address of its own, so that a connection's address tells which name was meant.
+// names gives each name an address of its own, so that a connection's address tells which name was meant.
 type names struct {
 	mu          sync.Mutex
 	connections *connections
 	hints       []protocol.RelayHint
+	addresses   netip.Prefix
+	listen      listenFunc
 	next        netip.Addr
 	// The latest look-up is last.
 	relays []*relay
 }
 
-func newNames(connections *connections) *names {
-	return &names{connections: connections, next: firstAddress}
+func newNames(connections *connections, addresses netip.Prefix, listen listenFunc) *names {
+	return &names{connections: connections, addresses: addresses, listen: listen, next: addresses.Addr().Next()}
 }
 
 func (n *names) setHints(hints []protocol.RelayHint) {
@@ -76,8 +76,8 @@ func (n *names) take(name string) *relay {
 		n.relays = slices.Delete(n.relays, 0, 1)
 	}
 	r := &relay{name, n.next, map[uint16]net.Listener{}}
-	if n.next = n.next.Next(); !addressRange.Contains(n.next) {
-		n.next = firstAddress
+	if n.next = n.next.Next(); !n.addresses.Contains(n.next) {
+		n.next = n.addresses.Addr().Next()
 	}
 	return r
 }
@@ -88,7 +88,7 @@ func (n *names) bind(r *relay) {
 		if r.listeners[hint.Port] != nil || !covers(hint, r.name) {
 			continue
 		}
-		if listener, err := sockets.Listen(netip.AddrPortFrom(r.address, hint.Port)); err == nil {
+		if listener, err := n.listen(netip.AddrPortFrom(r.address, hint.Port)); err == nil {
 			r.listeners[hint.Port] = listener
 			go n.connections.serve(listener, protocol.Announcement{Kind: protocol.ConnectionKindName, Host: r.name, Port: hint.Port})
 		}

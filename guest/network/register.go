@@ -21,6 +21,8 @@ type network struct {
 	mu          sync.Mutex
 	connections *connections
 	names       *names
+	hints       []protocol.RelayHint
+	containers  *names
 	proxy       net.Listener
 	dns         net.PacketConn
 	agent       net.Listener
@@ -30,7 +32,8 @@ type network struct {
 // Register adds this package's routes.
 func Register(server *wire.Server) {
 	connections := newConnections(server)
-	n := &network{connections: connections, names: newNames(connections), hostPorts: map[uint16][]net.Listener{}}
+	n := &network{connections: connections, names: newNames(connections, loopbackRange, sockets.Listen), hostPorts: map[uint16][]net.Listener{}}
+	registered = n
 	wire.Call(server, protocol.NetConfigure, n.configure)
 	wire.Stream(server, protocol.NetAccept, connections.accept)
 	wire.Call(server, protocol.NetOwner, connections.owner)
@@ -47,7 +50,11 @@ func (n *network) configure(_ context.Context, wanted protocol.GuestNetwork) (pr
 		n.proxy = proxy
 		go n.connections.serve(proxy, protocol.Announcement{Kind: protocol.ConnectionKindProxy})
 	}
-	n.names.setHints(wanted.Relays)
+	n.hints = wanted.Relays
+	n.names.setHints(n.hints)
+	if n.containers != nil {
+		n.containers.setHints(n.hints)
+	}
 
 	answer := protocol.Configured{Problems: []string{}}
 	note := func(what string, err error) {

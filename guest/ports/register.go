@@ -33,6 +33,8 @@ type scanner struct {
 	watch  sync.Once
 	mu     sync.Mutex
 	known  []listener
+	// Whether each listening socket is a container's, by its inode.
+	contained map[string]bool
 }
 
 // Register adds this package's routes.
@@ -51,7 +53,7 @@ func (s *scanner) scan() protocol.Listing {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	found := []listener{}
-	for _, entry := range servers() {
+	for _, entry := range s.outsideContainers(servers()) {
 		port := entry.Local.Port()
 		if len(found) < protocol.MaxListeners && !slices.ContainsFunc(found, func(l listener) bool { return l.Port == port }) {
 			found = append(found, listener{protocol.GuestListener{Port: port, Process: s.processOf(entry.Inode)}, entry.Inode})

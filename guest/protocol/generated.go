@@ -65,6 +65,8 @@ const (
 	ConnectionKindSSHAgent = "ssh-agent"
 )
 
+const ContainerTrustFolder = "/dev/bulkhead"
+
 type CopyChoice struct {
 	Root string `json:"root"`
 }
@@ -104,6 +106,23 @@ const (
 type Ending struct {
 	Why     string `json:"why"`
 	Console string `json:"console"`
+}
+
+var (
+	EngineOffer   = Call[EngineSettings, struct{}]{"/engine/offer"}
+	EngineLimited = Event[struct{}]{"container-limited"}
+)
+
+const EngineStore = "/var/lib/docker"
+
+const EngineTrustFolder = "/run/bulkhead/container-trust"
+
+type EngineSettings struct {
+	InMemory     bool     `json:"inMemory"`
+	Mirrors      []string `json:"mirrors"`
+	EngineEnv    []string `json:"engineEnv"`
+	ContainerEnv []string `json:"containerEnv"`
+	Failure      string   `json:"failure"`
 }
 
 const (
@@ -597,6 +616,7 @@ const (
 	SubcommandVM        = "vm"
 	SubcommandWriters   = "writers"
 	SubcommandWarm      = "warm"
+	SubcommandEngine    = "engine"
 )
 
 var (

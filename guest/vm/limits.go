@@ -15,6 +15,8 @@ import (
 const group = "/cgroup/sandbox"
 
 func prepareLimits() error {
+	// Only containers use this one, and a kernel may lack it.
+	defer os.WriteFile("/cgroup/cgroup.subtree_control", []byte("+cpu"), 0)
 	return steps(
 		mounting("cgroup2", "/cgroup", "cgroup2", 0, ""),
 		func() error { return os.WriteFile("/cgroup/cgroup.subtree_control", []byte("+memory +pids"), 0) },

@@ -3,6 +3,7 @@ package watch
 import (
 	"encoding/binary"
 	"fmt"
+	"net"
 	"net/netip"
 	"os"
 	"slices"
@@ -44,9 +45,18 @@ func (w *watcher) inspectConnection(thread int, call filter.Call) {
 			}
 			return child.ExecOf(thread)
 		})
-	} else if !ip.IsLoopback() && !ip.IsUnspecified() && overTCP() {
+	} else if !ip.IsLoopback() && !ip.IsUnspecified() && overTCP() && !isInside(ip) {
 		w.reports.add(thread, protocol.Finding{Kind: protocol.FindingKindAddress, Target: ip.String(), Port: port})
 	}
+}
+
+// isInside says whether an address is on a network of the sandbox's own containers.
+func isInside(ip netip.Addr) bool {
+	own, _ := net.InterfaceAddrs()
+	return slices.ContainsFunc(own, func(address net.Addr) bool {
+		subnet, ok := address.(*net.IPNet)
+		return ok && subnet.Contains(ip.AsSlice())
+	})
 }
 
 // inspectBind notes who lets the kernel pick a port, as a test does for its own server.

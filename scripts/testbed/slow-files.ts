@@ -5,26 +5,10 @@ const within = (project: string, names: string[]): string[] => names.map((name) 
 /** What `npm test` leaves to `npm run test:slow`, to stay short. */
 export const SLOW_FILES = [
   ...within('unit', ['files/crash']),
-  ...within('system', ['backends', 'kills', 'microvm', 'no-alerts', 'verify']),
-  ...within('browser', ['devcontainer']),
-  ...within('registry', ['no-alerts', 'presets']),
-  ...within('browser', ['agents', 'editor-host', 'editor-trust', 'fresh-window', 'webview-flows', 'webview-looks']),
-  ...within('browser', ['alerts', 'first-sight', 'policy-pages', 'sandboxes', 'side-bar']),
-  ...within('system', ['platforms']),
-  ...within('system', ['hangs', 'small-disk']),
-  ...within('conformance', ['system-admin', 'system-setup', 'system-verify']),
-  ...within('conformance', ['damage', 'files-git-edges', 'files-open', 'folders-share', 'folders-write']),
-  ...within('conformance', ['agents-temporary', 'dotenv', 'folders-read', 'hints', 'network-open']),
-  ...within('conformance', ['network-resets', 'one-answer', 'packages', 'tools']),
-  ...within('conformance', ['devcontainer', 'read-copies']),
-  ...within('conformance', ['vanished', 'worktrees-siblings']),
-  ...within('system', ['upkeep']),
-  ...within('conformance', ['undo-overlap']),
-  ...within('conformance', ['worktrees-git']),
-  ...within('browser', ['devcontainer']),
-  ...within('browser', ['undo-shared']),
-  ...within('system', ['organisation']),
-  ...within('registry', ['packages']),
+  ...within('system', ['backends', 'hangs', 'kills', 'microvm', 'no-alerts', 'organisation', 'platforms', 'small-disk', 'upkeep', 'verify']),
+  ...within('registry', ['no-alerts', 'packages', 'presets']),
+  ...within('browser', ['agents', 'alerts', 'devcontainer', 'editor-host', 'editor-trust', 'first-sight', 'fresh-window', 'organisation', 'policy-pages', 'sandboxes', 'side-bar', 'undo-shared', 'webview-flows', 'webview-looks']),
+  ...within('conformance', ['agents-temporary', 'damage', 'devcontainer', 'dotenv', 'engine', 'files-git-edges', 'files-open', 'folders-read', 'folders-share', 'folders-write', 'hints', 'network-open', 'network-resets', 'one-answer', 'packages', 'read-copies', 'system-admin', 'system-setup', 'system-verify', 'tools', 'undo-overlap', 'vanished', 'worktrees-git', 'worktrees-siblings']),
 ];
 
 /** The `process` tier starts quickly, so it runs these in `npm test` all the same. */

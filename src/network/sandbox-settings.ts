@@ -2,7 +2,7 @@ import { shellQuote } from '../base/text';
 import { WEB_PORTS } from '../policy/rules/rules';
 import type { NetworkRule } from '../policy/types';
 import type { Secret } from './access/client';
-import { AGENT_SOCKET, PROXY_ADDRESS, type GuestNetwork } from '../guest-link/protocol';
+import { AGENT_SOCKET, CONTAINER_TRUST_FOLDER, ENGINE_TRUST_FOLDER, PROXY_ADDRESS, type GuestNetwork } from '../guest-link/protocol';
 import { AUTHORITY_FILE, FIREFOX_POLICY } from '../guest-link/browser-files';
 import { nssCertificateStore, nssModules } from './proxy/tls/nss';
 import { certificatesIn, javaTrustStore, toPem } from './proxy/tls/trust';
@@ -92,6 +92,27 @@ export function trustFiles(authority: string, otherRoots: Buffer[]): Record<stri
 
 /** `env.set` wins over this, since a project may have policies of its own. Playwright's build reads no other file. */
 export const FIREFOX_VARIABLES = { PLAYWRIGHT_FIREFOX_POLICIES_JSON: `/etc/${FIREFOX_POLICY}` };
+
+export const ENGINE_BUNDLE = `${ENGINE_TRUST_FOLDER}/roots.pem`;
+
+/** The same for the sandbox's own Docker engine, and for its containers. */
+export function containerTrustFiles(authority: string, otherRoots: Buffer[]): Record<string, string | Buffer> {
+  const roots = [...certificatesIn(authority), ...otherRoots];
+  return {
+    [ENGINE_BUNDLE]: roots.map(toPem).join(''),
+    [`${ENGINE_TRUST_FOLDER}/roots.jks`]: javaTrustStore(roots),
+    [`${ENGINE_TRUST_FOLDER}/wgetrc`]: `ca_certificate = ${CONTAINER_TRUST_FOLDER}/roots.pem\n`,
+  };
+}
+
+/** They name no proxy, which would also take the requests that one service makes of another. */
+export function containerVariables(): Record<string, string> {
+  return {
+    ...Object.fromEntries(BUNDLE_VARIABLES.map((name) => [name, `${CONTAINER_TRUST_FOLDER}/roots.pem`])),
+    JAVA_TOOL_OPTIONS: `-Djavax.net.ssl.trustStore=${CONTAINER_TRUST_FOLDER}/roots.jks`,
+    SYSTEM_WGETRC: `${CONTAINER_TRUST_FOLDER}/wgetrc`,
+  };
+}
 
 /** By their path below the sandbox's home. Chromium has no variable, and its headless shell reads no policy. */
 export const TRUST_FILES_IN_HOME = { '.pki/nssdb/pkcs11.txt': nssModules(NSS_FOLDER) };

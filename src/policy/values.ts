@@ -3,7 +3,7 @@
 export const TIER_NAMES = ['process', 'container', 'gvisor', 'microvm'] as const;
 export type TierName = (typeof TIER_NAMES)[number];
 
-export const PRESET_NAMES = ['npm', 'pip', 'conda', 'cargo', 'go', 'maven', 'apt', 'git'] as const;
+export const PRESET_NAMES = ['npm', 'pip', 'conda', 'cargo', 'go', 'maven', 'apt', 'docker', 'git'] as const;
 export type PresetName = (typeof PRESET_NAMES)[number];
 
 /** The parts of a request into which a secret's real value may be put. */

@@ -6,6 +6,7 @@ import type { GuestClient } from '../guest-link/client';
 import { Execution } from '../guest-link/exec';
 import { CORE, GUEST_PATH, SUBCOMMAND, SYSTEM } from '../guest-link/protocol';
 import type { Policy } from '../policy/types';
+import { setupLines } from '../tiers/system';
 import { newId, type Commands } from './commands';
 import { Tail } from './hints/tail';
 import type { Command, Requester, StartedGuest } from './part';
@@ -26,7 +27,7 @@ export function policyForSetup(policy: Policy): Policy {
   const hide = [...files.hide, ...files.share.map((folder) => `/${folder}/`)];
   return {
     ...policy,
-    system: { ...system, admin: true, docker: false },
+    system: { ...system, admin: true, docker: false, setup: setupLines(policy) },
     files: { ...files, mode: 'gated', hide, share: [], read: [], write: [], packages: 'private' },
     ports: { ...policy.ports, publish: [] },
   };

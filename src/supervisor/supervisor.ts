@@ -5,6 +5,7 @@ import type { Handlers } from './services/handlers';
 import { CreationPart } from '../sandbox/creation';
 import { PathHintsPart } from '../sandbox/hints/part';
 import { DiskPart } from '../sandbox/parts/disk';
+import { EnginePart } from '../sandbox/parts/engine';
 import { FilesPart } from '../sandbox/parts/files';
 import { FoldersPart } from '../sandbox/parts/files-folders';
 import { ReadablePart } from '../sandbox/parts/files-readable';
@@ -113,6 +114,7 @@ export function createSupervisor(paths: WorkspacePaths, leave: () => Promise<voi
         new CreationPart(own),
         new PortsPart(own),
         new PathHintsPart(own, () => files.project.heldWorktrees()),
+        new EnginePart(own),
         temporary.createPart(),
       ];
     },

@@ -38,7 +38,6 @@ export function systemRefusal(tier: TierName, policy: Policy): BulkheadError | u
       `Install what you need on your computer and remove \`${key}\`, or change tier: \`--tier container\`.`,
     );
   }
-  if (policy.system.docker) return new BulkheadError('This version cannot give `system.docker`.', 'Remove it.');
   return mountRefusal(policy);
 }
 
@@ -59,9 +58,19 @@ export function mountRefusal(policy: Policy): BulkheadError | undefined {
   return undefined;
 }
 
+/** Releases differ in which of Docker's programs have packages of their own. */
+const INSTALL_ENGINE =
+  'command -v dockerd || { apt-get update && apt-get install -y --no-install-recommends docker.io' +
+  " $(apt-cache pkgnames docker- | grep -xE 'docker-(cli|buildx|compose|compose-v2)'); }";
+
+/** The policy's own lines, and then Docker for an image that lacks it, where apt may fetch that. */
+export function setupLines({ system, network }: Policy): string[] {
+  return system.docker && network.presets.includes('apt') ? [...system.setup, INSTALL_ENGINE] : system.setup;
+}
+
 /** Names the result of the policy's setup on one image. It is the same in each of a repository's worktrees. */
 export function setupName({ paths, policy, env }: TierContext, image: string): string | undefined {
-  const { setup } = policy.system;
+  const setup = setupLines(policy);
   if (setup.length === 0) return undefined;
   return shortHash(JSON.stringify([paths.home, repositoryOf(paths.root).id, identityOf(env), image, setup]));
 }

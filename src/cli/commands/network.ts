@@ -26,7 +26,7 @@ function listOf(separator?: string): (value: string, earlier?: string[]) => stri
 
 export function addNetworkCommands(program: Command): void {
   workspaceCommand(program, 'allow [host]', 'let the sandbox reach a site (NAME or NAME:PORT), or a package registry')
-    .option('--preset <name>', 'allow read-only use of npm, pip, conda, cargo, go, maven, apt or git')
+    .option('--preset <name>', 'allow read-only use of npm, pip, conda, cargo, go, maven, apt, docker or git')
     .option('--method <methods>', 'allow only these HTTP methods, such as GET,HEAD', listOf(','))
     .option('--path <path>', 'allow only this path, such as /v1/** (can be repeated)', listOf())
     .option('--read <path>', 'let commands read a file or folder outside the project, less its secret files')
@@ -38,12 +38,13 @@ export function addNetworkCommands(program: Command): void {
     .option('--push <url>', 'let commands push to a repository over HTTPS, with the login that your git has')
     .option('--host-port <port>', 'let commands reach a service on your computer, such as a database')
     .option('--admin', 'let commands use sudo and install system packages, in the sandbox only')
+    .option('--docker', 'give the sandbox a Docker engine of its own, on the gvisor or microvm tier')
     .option('--session', 'allow the site only until the sandbox stops')
     .action(async (target: string | undefined, flags: AllowFlags, command: Command) => {
       if (flags.show !== undefined) return allowShown(contextOf(command), flags, target);
       if (flags.secret !== undefined) return allowSecret(contextOf(command), flags, target);
       if (flags.newKeys) return allowNewKeys(contextOf(command), flags, target);
-      if (flags.admin) return allowAdmin(contextOf(command), flags, target);
+      if (flags.admin || flags.docker) return allowAdmin(contextOf(command), flags, target);
       if (flags.push !== undefined) return allowPush(contextOf(command), flags, target);
       if (flags.hostPort !== undefined) return allowHostPort(contextOf(command), flags, target);
       if (allowFolders(contextOf(command), flags, target)) return;

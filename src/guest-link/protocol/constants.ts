@@ -36,6 +36,7 @@ export const SUBCOMMAND = {
   vm: 'vm',
   writers: 'writers',
   warm: 'warm',
+  engine: 'engine',
 } as const;
 
 /** Single files of this folder cross for an agent's own file tools, up to this size each. */

@@ -3,6 +3,7 @@
 export * from './constants';
 export * from './core';
 export type { CallRoute, GuestEvent, StreamRoute } from './define';
+export * from './engine';
 export * from './exec';
 export * from './files';
 export * from './network';

@@ -46,6 +46,8 @@ export interface Client {
   tell(text: string): void;
   /** The `Authorization` of a private registry, for a request that its preset allows. */
   registryCredential(decision: Allowed, method: string, target: string): string | undefined;
+  /** The same for a registry of images, which may first have to issue a token. */
+  pullToken(decision: Allowed, method: string, target: string): Promise<string | undefined>;
   /** An allowed request was answered with a redirect. */
   redirected(decision: Allowed, location: URL): void;
   /** Journals something allowed. With `grouped`, repeats in one command are only counted. */

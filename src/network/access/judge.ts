@@ -3,7 +3,7 @@ import type { Environment } from '../../base/paths';
 import { describeProcess } from '../../guest-link/messages';
 import type { Incoming } from '../proxy/guest';
 import { isLocked } from '../../policy/organisation/locks';
-import { decide, WEB_PORTS, type Decision } from '../../policy/rules/rules';
+import { decide, WEB_PORTS, type Allowed, type Decision } from '../../policy/rules/rules';
 import type { PresetName } from '../../policy/types';
 import type { FetchText } from '../presets';
 import type { LoadedPresets } from '../presets/loaded-presets';
@@ -102,6 +102,8 @@ export class Judge {
     const { presets } = caller;
     const env = this.user.editor.withProxy(caller.env);
     const connection = { owner: incoming.owner, socket: incoming.socket, command, env, presets };
+    const byPresets = ({ host, port }: Allowed, method: string, path: string): Decision =>
+      decide({ allow: presets.rules(workspace.policy().network.presets), deny: [] }, { host, port, method, path });
     return {
       env: () => env,
       secrets: () => this.secrets.declared(env),
@@ -115,12 +117,13 @@ export class Judge {
       decideLoopback: (request) => decideRequest({ policy: workspace.policy() }, request),
       judge: (attempt, carried) => this.judge(connection, attempt, carried),
       redirected: (decision, location) => presets.noteRedirect(decision, location),
-      registryCredential: ({ host, port }, method, path) => {
-        const own = decide(
-          { allow: presets.rules(workspace.policy().network.presets), deny: [] },
-          { host, port, method, path },
-        );
+      registryCredential: (decision, method, path) => {
+        const own = byPresets(decision, method, path);
         return own.allowed ? presets.credential(own, path) : undefined;
+      },
+      pullToken: async (decision, method, path) => {
+        const own = byPresets(decision, method, path);
+        return own.allowed ? presets.pullToken(own, path, this.fetcher(env)) : undefined;
       },
       record: (event, grouped) => {
         const worded = { ...event, reason: sentence(event.reason) };

@@ -20,6 +20,7 @@ const TOOLS: Partial<Record<PresetName, RegExp>> = {
   cargo: /\bcargo\b/,
   go: /\bgo\b/,
   maven: /\b(?:mvn|gradle)w?\b/,
+  docker: /\bdockerd?\b/,
 };
 
 /** The presets whose tools a command's line names. */

@@ -28,9 +28,11 @@ export interface Registry {
   authorization?: string;
   /** An image names it, and not the user, so nobody vouches for a private address. */
   ofImage?: boolean;
+  /** The same for a registry of images, which may trade it for tokens. Finding it may run the user's helper. */
+  login?(): Promise<string | undefined>;
 }
 
-export type FetchText = (url: string, headers?: Record<string, string>) => Promise<{ status: number; body: string }>;
+export type FetchText = (url: string, headers?: Record<string, string>) => Promise<{ status: number; body: string; headers?: Array<[string, string]> }>;
 
 /** What one preset knows about its tools. */
 export interface Ecosystem {

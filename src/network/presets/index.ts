@@ -6,6 +6,7 @@ import type { NetworkRule, PresetName } from '../../policy/types';
 import { apt } from './apt';
 import { cargo } from './cargo';
 import { conda } from './conda';
+import { docker } from './docker';
 import type { Ecosystem, FetchText, PresetContext, Registry, SandboxSettings } from './ecosystem';
 import { git } from './git';
 import { go } from './go';
@@ -36,7 +37,7 @@ export interface Preset {
   context: PresetContext;
 }
 
-const ECOSYSTEMS: Record<PresetName, Ecosystem> = { npm, pip, conda, cargo, go, maven, apt, git };
+const ECOSYSTEMS: Record<PresetName, Ecosystem> = { npm, pip, conda, cargo, go, maven, apt, docker, git };
 
 function asPresetRules(name: PresetName, shapes: RuleShape[]): NetworkRule[] {
   return [

@@ -3,7 +3,9 @@ import { Recent } from '../../base/recent';
 import type { Allowed, Attempt } from '../../policy/rules/rules';
 import type { NetworkRule, PresetName } from '../../policy/types';
 import { downloadRules, resolvePreset, type FetchText, type Preset, type PresetContext } from '.';
+import { PullTokens } from './docker/tokens';
 import { PresetFinder } from './finder';
+import { portOf } from './registry';
 
 /** Before refusing, configuration older than this is read again. */
 const FRESH_MS = 10_000;
@@ -23,6 +25,7 @@ export class LoadedPresets {
   private readonly loaded = new Map<PresetName, Loaded>();
   /** Where a preset's own registry sent a download, by host and port, then by target: decoded, as clients respell it. */
   private readonly redirects = new Recent<string, Recent<string, { rule: NetworkRule; until: number }>>(32);
+  private readonly tokens = new PullTokens();
   private finder?: PresetFinder;
 
   constructor(private readonly context: PresetContext) {}
@@ -84,6 +87,13 @@ export class LoadedPresets {
     const { credentials = [] } = [...this.loaded].find(([name]) => rule.source === `preset:${name}`)?.[1].preset ?? {};
     return credentials.find((each) => each.host === host && each.port === port && target.startsWith(each.pathPrefix))
       ?.authorization;
+  }
+
+  /** As `credential`, for a registry of images. */
+  async pullToken({ host, port, rule }: Allowed, target: string, fetchText: FetchText): Promise<string | undefined> {
+    const { registries = [] } = (rule.source === 'preset:docker' && this.loaded.get('docker')?.preset) || {};
+    const registry = registries.find(({ url }) => url.hostname === host && portOf(url) === port);
+    return registry && this.tokens.authorization(registry, target, fetchText);
   }
 
   /** Lets that one URL be read, for a while. */

@@ -11,7 +11,7 @@ import type { Decoy } from '../secrets/leaks';
 import { Permits } from '../access/permits';
 import { Refusal, refusals } from '../access/refusal';
 import { Requests, splitUrl } from './http/requests';
-import { Routes } from './routes';
+import { Routes, type Fetched } from './routes';
 import { refuseOn, serveHttp1 } from './http/serve-http1';
 import { serveAgent } from '../secrets/ssh-agent';
 import { splice } from './streams';
@@ -53,7 +53,7 @@ export class Gateway {
   }
 
   /** See `Routes.fetchText`. */
-  fetchText(env: Environment, url: URL, headers: Header[]): Promise<{ status: number; body: string }> {
+  fetchText(env: Environment, url: URL, headers: Header[]): Promise<Fetched> {
     return this.parts.routes.fetchText(env, url, headers);
   }
 

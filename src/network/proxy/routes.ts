@@ -13,6 +13,12 @@ const FETCH_MS = 15_000;
 
 type Permission = Pick<Allowed, 'host' | 'port' | 'privateAddress'> & Partial<Pick<Allowed, 'rule'>>;
 
+export interface Fetched {
+  status: number;
+  headers: Header[];
+  body: string;
+}
+
 /** Turns a decision into a way to the origin. */
 export class Routes {
   private readonly upstreams = new Recent<string, Upstream>(256);
@@ -43,7 +49,7 @@ export class Routes {
   }
 
   /** Reads a page for the host's own use, from a registry that the user configured. Never for a sandbox's URL. */
-  async fetchText(env: Environment, url: URL, headers: Header[]): Promise<{ status: number; body: string }> {
+  async fetchText(env: Environment, url: URL, headers: Header[]): Promise<Fetched> {
     const tls = url.protocol === 'https:';
     const permission = {
       host: url.hostname,
@@ -53,7 +59,7 @@ export class Routes {
     const over = new AbortController();
     const timer = setTimeout(() => over.abort(), FETCH_MS);
     try {
-      const { status, body } = await this.upstream(this.to(env, permission, tls ? 'tls' : 'http')).send({
+      const { status, body, headers: received } = await this.upstream(this.to(env, permission, tls ? 'tls' : 'http')).send({
         http2: false,
         method: 'GET',
         path: url.pathname + url.search,
@@ -62,7 +68,7 @@ export class Routes {
         bodyFailed() {},
         over: over.signal,
       });
-      return { status, body: body ? await readStart(body) : '' };
+      return { status, headers: received, body: body ? await readStart(body) : '' };
     } finally {
       clearTimeout(timer);
       over.abort();

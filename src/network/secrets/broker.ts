@@ -118,6 +118,14 @@ export class Broker {
     return authorization;
   }
 
+  /** As `sending`. The sandbox can have any number of tokens issued, so those must not push out the user's own. */
+  sendingIssued(authorization: string): string {
+    if (basicParts(authorization)) return this.sending(authorization);
+    const token = authorization.replace(/^\S+\s+/, '');
+    if (token.length >= MIN_SCRUBBED) this.logins.set(token, true);
+    return authorization;
+  }
+
   /** Asks only for what `scrub` can read. */
   readable(headers: Header[]): Header[] {
     const codings = listOf(headers, 'accept-encoding').filter((item) =>

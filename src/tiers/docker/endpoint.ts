@@ -2,8 +2,9 @@ import { createHash } from 'node:crypto';
 import { existsSync, lstatSync, readlinkSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import * as z from 'zod';
+import { dockerConfigFolder, dockerConfigSchema, type DockerConfig } from '../../base/docker/config';
 import { BulkheadError } from '../../base/errors';
-import { userHome, type Environment } from '../../base/paths';
+import type { Environment } from '../../base/paths';
 import { readFileIfPresent } from '../../base/state-file';
 
 export interface Endpoint {
@@ -13,20 +14,9 @@ export interface Endpoint {
   tls?: { folder: string; verify: boolean };
 }
 
-const configSchema = z.object({
-  currentContext: z.string().optional(),
-  credsStore: z.string().optional(),
-  credHelpers: z.record(z.string(), z.string()).optional(),
-  auths: z.record(z.string(), z.object({ auth: z.string(), identitytoken: z.string() }).partial()).nullish(),
-});
-
 const contextSchema = z.object({
   Endpoints: z.object({ docker: z.object({ Host: z.string(), SkipTLSVerify: z.boolean().optional() }) }),
 });
-
-function configFolder(env: Environment): string {
-  return env.DOCKER_CONFIG || join(userHome(env), '.docker');
-}
 
 function readJson<T>(path: string, schema: z.ZodType<T>): T | undefined {
   const bytes = readFileIfPresent(path);
@@ -37,27 +27,27 @@ function readJson<T>(path: string, schema: z.ZodType<T>): T | undefined {
   }
 }
 
-export function dockerConfig(env: Environment): z.infer<typeof configSchema> {
-  return readJson(join(configFolder(env), 'config.json'), configSchema) ?? {};
+export function dockerConfig(env: Environment): DockerConfig {
+  return readJson(join(dockerConfigFolder(env), 'config.json'), dockerConfigSchema) ?? {};
 }
 
 /** Chooses the engine as Docker's own client does: `DOCKER_HOST`, `DOCKER_CONTEXT`, then the current context. */
 export function findEndpoint(env: Environment): Endpoint {
   if (env.DOCKER_HOST) {
     const address = env.DOCKER_HOST.includes('://') ? env.DOCKER_HOST : `tcp://${env.DOCKER_HOST}`;
-    const tls = { folder: env.DOCKER_CERT_PATH || configFolder(env), verify: Boolean(env.DOCKER_TLS_VERIFY) };
+    const tls = { folder: env.DOCKER_CERT_PATH || dockerConfigFolder(env), verify: Boolean(env.DOCKER_TLS_VERIFY) };
     return { address, tls: env.DOCKER_TLS_VERIFY || env.DOCKER_TLS ? tls : undefined };
   }
   const name = env.DOCKER_CONTEXT || dockerConfig(env).currentContext || 'default';
   if (name === 'default') return { address: 'unix:///var/run/docker.sock' };
 
   const id = createHash('sha256').update(name).digest('hex');
-  const context = readJson(join(configFolder(env), 'contexts', 'meta', id, 'meta.json'), contextSchema);
+  const context = readJson(join(dockerConfigFolder(env), 'contexts', 'meta', id, 'meta.json'), contextSchema);
   if (!context) {
     throw new BulkheadError(`Docker has no context named "${name}".`, 'Choose one with `docker context use`.');
   }
   const { Host: address, SkipTLSVerify: skip } = context.Endpoints.docker;
-  const folder = join(configFolder(env), 'contexts', 'tls', id, 'docker');
+  const folder = join(dockerConfigFolder(env), 'contexts', 'tls', id, 'docker');
   return { address, tls: existsSync(folder) || skip ? { folder, verify: !skip } : undefined };
 }
 

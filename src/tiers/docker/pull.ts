@@ -1,6 +1,6 @@
 import type Docker from 'dockerode';
 import { execa } from 'execa';
-import * as z from 'zod';
+import { savedLogin } from '../../base/docker/config';
 import { BulkheadError, messageOf } from '../../base/errors';
 import type { Environment } from '../../base/paths';
 import { formatBytes } from '../../base/text';
@@ -16,8 +16,6 @@ interface PullEvent {
   error?: string;
   progressDetail?: { current?: number; total?: number };
 }
-
-const helperAnswer = z.object({ Username: z.string(), Secret: z.string() });
 
 export async function ensureImage(
   { docker, info, podman }: Engine,
@@ -75,21 +73,8 @@ export async function credentialsFor(image: string, env: Environment, index?: st
   const named = /^([^/]*[.:][^/]*|localhost)\//.exec(image)?.[1];
   const serveraddress = !named || [named, `index.${named}`].includes(index?.split('/')[2] ?? '') ? index : named;
   if (!serveraddress) return undefined;
-  const config = dockerConfig(env);
-  const helper = config.credHelpers?.[serveraddress] ?? config.credsStore;
-  if (helper) {
-    const options = { input: serveraddress, env, extendEnv: false, timeout: 30_000 };
-    const saved = await execa(`docker-credential-${helper}`, ['get'], options)
-      .then(({ stdout }) => helperAnswer.parse(JSON.parse(stdout)))
-      .catch(() => undefined);
-    if (saved?.Username === '<token>') return { serveraddress, identitytoken: saved.Secret };
-    if (saved) return { serveraddress, username: saved.Username, password: saved.Secret };
-  }
-  // Older clients saved a login under a URL.
-  const legacy = Object.entries(config.auths ?? {}).find(([key]) => key.split('/')[2] === serveraddress)?.[1];
-  const { auth, identitytoken } = config.auths?.[serveraddress] ?? legacy ?? {};
-  if (identitytoken) return { serveraddress, identitytoken };
-  if (!auth) return undefined;
-  const [username, password] = Buffer.from(auth, 'base64').toString().split(/:(.*)/s);
-  return { serveraddress, username, password };
+  const options = { input: serveraddress, env, extendEnv: false, timeout: 30_000 };
+  const askHelper = async (program: string): Promise<string> => (await execa(program, ['get'], options)).stdout;
+  const login = await savedLogin(dockerConfig(env), serveraddress, askHelper);
+  return login && { serveraddress, ...login };
 }

@@ -1,4 +1,5 @@
 import { isWithin, shortHash } from '../../base/paths';
+import { ENGINE_STORE } from '../../guest-link/protocol/engine';
 import {
   VSOCK_PORT,
   type ApiCall,
@@ -190,6 +191,8 @@ export function initSettings({
       lasting: [
         ...(isWithin(workspace, identity.home) && workspace !== identity.home ? [copy, home] : [home, copy]),
         ...gated.map(({ id, root }) => ({ name: `copy-${id}`, path: root })),
+        // Docker's layers cannot lie on the system, which is an overlay itself.
+        ...(root?.rights === 'engine' ? [{ name: 'engine', path: ENGINE_STORE }] : []),
       ],
       ...(root && { system: root.system, allRights: root.rights === 'engine' }),
       prepend: { '/etc/passwd': passwd, '/etc/group': group },

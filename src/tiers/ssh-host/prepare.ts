@@ -17,7 +17,7 @@ const RELEASES = 'https://github.com/firecracker-microvm/firecracker/releases/do
 /** In earlier releases, the vsock can break or hang after a restore. */
 const OLDEST = '1.16.1';
 
-const GUEST_MODULES = ['virtio_mmio', 'virtio_blk', 'vmw_vsock_virtio_transport', 'ext4', 'overlay'];
+const GUEST_MODULES = ['virtio_mmio', 'virtio_blk', 'vmw_vsock_virtio_transport', 'ext4', 'overlay', 'veth', 'bridge'];
 
 /** Paths are on the host. A part that is named is made anew; another is kept, if it is there. */
 export interface Sources {

@@ -82,7 +82,7 @@ for module in $(awk '$1 == "insmod" && !seen[$2]++ { print $2 }' "$WORK/modules"
   number=$((number + 1))
   $unpack "$module" > "$WORK/out/modules/$number-$(basename "$module" | cut -d. -f1)"
 done
-keep "kernels/$(digest "$WORK/out/vmlinux")"`,
+keep "kernels/$({ cat "$WORK/out/vmlinux"; ls "$WORK/out/modules"; } | digest)"`,
 };
 
 /**

@@ -108,17 +108,20 @@ export class Requests {
     exchange.over.addEventListener('abort', release);
 
     await masked.clear(exchange.headers);
+    const isPlainPull = tls && disguisesOf(attempt).length === 0;
+    const token = isPlainPull ? await client.pullToken(decision, method, path) : undefined;
     if (exchange.over.aborted) return;
 
     const onlyReads = disguisesOf(attempt).every((other) => client.registryCredential(decision, other, path));
-    const registry = tls && onlyReads ? client.registryCredential(decision, method, path) : undefined;
+    const registry = token ?? (tls && onlyReads ? client.registryCredential(decision, method, path) : undefined);
     const dropped = ['host', 'expect', ...(decision.narrowed || registry ? PATH_OVERRIDES : [])];
     const own = client.secrets().filter((secret) => isHostOf(secret, host));
     const filled = await this.fill(client, { ...attempt, host }, without(endToEnd(exchange.headers), dropped), own);
     let { headers } = filled;
     const sent = [...filled.used];
     if (registry) {
-      headers = [...without(headers, ['authorization']), ['Authorization', this.broker.sending(registry)]];
+      const authorization = token ? this.broker.sendingIssued(token) : this.broker.sending(registry);
+      headers = [...without(headers, ['authorization']), ['Authorization', authorization]];
       sent.push('your registry credential');
     }
     const route = this.routes.to(client.env(), decision, tls ? 'tls' : 'http');
