@@ -33,7 +33,7 @@ const TEMPORARY = ['/', '/tmp', '/var/tmp'];
 const TOOLS_OWN =
   /^(go|R|sdk|snap|Library|node_modules|nltk_data|perl5|(micro|mini|ana)(mamba|conda|forge)\d*|\.(cache|npm|local|cargo|m2|gradle))$/;
 const NEEDS_ROOT =
-  /\bsudo: (command )?not found|^sudo: .*(no new privileges|setuid|effective uid|owned by uid|has no root)|are you root\?|requires superuser|^E: .*\/var\/(lib|cache)\/(dpkg|apt)/m;
+  /\bsudo: (command )?not found|^sudo: .*(no new privileges|setuid|effective uid|owned by uid|has no root)|are you root\?|requires superuser|read only lock file|^E: .*\/var\/(lib|cache)\/(dpkg|apt)/m;
 /** Where the system can be written, apt's other errors about its folders have other causes. */
 const LACKS_ROOT = /are you root\?|requires superuser|^E: .*\(13: Permission denied\)/m;
 

@@ -57,6 +57,7 @@ test.each([
   ["EROFS: read-only file system, mkdir '/usr/lib/node_modules/a'", 'bulkhead stop'],
   ["touch: cannot touch '/usr/bin/tool': Permission denied", 'bulkhead stop'],
   ['sh: 1: sudo: not found', 'bulkhead stop'],
+  ['W: Not using locking for read only lock file /var/lib/dpkg/lock', 'bulkhead stop'],
   ['E: Could not open lock file /var/lib/dpkg/lock-frontend - open (2: No such file or directory)', 'bulkhead stop'],
 ])('%s', (output, command) => expect(told(output)).toEqual([command]));
 
