@@ -38,7 +38,7 @@ test(
     const untried = results.filter(({ id, outcome }) => outcome === 'not-applicable' && !MAY_NOT_APPLY.includes(id));
     expect(untried.map(({ id }) => id).sort()).toEqual(NOT_APPLICABLE[TIER]);
     if (box.tier !== 'microvm') expect(sandboxKernel === release()).toBe(box.tier !== 'gvisor');
-    expect(readdirSync(box.paths.home)).toEqual(['policy.jsonc', 'verified.json']);
+    expect(readdirSync(box.paths.home)).toEqual(['cache', 'policy.jsonc', 'verified.json']);
     expect(readdirSync(box.root)).toEqual([]);
   },
 );

@@ -158,7 +158,7 @@ test('a tier that was asked for and cannot start is a failure, with its cause', 
   const { stdout, exitCode } = await box.cli(['verify', '--tier', 'container'], { env });
   expect(exitCode).toBe(1);
   expect(stdout).toMatch(/^container: not tested\n.*Docker/);
-  expect(readdirSync(box.paths.home)).toEqual(['policy.jsonc', 'verified.json']);
+  expect(readdirSync(box.paths.home)).toEqual(['cache', 'policy.jsonc', 'verified.json']);
 });
 
 test('the probes need no tools, and hold in a busybox image', async () => {

@@ -30,11 +30,11 @@ function setUp(remark?: string) {
       return params;
     },
   });
-  const connection = { paths: { id: 'project' }, client: clientTelling(() => {}), clientTelling };
+  const connection = { paths: { id: 'project', root: __dirname }, client: clientTelling(() => {}), clientTelling };
   const model = { connection };
   const commands = new Map();
   const services = {
-    workspaces: { all: [connection] },
+    workspaces: { withWorktrees: [connection] },
     own() {},
     notify: vi.fn(),
     command: commands.set.bind(commands),

@@ -7,6 +7,7 @@ import { loadPolicy } from '../../../src/policy/layers/load';
 import { createFixture } from '../../support/fixture';
 
 vi.mock('vscode', () => ({
+  commands: { executeCommand() {} },
   workspace: { onDidGrantWorkspaceTrust: () => ({ dispose() {} }) },
   Disposable: { from: (...owned) => ({ dispose: () => owned.forEach((each) => each?.dispose()) }) },
 }));

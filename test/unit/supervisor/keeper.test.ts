@@ -31,7 +31,7 @@ function rig() {
   const keeper = new SandboxKeeper({
     workspace: { paths, record, log() {} },
     launches: new LaunchRecord(paths, () => {}),
-    policies: { load: () => ({ policy }) },
+    policies: { load: () => ({ policy, overruled: [] }) },
     createParts: () => [parts[parts.push({ policyChanged: apply, detach: vi.fn() }) - 1]],
     changed() {},
     ended() {},
