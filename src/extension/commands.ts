@@ -31,5 +31,7 @@ export function activateCommands(services: Services): void {
 function chooseToStop({ workspaces }: Services, argument: unknown): Promise<Connection | undefined> {
   const running = workspaces.withWorktrees.filter(({ worktree, status }) => worktree && status?.state === 'running');
   const isNamed = argument instanceof Connection || argument instanceof vscode.Uri;
-  return isNamed || running.length === 0 ? workspaces.choose(argument) : workspaces.chooseAmong([...workspaces.all, ...running]);
+  return isNamed || running.length === 0
+    ? workspaces.choose(argument)
+    : workspaces.chooseAmong([...workspaces.all, ...running]);
 }

@@ -26,7 +26,9 @@ interface Measured extends Pick<SandboxEntry, 'diskBytes' | 'diskUnreachable'> {
 export function membersAround(roots: string[], { withGone }: { withGone: boolean }): Member[] {
   const home = bulkheadHome();
   const repositories = new Map(roots.map(repositoryOf).map((repository) => [repository.id, repository]));
-  const records = (withGone ? idsOn(home, 'workspaces') : []).flatMap((id) => recordOf(homePath(home, 'workspaces', id)) ?? []);
+  const records = (withGone ? idsOn(home, 'workspaces') : []).flatMap(
+    (id) => recordOf(homePath(home, 'workspaces', id)) ?? [],
+  );
   return [...repositories.values()].flatMap((repository) => {
     const gone = records.filter((record) => record.repository === repository.id && !existsSync(record.root));
     return [...checkoutsOf(repository), ...gone].map(({ root, branch }) => ({ id: folderId(root), root, branch }));
@@ -71,7 +73,9 @@ export class DiskUse {
 
   private isStale(entry: SandboxEntry): boolean {
     const known = this.known.get(entry.id);
-    return known?.sign !== signed(entry).sign || (entry.state === 'running' && Date.now() - known.at > MEASURE_EVERY_MS);
+    return (
+      known?.sign !== signed(entry).sign || (entry.state === 'running' && Date.now() - known.at > MEASURE_EVERY_MS)
+    );
   }
 }
 

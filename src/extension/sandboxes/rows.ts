@@ -83,7 +83,9 @@ function linesOf(entry: SandboxEntry, questions: number): Line[] {
     ...commands.slice(0, MAX_COMMANDS).map((text, at) => ({ key: `command ${at}`, text, iconPath: icon('terminal') })),
     more > 0 && { key: 'more', text: `and ${more} more`, iconPath: icon('ellipsis') },
     // The row itself has said that the folder is gone.
-    ...notes.slice(presence === 'gone' ? 1 : 0).map((text, at) => ({ key: `note ${at}`, text, iconPath: icon('info') })),
+    ...notes
+      .slice(presence === 'gone' ? 1 : 0)
+      .map((text, at) => ({ key: `note ${at}`, text, iconPath: icon('info') })),
   ];
   return lines.filter((line) => line !== false);
 }

@@ -38,7 +38,9 @@ export function activateChangesView(services: Services, models: Models): void {
     const { workspaces } = services;
     const holding = models.all.flatMap(({ lists, connection }) => (lists.held.length > 0 ? connection : []));
     const isNamed = argument instanceof Connection || argument instanceof vscode.Uri;
-    const connection = await (isNamed || holding.length === 0 ? workspaces.choose(argument) : workspaces.chooseAmong(holding));
+    const connection = await (isNamed || holding.length === 0
+      ? workspaces.choose(argument)
+      : workspaces.chooseAmong(holding));
     if (!connection) return undefined;
     const changes = await connection.client.call('files.held');
     if (changes.length > 0) return { model: models.of(connection), changes };
@@ -53,7 +55,8 @@ export function activateChangesView(services: Services, models: Models): void {
   // `named` says that the user picked this one path. "All" may have come to mean something else since they looked.
   const apply = async (model: Model, changes: Held[], named: boolean): Promise<void> => {
     const { root } = model.connection.paths;
-    if (!existsSync(root)) throw new BulkheadError(`${root} no longer exists.`, 'Put the folder back, and apply again.');
+    if (!existsSync(root))
+      throw new BulkheadError(`${root} no longer exists.`, 'Put the folder back, and apply again.');
     const paths = changes.map(({ path }) => path);
     const reviewed = reviewedIn(model.connection);
     const unopened = paths.filter((path) => !reviewed.has(path));
@@ -64,7 +67,8 @@ export function activateChangesView(services: Services, models: Models): void {
       `You have not opened ${unopened.length === paths.length ? 'these' : `${unopened.length} of them`}:`,
       ...shortList(unopened),
     ];
-    if (!named && unopened.length > 0 && !(await confirm(inWorkspace(model.connection, question), lines, button))) return;
+    if (!named && unopened.length > 0 && !(await confirm(inWorkspace(model.connection, question), lines, button)))
+      return;
     const versions = Object.fromEntries(changes.map(({ path, version }) => [path, reviewed.get(path) ?? version]));
     const remarks: string[] = [];
     const client = model.connection.clientTelling((text) => remarks.push(text));

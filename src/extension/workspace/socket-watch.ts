@@ -16,7 +16,10 @@ export function watchSocket(paths: WorkspacePaths, changed: () => void): () => v
 }
 
 /** Calls back with the name of any workspace's socket that comes or goes. */
-export function watchSockets({ root, socket }: WorkspacePaths, changed: (name: string | null) => unknown): FSWatcher | undefined {
+export function watchSockets(
+  { root, socket }: WorkspacePaths,
+  changed: (name: string | null) => unknown,
+): FSWatcher | undefined {
   if (isWithin(root, socket)) return undefined;
   try {
     mkdirSync(dirname(socket), { recursive: true, mode: 0o700 });

@@ -32,7 +32,10 @@ export interface Registry {
   login?(): Promise<string | undefined>;
 }
 
-export type FetchText = (url: string, headers?: Record<string, string>) => Promise<{ status: number; body: string; headers?: Array<[string, string]> }>;
+export type FetchText = (
+  url: string,
+  headers?: Record<string, string>,
+) => Promise<{ status: number; body: string; headers?: Array<[string, string]> }>;
 
 /** What one preset knows about its tools. */
 export interface Ecosystem {

@@ -59,7 +59,11 @@ export class Routes {
     const over = new AbortController();
     const timer = setTimeout(() => over.abort(), FETCH_MS);
     try {
-      const { status, body, headers: received } = await this.upstream(this.to(env, permission, tls ? 'tls' : 'http')).send({
+      const {
+        status,
+        body,
+        headers: received,
+      } = await this.upstream(this.to(env, permission, tls ? 'tls' : 'http')).send({
         http2: false,
         method: 'GET',
         path: url.pathname + url.search,
