@@ -4,7 +4,7 @@ const within = (project: string, names: string[]): string[] => names.map((name) 
 
 /** What `npm test` leaves to `npm run test:slow`, to stay short. */
 export const SLOW_FILES = [
-  ...within('unit', ['files/crash']),
+  ...within('unit', ['files/crash', 'files/worktrees', 'files/worktrees-beside', 'files/worktrees-model']),
   ...within('system', [
     'backends',
     'hangs',
@@ -22,11 +22,11 @@ export const SLOW_FILES = [
     'agents',
     'alerts',
     'devcontainer',
+    'editor',
     'editor-host',
     'editor-trust',
     'first-sight',
     'fresh-window',
-    'organisation',
     'policy-pages',
     'sandboxes',
     'side-bar',
