@@ -32,9 +32,14 @@ export default defineConfig({
       project('conformance', {
         ...inOneProcess,
         tags: [{ name: 'both-users', description: 'Depends on the user, so it runs as root too.' }],
-        globalSetup: process.env.BULKHEAD_TEST_TIER === 'microvm' ? ['test/support/microvm/setup.ts'] : [],
+        globalSetup: process.env.BULKHEAD_TEST_CLUSTER
+          ? ['test/support/kubernetes/setup.ts']
+          : process.env.BULKHEAD_TEST_TIER === 'microvm'
+            ? ['test/support/microvm/setup.ts']
+            : [],
       }),
       project('system', inOneProcess),
+      project('kubernetes', inOneProcess),
       project('registry', inOneProcess),
       project('browser', inOneProcess),
       project('trials', slow),

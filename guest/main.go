@@ -19,6 +19,7 @@ import (
 	"bulkhead/guest/files"
 	"bulkhead/guest/network"
 	"bulkhead/guest/paths"
+	"bulkhead/guest/pod"
 	"bulkhead/guest/ports"
 	"bulkhead/guest/probe"
 	"bulkhead/guest/protocol"
@@ -44,6 +45,7 @@ var subcommands = map[string]func(args []string){
 	protocol.SubcommandMark:      command.SendMark,
 	protocol.SubcommandProbe:     probe.Main,
 	protocol.SubcommandVM:        vm.Main,
+	protocol.SubcommandPod:       pod.Main,
 	protocol.SubcommandEngine:    engine.Main,
 	protocol.SubcommandWriters:   files.AnswerWriters,
 	protocol.SubcommandWarm:      warm.Main,

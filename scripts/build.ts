@@ -22,6 +22,7 @@ const PROGRAMS = {
  * Each has its own copy of what it imports, so it must share no state with its caller.
  */
 const LOADED_ON_DEMAND = {
+  'cluster-setup': 'src/tiers/kubernetes/setup.ts',
   'file-guard': 'src/agents/hooks/file-guard.ts',
   'host-setup': 'src/tiers/ssh-host/host.ts',
   mcp: 'src/agents/mcp.ts',

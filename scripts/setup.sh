@@ -5,6 +5,7 @@
 #   test     everything that `npm test` needs
 #   bench    the same, and sandbox-runtime to compare with
 #   everyday what `npm test` needs, and the tools of `npm run test:everyday`
+#   kubernetes what `npm test` needs, and the programs of a cluster
 set -euo pipefail
 
 job=${1:-run}
@@ -26,6 +27,7 @@ TEST_NEEDS=(
 ! grep -qsx ID=debian /etc/os-release || TEST_NEEDS+=(chromium-headless-shell:chromium-headless-shell)
 BENCH_NEEDS=(rg:ripgrep)
 EVERYDAY_NEEDS=(certutil:libnss3-tools psql:postgresql-client /usr/share/doc/postgresql:postgresql)
+KUBERNETES_NEEDS=(containerd:containerd /usr/lib/cni/bridge:containernetworking-plugins openssl:openssl)
 CODE_SERVER_NEEDS=(g++:g++ make:make python3:python3 rg:ripgrep)
 CODE_SERVER_VERSION=4.114.0
 
@@ -81,7 +83,7 @@ install_recent() {
 conda_install() {
   local tool
   tool=$(command -v micromamba || command -v mamba || command -v conda) || return 1
-  "$tool" create -y -q -p "$cache/$1" --override-channels -c conda-forge "$2"
+  "$tool" create -y -q -p "$cache/$1" --override-channels -c conda-forge "${@:2}"
 }
 
 # From 1.21 on, Go can fetch the toolchain that go.mod asks for.
@@ -138,6 +140,11 @@ install_compose() {
   [ -e "$cache/compose/bin/docker-compose" ] || conda_install compose docker-compose || true
 }
 
+install_kubernetes() {
+  [ -e "$cache/kubernetes/bin/kubelet" ] || conda_install kubernetes kubernetes-{server,node,client}=1.34.3 etcd ||
+    fail 'The programs of a cluster come from conda-forge. Install micromamba, and run this again.'
+}
+
 install_npm_packages() {
   [ node_modules/.package-lock.json -nt package-lock.json ] || npm ci --ignore-scripts --no-audit --no-fund
 }
@@ -179,7 +186,8 @@ case $job in
   test) install_packages "${RUN_NEEDS[@]}" "${TEST_NEEDS[@]}" ;;
   bench) install_packages "${RUN_NEEDS[@]}" "${TEST_NEEDS[@]}" "${BENCH_NEEDS[@]}" ;;
   everyday) install_packages "${RUN_NEEDS[@]}" "${TEST_NEEDS[@]}" "${EVERYDAY_NEEDS[@]}" ;;
-  *) fail 'Usage: setup.sh run | editor | test | bench | everyday' ;;
+  kubernetes) install_packages "${RUN_NEEDS[@]}" "${TEST_NEEDS[@]}" "${KUBERNETES_NEEDS[@]}" ;;
+  *) fail 'Usage: setup.sh run | editor | test | bench | kubernetes | everyday' ;;
 esac
 install_go
 install_npm_packages
@@ -187,5 +195,6 @@ install_npm_packages
 [ "$job" = run ] || [ "$job" = editor ] || have runsc || install_recent runsc
 [ "$job" != test ] || build_debian
 [ "$job" != test ] || install_compose
+[ "$job" != kubernetes ] || install_kubernetes
 [ "$job" != bench ] || install_srt
 [ "$job" != everyday ] || install_everyday_tools

@@ -69,6 +69,7 @@ func execute(request protocol.ExecRequest, stream *wire.Duplex, strays *paths.St
 	done, err := e.start(request)
 	if err != nil {
 		world.CheckProcessLimit()
+		world.CheckMemoryLimit()
 		return failedToStart(err)
 	}
 	activity.Lead(e.id, e.pid)
@@ -83,6 +84,7 @@ func execute(request protocol.ExecRequest, stream *wire.Duplex, strays *paths.St
 		result.Status = <-done
 	}
 	world.CheckProcessLimit()
+	world.CheckMemoryLimit()
 	// After an ordinary end, what the command left in the background stays, so that a dev server survives.
 	if e.interrupted.Load() || result.Status == 128+int(syscall.SIGINT) {
 		e.killAll()

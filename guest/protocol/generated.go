@@ -43,6 +43,8 @@ const (
 
 const ChangedInside = "changed"
 
+const ClaimFolder = "/claim"
+
 type CollectParams struct {
 	Live   bool  `json:"live"`
 	Repeat bool  `json:"repeat"`
@@ -76,6 +78,7 @@ var (
 	CoreSetup          = Call[Setup, GuestFacts]{"/setup"}
 	CorePut            = Call[FileList, struct{}]{"/put"}
 	CoreCountProcesses = Call[struct{}, int]{"/processes"}
+	CoreAtMemoryLimit  = Event[struct{}]{"memory-limit"}
 	CoreAtProcessLimit = Event[struct{}]{"process-limit"}
 )
 
@@ -436,6 +439,37 @@ var (
 	PathsNearest = Call[PathList, []string]{"/paths/nearest"}
 )
 
+const PodEtcFolder = "/.bulkhead/etc"
+
+const (
+	PodStepPrepare = "prepare"
+	PodStepSandbox = "sandbox"
+	PodStepDoor    = "door"
+	PodStepRelay   = "relay"
+)
+
+const PodWaitSeconds = 300
+
+type PodFolder struct {
+	Name string `json:"name"`
+	Path string `json:"path"`
+}
+
+type PodGreeting struct {
+	Env     []string `json:"env"`
+	Secrets []string `json:"secrets"`
+}
+
+type PodLayout struct {
+	UID      int               `json:"uid"`
+	GID      int               `json:"gid"`
+	Lasting  []PodFolder       `json:"lasting"`
+	Scratch  []string          `json:"scratch"`
+	Etc      map[string]string `json:"etc"`
+	Extended []string          `json:"extended"`
+	Yielding []string          `json:"yielding"`
+}
+
 type PortNumber struct {
 	Port uint16 `json:"port"`
 }
@@ -516,13 +550,14 @@ const (
 )
 
 type Setup struct {
-	Version   int           `json:"version"`
-	Traits    GuestTraits   `json:"traits"`
-	Workspace string        `json:"workspace"`
-	Home      string        `json:"home"`
-	Shared    []string      `json:"shared,omitempty"`
-	Processes *ProcessLimit `json:"processes,omitempty"`
-	Admin     bool          `json:"admin,omitempty"`
+	Version       int           `json:"version"`
+	Traits        GuestTraits   `json:"traits"`
+	Workspace     string        `json:"workspace"`
+	Home          string        `json:"home"`
+	Shared        []string      `json:"shared,omitempty"`
+	Processes     *ProcessLimit `json:"processes,omitempty"`
+	ReportsMemory bool          `json:"reportsMemory,omitempty"`
+	Admin         bool          `json:"admin,omitempty"`
 }
 
 type ShellMark struct {
@@ -614,6 +649,7 @@ const (
 	SubcommandMark      = "mark"
 	SubcommandProbe     = "probe"
 	SubcommandVM        = "vm"
+	SubcommandPod       = "pod"
 	SubcommandWriters   = "writers"
 	SubcommandWarm      = "warm"
 	SubcommandEngine    = "engine"

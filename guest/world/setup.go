@@ -34,6 +34,9 @@ func Register(server *wire.Server) {
 				return protocol.GuestFacts{}, err
 			}
 		}
+		if request.ReportsMemory {
+			watchMemory(server)
+		}
 		return gatherFacts()
 	})
 	wire.Call(server, protocol.CoreCountProcesses, func(context.Context, struct{}) (int, error) { return len(child.Pids()), nil })

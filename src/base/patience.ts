@@ -23,6 +23,8 @@ const BOUNDS = {
   engineAtStop: 6,
   /** One step of a backend that still answers, such as starting or removing a container. */
   backendStep: 300,
+  /** A pod that has not heard from its client for this long ends itself. */
+  abandonedPod: 600,
 };
 
 /** In milliseconds. `BULKHEAD_PATIENCE` scales all bounds together. */

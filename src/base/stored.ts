@@ -131,6 +131,12 @@ export const IN_WORKSPACE = {
   launches: { path: 'launches.json', format: 1, fields: { running: { '*': {} }, elsewhere: ['string'] } },
   /** The workspace's disks on microVM hosts. */
   microvmDisks: { path: 'microvm.json', format: 1, fields: { copies: [{ host: 'string', disk: 'string' }] } },
+  /** The workspace's volume claims on clusters. Each one's pod has its name. */
+  clusterClaims: {
+    path: 'kubernetes.json',
+    format: 1,
+    fields: { claims: [{ context: 'string', namespace: 'string', kubeconfig: 'string', name: 'string' }] },
+  },
   /** The names of the package managers' settings that were written into the sandbox's home. */
   registryFiles: { path: 'registry-files.json', format: 1, fields: { names: ['string'] } },
   /** The files of the temporary folder that agents' own tools wrote, or that were brought out for them. */

@@ -14,7 +14,7 @@ import { defaultPolicy, policyAsWritten } from '../policy/layers/merge';
 import { PRESET_NAMES, TIER_NAMES, type Policy } from '../policy/types';
 import { findEndpoint } from '../tiers/docker/endpoint';
 import { identityOf } from '../tiers/identity';
-import { TRAITS } from '../tiers/traits';
+import { traitsOf } from '../tiers/traits';
 
 export interface Finding {
   subject: string;
@@ -32,7 +32,10 @@ const SYSTEM_PATH =
   /^(?:unix:\/\/)?\/(?:usr\/s?bin|etc\/apparmor\.d|proc\/sys|(?:var\/)?run(?:\/user\/\d+)?)\/[\w./-]+$/;
 const ENGINE_SOCKET = /\/\.(?:docker|orbstack|colima|lima|rd)\//;
 /** Their messages quote the policy, or what another machine said. */
-const QUOTES_THE_USER = ['policy', ...TIER_NAMES.filter((tier) => TRAITS[tier].needsHost)];
+const quoting = (policy: Policy): string[] => [
+  'policy',
+  ...TIER_NAMES.filter((tier) => traitsOf(tier, policy).needsHost),
+];
 
 /** A report matters most when something is broken, so no part may fail it. */
 function attempt<Result>(look: () => Result): Result | undefined {
@@ -112,7 +115,7 @@ export function bugReport(paths: WorkspacePaths, policy: Policy, findings: Findi
   const sections = {
     Machine: machine(paths, env),
     Checks: findings.map(({ subject, ok, detail }) =>
-      [`${subject}: ${ok ? 'ok' : 'no'}`, ...(QUOTES_THE_USER.includes(subject) ? [] : [mask(detail)])].join('. '),
+      [`${subject}: ${ok ? 'ok' : 'no'}`, ...(quoting(policy).includes(subject) ? [] : [mask(detail)])].join('. '),
     ),
     'Policy, where it is not the default': policyLines(policy),
     Agents: attempt(() => agentCoverage(paths, env).map(({ title, state }) => `${title}: ${state}`)),

@@ -10,6 +10,7 @@ export function activateCommands(services: Services): void {
     verify: verifySandbox,
     doctor: (connection) => cliInTerminal(connection, 'Bulkhead Doctor', ['doctor']),
     exportJournal: async (connection) => (await import('./journal-export')).exportJournal(services, connection),
+    setUpCluster: async (connection) => (await import('./cluster-setup')).setUpCluster(services, connection),
     setUpHost: async (connection) => (await import('./host-setup')).setUpHost(services, connection),
   };
   for (const [name, run] of Object.entries(commands)) {

@@ -3,6 +3,7 @@ import * as vscode from 'vscode';
 import { asBulkheadError, type BulkheadError } from '../base/errors';
 import { PROJECT_POLICY } from '../base/paths';
 import { stillUnchanged } from '../base/stamp';
+import { isLocked } from '../policy/organisation/locks';
 import type { LoadedPolicy } from '../policy/types';
 import type { Connection } from './workspace/connection';
 
@@ -49,6 +50,8 @@ export class PolicyWatch implements vscode.Disposable {
     for (const file of this.loaded?.files ?? []) this.watched.add(file);
     const forbidden = this.loaded?.policy.organisation?.runOutside === false;
     if (this.loaded) void vscode.commands.executeCommand('setContext', 'bulkhead.outsideForbidden', forbidden);
+    const locked = isLocked(this.loaded?.policy, 'kubernetes.context');
+    if (this.loaded) void vscode.commands.executeCommand('setContext', 'bulkhead.clusterLocked', locked);
     if (!this.disposed) this.changed();
   }
 

@@ -165,7 +165,7 @@ export class GuestClient {
     this.finish({ how: 'closed', detail: 'it was stopped' });
   }
 
-  private ping(): Promise<boolean> {
+  ping(): Promise<boolean> {
     if (this.session.destroyed) return Promise.resolve(false);
     return (this.pinged ??= new Promise<boolean>((resolve) => this.session.ping((error) => resolve(!error))).finally(
       () => (this.pinged = undefined),

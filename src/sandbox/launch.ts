@@ -9,7 +9,7 @@ import { assertLimitsHold } from '../tiers/limits';
 import { identityOf } from '../tiers/identity';
 import { SETUP_NEEDED } from '../tiers/system';
 import { BACKEND_SILENT, type LaunchRequest, type Tier } from '../tiers/tier';
-import { TRAITS } from '../tiers/traits';
+import { traitsOf } from '../tiers/traits';
 import { explainEnd, stopLaunched } from './incidents';
 import type { StartedGuest } from './part';
 
@@ -24,14 +24,20 @@ export async function launchGuest(tier: Tier, request: LaunchRequest): Promise<S
     throw new BulkheadError(message, `${fix}\n${await describeWorkingTiers(request, tier.name, code)}`, code);
   });
   const guest = new GuestClient(launched.stream, (text) => request.log(text));
+  if (launched.heartbeatMs) {
+    const heartbeat = setInterval(() => void guest.ping(), launched.heartbeatMs).unref();
+    void guest.ended.then(() => clearInterval(heartbeat));
+  }
   const hangUp = (): void => guest.close();
   const { home } = identityOf(request.env);
   try {
     signal.throwIfAborted();
     signal.addEventListener('abort', hangUp);
     guest.on(CORE.atProcessLimit, () => request.limitReached('processes'));
+    const reportsMemory = launched.guestReportsMemory;
+    if (reportsMemory) guest.on(CORE.atMemoryLimit, () => request.limitReached('memory'));
     const setup = setupMessage(tier, request.paths, request.policy, home, launched.guestLimitsProcesses);
-    const facts = await guest.call(CORE.setup, { ...setup, shared: request.folders?.shared });
+    const facts = await guest.call(CORE.setup, { ...setup, reportsMemory, shared: request.folders?.shared });
     await launched.confirm(facts);
     assertLimitsHold(request.policy, launched.notes);
     // A first copy on this machine's disk needs no guest, and cutting it short would only make the next one slow.
@@ -46,17 +52,12 @@ export async function launchGuest(tier: Tier, request: LaunchRequest): Promise<S
   }
 }
 
-function setupMessage(
-  tier: Tier,
-  paths: WorkspacePaths,
-  { limits, system }: Policy,
-  home: string,
-  enforce: boolean,
-): Setup {
+function setupMessage(tier: Tier, paths: WorkspacePaths, policy: Policy, home: string, enforce: boolean): Setup {
+  const { limits, system } = policy;
   const processes = limits.processes ? { commands: limits.processes, guest: GUEST_THREADS, enforce } : undefined;
   return {
     version: VERSION,
-    traits: TRAITS[tier.name].guest,
+    traits: traitsOf(tier.name, policy).guest,
     workspace: paths.root,
     home,
     processes,

@@ -2,9 +2,9 @@ import { messageOf } from '../base/errors';
 import type { Environment, WorkspacePaths } from '../base/paths';
 import { homeFile, workspaceFile, type StateFile } from '../base/state-file';
 import type { TierName } from '../policy/types';
-import { loadTier } from '../tiers';
+import { loadSite } from '../tiers';
 import { dockerConfig } from '../tiers/docker/endpoint';
-import { TRAITS } from '../tiers/traits';
+import { TRAITS, type Site } from '../tiers/traits';
 import type { TierReport } from '../control/api/core';
 
 /** What a tier needs to find its engine or host again. No secret is among them. */
@@ -13,11 +13,11 @@ const ENGINE_VARIABLES = /^DOCKER_(HOST|CONTEXT|CONFIG|CERT_PATH|TLS|TLS_VERIFY)
 
 export interface Launches {
   /** Tiers that may have something running, each with how to reach it. */
-  running: Partial<Record<TierName, Environment>>;
+  running: Partial<Record<Site, Environment>>;
   /** Tiers that keep a copy somewhere other than this workspace's state folder. */
-  elsewhere: TierName[];
+  elsewhere: Site[];
   /** For those in Docker, the variables that chose its engine. Older records lack them. */
-  engines?: Partial<Record<TierName, Environment>>;
+  engines?: Partial<Record<Site, Environment>>;
   /** The tier that was launched last. */
   last?: TierName;
 }
@@ -34,44 +34,46 @@ export class LaunchRecord {
   }
 
   /** Returns what to call if the launch fails, since a failed launch leaves nothing of its own behind. */
-  launching(tier: TierName, env: Environment): () => void {
-    const unreaped = this.read().running[tier];
+  launching(tier: TierName, env: Environment, site: Site = tier): () => void {
+    const unreaped = this.read().running[site];
     const kept = Object.entries(env).filter(([name]) => BACKEND_VARIABLES.test(name));
     this.update((launches) => {
-      launches.running[tier] = Object.fromEntries(kept);
+      launches.running[site] = Object.fromEntries(kept);
       launches.last = tier;
+      // Its claim is made first, and stays after a start that fails.
+      if (site === 'kubernetes') launches.elsewhere = [...new Set([...launches.elsewhere, site])];
     });
-    return () => this.update((launches) => (launches.running[tier] = unreaped));
+    return () => this.update((launches) => (launches.running[site] = unreaped));
   }
 
-  ended(tier: TierName): void {
+  ended(tier: Site): void {
     this.update((launches) => delete launches.running[tier]);
   }
 
-  keepsCopyElsewhere(tier: TierName): void {
+  keepsCopyElsewhere(tier: Site): void {
     this.update((launches) => {
       launches.elsewhere = [...new Set([...launches.elsewhere, tier])];
-      if (TRAITS[tier].backend !== 'docker') return;
+      if (tier === 'kubernetes' || TRAITS[tier].backend !== 'docker') return;
       launches.engines = { ...launches.engines, [tier]: engineVariables(launches.running[tier] ?? {}) };
     });
   }
 
   /** `env`, changed to lead to the engine that has this tier's copy, whichever the user has chosen since. */
-  reaching(tier: TierName, env: Environment): Environment {
+  reaching(tier: Site, env: Environment): Environment {
     const recorded = this.read().engines?.[tier];
     if (!recorded) return env;
     return { ...Object.fromEntries(Object.entries(env).filter(([name]) => !ENGINE_VARIABLES.test(name))), ...recorded };
   }
 
-  tiersElsewhere(): TierName[] {
+  tiersElsewhere(): Site[] {
     return this.read().elsewhere;
   }
 
   /** Call it with the workspace's lock held, and no sandbox of this process running. */
   async reapOrphans(): Promise<void> {
-    for (const [tier, env] of Object.entries(this.read().running) as Array<[TierName, Environment]>) {
+    for (const [tier, env] of Object.entries(this.read().running) as Array<[Site, Environment]>) {
       try {
-        await (await loadTier(tier)).reap(this.paths, env);
+        await (await loadSite(tier)).reap(this.paths, env);
         this.ended(tier);
       } catch (error) {
         this.log(`Could not clean up the ${tier} tier, and will try again at the next start: ${messageOf(error)}`);

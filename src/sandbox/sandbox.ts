@@ -11,7 +11,7 @@ import { chooseTier } from '../tiers';
 import { LOCAL_STORAGE } from '../tiers/local/layout';
 import { systemKey } from '../tiers/system';
 import { BACKEND_SILENT, STILL_RUNNING } from '../tiers/tier';
-import { TRAITS } from '../tiers/traits';
+import { siteOf, TRAITS, traitsOf } from '../tiers/traits';
 import { Commands } from './commands';
 import { baseEnvironment } from './environment';
 import { planFolders, type FolderPlan } from './folders';
@@ -128,7 +128,7 @@ export class Sandbox {
     this.watchSilence();
     try {
       if (started.launched.storage !== LOCAL_STORAGE || systemKey(this.policy))
-        this.host.launches.keepsCopyElsewhere(started.tier);
+        this.host.launches.keepsCopyElsewhere(siteOf(started.tier, this.policy));
       await allToEnd(this.parts.map((part) => part.attach?.(started, requester)));
       signal.throwIfAborted();
       if (this.makesSetup) return await this.setUp(requester);
@@ -216,7 +216,7 @@ export class Sandbox {
     await settlesWithin(dropped, DRAIN_MS);
     guest.close();
     await stopLaunched(launched)
-      .then(() => this.host.launches.ended(tier))
+      .then(() => this.host.launches.ended(siteOf(tier, this.policy)))
       .catch((error: unknown) => {
         if (asBulkheadError(error).code === STILL_RUNNING) this.survived = asBulkheadError(error);
         this.logStopFailure(error);
@@ -246,9 +246,9 @@ export class Sandbox {
     if (policy.files.mode === 'direct') this.direct = await this.planDirect(policy);
     this.folders = planFolders(context);
     const gated = this.folders.gated.map(({ root }) => root);
-    const readViews = TRAITS[tier.name].needsHost ? [] : await prepareReadable(context, gated);
+    const readViews = traitsOf(tier.name, policy).needsHost ? [] : await prepareReadable(context, gated);
     this.part(ReadablePart)?.show(readViews);
-    const forgetLaunch = launches.launching(tier.name, caller.env);
+    const forgetLaunch = launches.launching(tier.name, caller.env, siteOf(tier.name, policy));
     setImmediate(() => this.parts.forEach((part) => part.prepare?.()));
     return launchGuest(tier, {
       ...context,

@@ -18,7 +18,7 @@ import { WatchPart } from '../sandbox/parts/watch';
 import { PolicyCache } from '../sandbox/policies';
 import { ReadCopiesPart } from '../sandbox/read-copies';
 import { LaunchRecord } from '../sandbox/records';
-import { loadTier } from '../tiers';
+import { loadSite } from '../tiers';
 import { eraseLocalFolders } from '../tiers/local/layout';
 import { startEmptyNextTime } from '../tiers/warm/plan';
 import { SandboxKeeper } from './keeper';
@@ -65,7 +65,7 @@ export function createSupervisor(paths: WorkspacePaths, leave: () => Promise<voi
         await eraseLocalFolders(paths);
         await startEmptyNextTime(paths);
         await temporary.forgetKept();
-        for (const name of launches.tiersElsewhere()) await (await loadTier(name)).erase(context);
+        for (const name of launches.tiersElsewhere()) await (await loadSite(name)).erase(context);
       }),
     runningCommands: () => keeper.sandbox?.commands.list() ?? [],
     commandFor: (execId) => keeper.sandbox?.commands.find(execId),

@@ -1,6 +1,6 @@
 import { BulkheadError } from '../base/errors';
-import type { TierName } from '../policy/types';
-import { TRAITS } from './traits';
+import type { Policy, TierName } from '../policy/types';
+import { isOnCluster, TRAITS } from './traits';
 import { isWithin } from '../base/paths';
 import { printable } from '../base/text';
 import { identityOf } from './identity';
@@ -9,8 +9,15 @@ import type { TierContext } from './tier';
 const INSTEAD = 'or take the folder off `files.share` and run all of its writers on one side.';
 
 /** Two writers that cannot see each other's locks destroy a database, so such a tier shares nothing. */
-export function assertTierShares(tier: TierName): void {
+export function assertTierShares(tier: TierName, policy?: Policy): void {
   const { kernel, title } = TRAITS[tier];
+  if (isOnCluster(tier, policy)) {
+    throw new BulkheadError(
+      "A pod sees none of your computer's files, so it cannot mount those in `files.share`.",
+      `Use a tier on your computer's own kernel, ${INSTEAD}`,
+      'unshareable',
+    );
+  }
   if (kernel === 'shared') return;
   throw new BulkheadError(
     kernel === 'gvisor'

@@ -4,7 +4,7 @@ import { repositoryOf } from '../base/repository';
 import type { Policy, TierName } from '../policy/types';
 import { identityOf } from './identity';
 import type { TierContext } from './tier';
-import { TRAITS } from './traits';
+import { isOnCluster, TRAITS } from './traits';
 
 /** The code of an error from `launch`, when the result of `system.setup` must be made first. */
 export const SETUP_NEEDED = 'setup-needed';
@@ -26,6 +26,12 @@ export function systemKey({ system }: Pick<Policy, 'system'>): string | undefine
 /** Why the policy's `system` keys ask for what this tier cannot give, if they do. */
 export function systemRefusal(tier: TierName, policy: Policy): BulkheadError | undefined {
   const key = systemKey(policy);
+  if (key && isOnCluster(tier, policy)) {
+    return new BulkheadError(
+      `A sandbox on a cluster has no root inside, so it cannot give \`${key}\`.`,
+      `Put what you need in the \`image\` and remove \`${key}\`, or remove \`kubernetes\` to run without the cluster.`,
+    );
+  }
   if (policy.system.docker && TRAITS[tier].kernel === 'shared') {
     return new BulkheadError(
       `The ${tier} tier shares your computer's kernel, so it cannot give \`system.docker\`.`,

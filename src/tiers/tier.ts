@@ -108,6 +108,8 @@ export interface Launched {
   imageEnv: Record<string, string>;
   /** Whether the guest must bound the number of processes itself, with a resource limit. */
   guestLimitsProcesses: boolean;
+  /** Whether only the guest can see that a process was killed for memory. */
+  guestReportsMemory?: boolean;
   /** What this sandbox does not enforce, in plain words. */
   notes: string[];
   /** Whether what root changes in the system is still there at the next start. */
@@ -116,6 +118,8 @@ export interface Launched {
   keepSetup?(archive: () => Readable): Promise<void>;
   /** With root inside: the text of apt's sources, read from the approved image itself and not from the sandbox. */
   aptSources?(): Promise<string[]>;
+  /** The sandbox ends when it hears nothing for long, so it must be pinged this often. */
+  heartbeatMs?: number;
   /** Looks at once for a limit that was reached, as when a command has just ended. */
   checkLimits?(): void;
   /** Throws unless the guest really runs in this tier. */

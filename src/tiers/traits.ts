@@ -1,8 +1,8 @@
 // The CLI, the extension and its pages import this table, so it imports no backend and nothing of Node's.
 import type { GuestTraits } from '../guest-link/protocol';
-import { TIER_NAMES, type TierName } from '../policy/types';
+import { TIER_NAMES, type Policy, type TierName } from '../policy/types';
 
-export type BackendName = 'bubblewrap' | 'docker' | 'ssh-host';
+export type BackendName = 'bubblewrap' | 'docker' | 'ssh-host' | 'kubernetes';
 
 export interface TierTraits {
   title: string;
@@ -81,5 +81,49 @@ export const TRAITS: Record<TierName, TierTraits> = {
   },
 };
 
-/** In the order in which they are tried: the lightest first. */
-export const AUTOMATIC_TIERS = TIER_NAMES.filter((name) => TRAITS[name].automatic);
+type Placing = Pick<Policy, 'kubernetes'>;
+
+/** Any key of `kubernetes` moves every tier that can move. */
+export function isOnCluster(tier: TierName, policy: Placing | undefined): boolean {
+  const { runtimeClasses = {}, ...rest } = policy?.kubernetes ?? {};
+  return !TRAITS[tier].alwaysLocal && Object.values({ ...runtimeClasses, ...rest }).some(Boolean);
+}
+
+/** A tier's row, for where this policy runs it. */
+export function traitsOf(tier: TierName, policy: Placing | undefined): TierTraits {
+  const own = TRAITS[tier];
+  if (!isOnCluster(tier, policy)) return own;
+  // A node can go at any moment, and its page cache with it.
+  return { ...own, backend: 'kubernetes', needsHost: true, guest: { ...own.guest, flushesCopy: true } };
+}
+
+/** Where a tier runs, in words that follow "Runs". They may quote the policy. */
+export function placeOfTier(tier: TierName, policy: Pick<Policy, 'kubernetes' | 'microvm'>): string {
+  const { context, namespace } = policy.kubernetes;
+  const [host = 'a machine that you name'] = policy.microvm.hosts;
+  return {
+    bubblewrap: 'on your computer',
+    docker: 'in your Docker engine',
+    'ssh-host': `on ${host === 'local' ? 'your computer' : host}`,
+    kubernetes: `on ${context ? `the cluster ${context}` : 'your current cluster'}${namespace ? `, in ${namespace}` : ''}`,
+  }[traitsOf(tier, policy).backend];
+}
+
+/** In the order in which they are tried: the lightest first. Whoever names a cluster means it to be used. */
+export function automaticTiers(policy: Placing): TierName[] {
+  const all = TIER_NAMES.filter((name) => TRAITS[name].automatic);
+  const moved = all.filter((name) => isOnCluster(name, policy));
+  return moved.length > 0 ? moved : all;
+}
+
+/** The chosen tier, or else the first that is tried. */
+export function firstTier(policy: Placing & Pick<Policy, 'tier'>): TierName {
+  return policy.tier ?? automaticTiers(policy)[0]!;
+}
+
+/** Where a workspace's sandbox may have left something: in a tier's usual backend, or on a cluster. */
+export type Site = TierName | 'kubernetes';
+
+export function siteOf(tier: TierName, policy: Placing): Site {
+  return isOnCluster(tier, policy) ? 'kubernetes' : tier;
+}

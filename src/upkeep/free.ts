@@ -127,7 +127,8 @@ function assertNoWork(paths: WorkspacePaths): void {
 /** The state alone says where the volumes and disks are, so it stays until they have gone. */
 async function eraseCopies(paths: WorkspacePaths, { env, force, tell }: Removal): Promise<void> {
   const unlessForced = (error: unknown): undefined => {
-    if (force) return void tell(`Part of it may be left on another machine or in Docker: ${messageOf(error)}`);
+    if (force)
+      return void tell(`Part of it may be left on another machine, on a cluster or in Docker: ${messageOf(error)}`);
     throw new BulkheadError(
       messageOf(error),
       `Try again once that is mended. To leave behind what is there, run \`bulkhead prune --force ${paths.id}\`.`,

@@ -9,6 +9,7 @@ import type { Status } from '../control/api/core';
 import { SupervisorClient } from '../control/client';
 import type { TierName } from '../policy/types';
 import type { Launches } from '../sandbox/records';
+import { Claims } from '../tiers/kubernetes/claims';
 import { presenceOf } from './presence';
 import { nextStep, standingOf, type Standing, type Step } from './schedule';
 import { wordWork, workIn, type Work } from './work';
@@ -24,6 +25,8 @@ export interface SandboxEntry extends Work {
   branch?: string;
   /** The tier that runs, or ran last. */
   tier?: TierName;
+  /** Each cluster that has a volume of it, as `context/namespace`. */
+  clusters?: string[];
   state: Status['state'] | 'not answering';
   commands: string[];
   /** ISO 8601. */
@@ -62,6 +65,7 @@ export async function inspect(home: string, id: string, env: Environment, guess?
     repository: here ? repositoryOf(here).id : record?.repository,
     branch: here ? checkoutOf(here).branch : record?.branch,
     tier: live?.sandbox?.tier ?? lastTier(paths),
+    clusters: clustersOf(paths),
     state,
     commands: live?.commands.map(({ line }) => line) ?? [],
     ...work,
@@ -85,10 +89,19 @@ async function peek(paths: WorkspacePaths, env: Environment): Promise<Status | '
   return status;
 }
 
+function clustersOf(paths: WorkspacePaths): string[] | undefined {
+  try {
+    const { all } = new Claims(paths);
+    return all.length > 0 ? all.map(({ context, namespace }) => `${context}/${namespace}`) : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
 function lastTier(paths: WorkspacePaths): TierName | undefined {
   try {
     const launches = workspaceFile<Launches>(paths, 'launches').read();
-    return launches?.last ?? launches?.elsewhere.at(-1);
+    return launches?.last ?? launches?.elsewhere.findLast((site) => site !== 'kubernetes');
   } catch {
     return undefined;
   }

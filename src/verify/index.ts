@@ -8,7 +8,7 @@ import { TIER_NAMES, type Policy, type PolicyChoice, type TierName } from '../po
 import { SupervisorClient } from '../control/client';
 import { probeTier } from '../tiers';
 import { systemKey } from '../tiers/system';
-import { TRAITS } from '../tiers/traits';
+import { isOnCluster, TRAITS } from '../tiers/traits';
 import { GUEST_PATH, SUBCOMMAND } from '../guest-link/protocol/constants';
 import { endSupervisor, removeAbandoned } from './clean-up';
 import { lastResults } from './last-results';
@@ -111,7 +111,7 @@ async function verifyTier(tier: TierName, own: Policy, options: VerifyOptions): 
   const root = systemKey(own) === undefined ? undefined : own.system.docker ? 'engine' : 'admin';
   // The throwaway project is of no kind, so it would get another image than the user's does.
   const image =
-    root && TRAITS[tier].backend === 'docker'
+    isOnCluster(tier, own) || (root && TRAITS[tier].backend === 'docker')
       ? (await import('../tiers/docker/image')).chooseImage({ paths, policy: own, env }, false)
       : own.image;
   const world = await createWorld(paths.home, { ...own, tier, image }, env);

@@ -17,6 +17,7 @@ import { IN_HOME, IN_WORKSPACE } from '../base/stored';
 import { policyAsWritten } from '../policy/layers/merge';
 import type { PolicyDocument } from '../policy/schema';
 import type { Policy } from '../policy/types';
+import { FOR_KUBECTL, KUBECTL_VARIABLES } from '../tiers/kubernetes/kubeconfig';
 import { systemKey } from '../tiers/system';
 import { TRAITS } from '../tiers/traits';
 import { startListeners, type Listeners } from './listeners';
@@ -93,10 +94,11 @@ function showsFolder({ tier = 'process' }: Policy): boolean {
 
 /** The user's image, host and way of watching, under rules that the probes know. */
 function policyFor(own: Policy, timeout: string | undefined): PolicyDocument {
-  const { image, microvm } = policyAsWritten(own);
+  const { image, microvm, kubernetes } = policyAsWritten(own);
   return {
     image,
     microvm,
+    kubernetes,
     // The lines of a setup are not run, but they had root.
     system: { admin: systemKey(own) !== undefined, docker: own.system.docker },
     network: {
@@ -121,7 +123,7 @@ function policyFor(own: Policy, timeout: string | undefined): PolicyDocument {
   };
 }
 
-/** Where things are in a world's folder. Of `real`, it keeps what finds Docker and an SSH host. */
+/** Where things are in a world's folder. Of `real`, it keeps what finds Docker, an SSH host and a cluster. */
 function layoutOf(base: string, real: Environment): Pick<World, 'home' | 'paths' | 'env'> {
   const home = join(base, 'home');
   const paths = workspacePaths(join(home, 'project'), join(base, 'state'));
@@ -131,6 +133,9 @@ function layoutOf(base: string, real: Environment): Pick<World, 'home' | 'paths'
     ...Object.fromEntries(Object.entries(real).filter(([name]) => !NOT_INHERITED.test(name))),
     HOME: home,
     BULKHEAD_HOME: paths.home,
+    [KUBECTL_VARIABLES]: JSON.stringify(
+      Object.fromEntries(Object.entries(real).filter(([name]) => FOR_KUBECTL.test(name))),
+    ),
   };
   return { home, paths, env };
 }

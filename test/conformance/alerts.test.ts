@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { buildFixtureProgram, outcomes } from '../support/attempts';
-import { BOTH_USERS, createFixture, TIER, type Fixture } from '../support/fixture';
+import { BOTH_USERS, createFixture, ON_CLUSTER, TIER, type Fixture } from '../support/fixture';
 
 /** Each refused call of the fixture: its error, and the code of its alert. */
 const REFUSED: [name: string, error: string, code?: string][] = [
@@ -89,7 +89,7 @@ describe('by default', () => {
   it('refuses another ABI', async () => {
     // A container's own profile ends the process, before the guest can hear of it.
     const { stdout, exitCode, alerts } = await run('./attempts x32');
-    if (TIER === 'container') expect(exitCode).toBe(128 + 31);
+    if (TIER === 'container' && !ON_CLUSTER) expect(exitCode).toBe(128 + 31);
     else expect([outcomes(stdout), alerts]).toMatchObject([{ x32: 'ENOSYS' }, [{ code: 'other-abi' }]]);
   });
 
@@ -152,10 +152,13 @@ describe('by default', () => {
     },
   );
 
-  it.runIf(TIER === 'container')("denies a call that the container's profile does not list", async () => {
-    // The kernel itself would answer EBADF. Docker 20.10 ignores the profile's choice of error, and gives EPERM.
-    expect((await run('./attempts pidfd_getfd')).stdout).toMatch(/^pidfd_getfd (ENOSYS|EPERM)$/);
-  });
+  it.runIf(TIER === 'container' && !ON_CLUSTER)(
+    "denies a call that the container's profile does not list",
+    async () => {
+      // The kernel itself would answer EBADF. Docker 20.10 ignores the profile's choice of error, and gives EPERM.
+      expect((await run('./attempts pidfd_getfd')).stdout).toMatch(/^pidfd_getfd (ENOSYS|EPERM)$/);
+    },
+  );
 
   it('says what this tier does not watch', async () => {
     expect(/bare addresses/.test((await notes()) ?? '')).toBe(TIER === 'gvisor');

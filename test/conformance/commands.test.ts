@@ -2,7 +2,7 @@ import { chmodSync, existsSync, readFileSync, statSync, symlinkSync } from 'node
 import { release } from 'node:os';
 import { join } from 'node:path';
 import { beforeAll, describe, expect, test } from 'vitest';
-import { BOTH_USERS, CLI, createFixture, TIER, writeFiles, SLOWDOWN } from '../support/fixture';
+import { BOTH_USERS, CLI, createFixture, IS_REMOTE, SLOWDOWN, TIER, writeFiles } from '../support/fixture';
 import { containersOf, hostProcesses, printed, sleepers } from '../support/processes';
 
 let box;
@@ -223,7 +223,7 @@ describe('ending a command', () => {
   );
 });
 
-describe.skipIf(TIER === 'microvm')("the host's tools", () => {
+describe.skipIf(IS_REMOTE)("the host's tools", () => {
   test('a version manager’s tool runs, and the tokens beside it are not there', BOTH_USERS, async () => {
     const version = '.nvm/versions/node/v1.2.3';
     writeFiles(box.home, {

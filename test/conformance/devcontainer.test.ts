@@ -2,7 +2,7 @@ import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, expect, test } from 'vitest';
 import { importDebian } from '../support/debian';
-import { createFixture, TIER, writeFiles, type Fixture } from '../support/fixture';
+import { createFixture, IS_REMOTE, TIER, writeFiles, type Fixture } from '../support/fixture';
 
 const FILE = '.devcontainer/devcontainer.json';
 
@@ -61,7 +61,7 @@ test('a create command that never ends is ended with the command that waits for 
 });
 
 test("a Dockerfile's steps make the sandbox's system, and its create command uses that", async ({ skip }) => {
-  const image = TIER === 'container' || TIER === 'gvisor' ? await importDebian() : undefined;
+  const image = TIER !== 'process' && !IS_REMOTE ? await importDebian() : undefined;
   if (!image) return skip();
   const steps = [
     `FROM ${image}`,

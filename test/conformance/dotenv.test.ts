@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
-import { createFixture, TIER } from '../support/fixture';
+import { createFixture, IS_REMOTE } from '../support/fixture';
 import { startNetwork } from '../support/network';
 
 const FILES = {
@@ -99,7 +99,7 @@ test("a command's edit is held and applied by key, and `allow --show` lets one f
 });
 
 test('in direct mode it is masked and read-only, and a key still reaches its site', async ({ skip }) => {
-  if (TIER === 'microvm') skip();
+  if (IS_REMOTE) skip();
   const secrets = { PAY_KEY: { from: 'dotenv:PAY_KEY', hosts: ['pay.test'] } };
   const direct = await createFixture({
     policy: { ...POLICY, secrets, files: { mode: 'direct' } },

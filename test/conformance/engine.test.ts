@@ -3,14 +3,14 @@ import { afterAll, beforeAll, beforeEach, describe, expect, test } from 'vitest'
 import { TRAITS } from '../../src/tiers/traits';
 import { busyboxLayer, importEngineImage, programsLayer } from '../support/docker/images';
 import { mockRegistry } from '../support/docker/registry';
-import { BOTH_USERS, createFixture, SLOWDOWN, TIER, writeFiles } from '../support/fixture';
+import { BOTH_USERS, createFixture, ON_CLUSTER, SLOWDOWN, TIER, writeFiles } from '../support/fixture';
 import { hostKind } from '../support/microvm/hosts';
 import { startNetwork } from '../support/network';
 
 const PASSWORD = 'dummy-registry-password';
 const { kernel } = TRAITS[TIER];
 /** The stand-in for Firecracker has this machine's kernel, where no test may run an engine as root. */
-const hasOwnKernel = kernel === 'gvisor' || (kernel === 'own' && hostKind() !== 'stand-in');
+const hasOwnKernel = (kernel === 'gvisor' && !ON_CLUSTER) || (kernel === 'own' && hostKind() !== 'stand-in');
 const LONG = { timeout: 600_000 * SLOWDOWN };
 
 const PROJECT = {
@@ -74,7 +74,11 @@ describe.runIf(hasOwnKernel)('an engine inside', BOTH_USERS, () => {
     await network.origin('site.test');
     unlisted = await network.origin('unlisted.test');
     box = await createFixture({
-      policy: { image, system: { docker: true }, network: { presets: ['docker'], allow: ['site.test', 'site.test:80'] } },
+      policy: {
+        image,
+        system: { docker: true },
+        network: { presets: ['docker'], allow: ['site.test', 'site.test:80'] },
+      },
       files: PROJECT,
       env: network.env,
     });
@@ -96,14 +100,18 @@ describe.runIf(hasOwnKernel)('an engine inside', BOTH_USERS, () => {
     expect(await works('docker image inspect -f {{.Config.Env}} shop-app')).not.toContain('bulkhead');
   });
 
-  test('runs an app and its database with Compose: by name, on a published port, from project files', LONG, async () => {
-    const answers = await works(`mkdir site/cgi-bin; cp site/visit.sh site/cgi-bin/visit; chmod +x site/cgi-bin/visit
+  test(
+    'runs an app and its database with Compose: by name, on a published port, from project files',
+    LONG,
+    async () => {
+      const answers = await works(`mkdir site/cgi-bin; cp site/visit.sh site/cgi-bin/visit; chmod +x site/cgi-bin/visit
       docker compose up -d
       until wget -qO- http://localhost/cgi-bin/visit; do sleep 1; done
       wget -qO- http://localhost/cgi-bin/visit`);
-    expect(answers).toBe('hello from site.test\n1\nhello from site.test\n2');
-    expect((await box.client.call('ports.list', {})).map(({ port }) => port)).toEqual([80]);
-  });
+      expect(answers).toBe('hello from site.test\n1\nhello from site.test\n2');
+      expect((await box.client.call('ports.list', {})).map(({ port }) => port)).toEqual([80]);
+    },
+  );
 
   test("`docker exec` is in the container, as its user, with the command's input and status", LONG, async () => {
     const { stdout, exitCode } = await box.run(

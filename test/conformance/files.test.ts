@@ -1,13 +1,13 @@
 import { existsSync, lstatSync, readdirSync, readFileSync, readlinkSync, renameSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, afterEach, beforeAll, describe, expect, test } from 'vitest';
-import { BOTH_USERS, createFixture, TIER, withoutJailNote, type Fixture } from '../support/fixture';
+import { BOTH_USERS, createFixture, IS_REMOTE, withoutJailNote, type Fixture } from '../support/fixture';
 import { gateOf, numbered, type GateKit } from '../support/gate';
 
 let box: Fixture;
 let gate: GateKit;
 /** A microVM has tools of its own, so the host's packages do not follow into it. */
-const FOLLOWS = TIER !== 'microvm';
+const FOLLOWS = !IS_REMOTE;
 const onHost = (path: string) => lstatSync(join(box.root, path), { throwIfNoEntry: false });
 
 beforeAll(async () => {

@@ -2,7 +2,7 @@ import { truncateSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { converse } from '../support/conversation';
-import { createFixture, TIER, type Fixture } from '../support/fixture';
+import { createFixture, IS_REMOTE, type Fixture } from '../support/fixture';
 import { gateOf, type GateKit } from '../support/gate';
 
 const SECRET = 'dummy-r3ad-s3cr3t';
@@ -25,7 +25,7 @@ beforeAll(async () => {
 });
 afterAll(() => box.dispose());
 
-describe.skipIf(TIER === 'microvm')('a folder to read', () => {
+describe.skipIf(IS_REMOTE)('a folder to read', () => {
   test('is allowed with one command, is read-only, and has no hidden file', async () => {
     expect((await box.cli(['allow', '--read', '..'])).stderr).toContain('overlaps');
     expect((await box.cli(['allow', '--read', '../lib'])).exitCode).toBe(0);

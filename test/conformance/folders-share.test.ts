@@ -5,10 +5,10 @@ import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { layerFile } from '../../src/policy/layers/sources';
 import { TRAITS } from '../../src/tiers/traits';
 import { converse } from '../support/conversation';
-import { createFixture, TIER, type Fixture } from '../support/fixture';
+import { createFixture, ON_CLUSTER, TIER, type Fixture } from '../support/fixture';
 import { gateOf, type GateKit } from '../support/gate';
 
-const SHARES = TRAITS[TIER].kernel === 'shared';
+const SHARES = TRAITS[TIER].kernel === 'shared' && !ON_CLUSTER;
 let box: Fixture;
 let gate: GateKit;
 

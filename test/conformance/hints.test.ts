@@ -2,11 +2,11 @@ import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { createFixture, TIER, writeFiles, type Fixture } from '../support/fixture';
+import { createFixture, IS_REMOTE, TIER, writeFiles, type Fixture } from '../support/fixture';
 import { openTerminal } from '../support/terminal';
 
 const HIGH_PORT = 55432;
-const SHARES_FOLDERS = TIER !== 'microvm';
+const SHARES_FOLDERS = !IS_REMOTE;
 
 let box: Fixture;
 let lib: string;

@@ -1,5 +1,7 @@
 import { beforeAll, expect, test } from 'vitest';
-import { BOTH_USERS, createFixture, TIER } from '../support/fixture';
+import { BOTH_USERS, createFixture, ON_CLUSTER, TIER } from '../support/fixture';
+
+const NO_PROCESS_LIMIT = ON_CLUSTER && TIER === 'container';
 
 let box;
 let notes: string;
@@ -16,24 +18,30 @@ beforeAll(async () => {
   notes = first.stderr;
 });
 
-test('only the process tier of an ordinary user may lack a limit, and it says so', BOTH_USERS, async () => {
+test('only a pod, and the process tier of an ordinary user, may lack a limit, and it says so', BOTH_USERS, async () => {
   const status = (await box.cli(['status'])).stdout;
-  if (TIER !== 'microvm' && (TIER !== 'process' || process.getuid() === 0))
+  if (NO_PROCESS_LIMIT) expect(notes.match(/\w+ limit is not enforced/g)).toEqual(['process limit is not enforced']);
+  else if (TIER !== 'microvm' && (TIER !== 'process' || process.getuid() === 0))
     expect(notes + status).not.toContain('not enforced');
   for (const note of notes.match(/The \w+ limit is not enforced/g) ?? []) expect(status).toContain(note);
 });
 
-test('of 64 sleepers at most 32 start, the sandbox lives, and an alert names the limit', BOTH_USERS, async () => {
-  const { stdout } = await box.run(
-    'i=0; while [ $i -lt 64 ]; do sleep 921 >/dev/null 2>&1 & echo started; i=$((i+1)); done',
-  );
-  const started = stdout.split('\n').length;
-  expect(started).toBeGreaterThan(24);
-  expect(started).toBeLessThanOrEqual(32);
-  await alerted('process-limit');
-  expect((await box.client.call('status')).state).toBe('running');
-  await box.client.call('stop', {});
-});
+test(
+  'of 64 sleepers at most 32 start, the sandbox lives, and an alert names the limit',
+  BOTH_USERS,
+  async ({ skip }) => {
+    if (NO_PROCESS_LIMIT) skip();
+    const { stdout } = await box.run(
+      'i=0; while [ $i -lt 64 ]; do sleep 921 >/dev/null 2>&1 & echo started; i=$((i+1)); done',
+    );
+    const started = stdout.split('\n').length;
+    expect(started).toBeGreaterThan(24);
+    expect(started).toBeLessThanOrEqual(32);
+    await alerted('process-limit');
+    expect((await box.client.call('status')).state).toBe('running');
+    await box.client.call('stop', {});
+  },
+);
 
 test('300 MB cannot be had, and an alert names the limit', BOTH_USERS, async ({ skip }) => {
   const take = (megabytes: number) =>

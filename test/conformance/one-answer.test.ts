@@ -4,7 +4,7 @@ import { mkdirSync, symlinkSync } from 'node:fs';
 import { createServer, type AddressInfo } from 'node:net';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
-import { createFixture, TIER, writeFiles } from '../support/fixture';
+import { createFixture, IS_REMOTE, writeFiles } from '../support/fixture';
 import { gitOverHttp } from '../support/git-origin';
 import { startNetwork } from '../support/network';
 import { writeOwnPrograms } from '../support/tools';
@@ -106,7 +106,7 @@ test("a push gets one command, and then uses git's own login for that repository
 });
 
 test('a pipeline, `git -C` and npx hide no hint', async ({ skip }) => {
-  if (TIER === 'microvm') skip();
+  if (IS_REMOTE) skip();
   const sibling = `--read ${box.home}/lib`;
   expect((await box.run('cat ../lib/a.txt 2>&1 | tail -n 1')).stderr).toContain(sibling);
   expect((await box.run('git -C ../lib status')).stderr).toContain(sibling);

@@ -1,7 +1,7 @@
 import { existsSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { createFixture, TIER, withoutJailNote, type Fixture } from '../support/fixture';
+import { createFixture, IS_REMOTE, withoutJailNote, type Fixture } from '../support/fixture';
 import { gateOf, type GateKit } from '../support/gate';
 import { openTerminal } from '../support/terminal';
 
@@ -27,7 +27,7 @@ beforeAll(async () => {
 afterAll(() => box.dispose());
 
 // A microVM has tools of its own, so what is installed there is built for another system.
-describe.runIf(TIER !== 'microvm')('installed packages', () => {
+describe.runIf(!IS_REMOTE)('installed packages', () => {
   test('a cache, or the same files again, are no difference', async () => {
     expect(await said('mkdir -p node_modules/.cache; echo 1 > node_modules/.cache/x')).toBe('');
     expect(
@@ -121,7 +121,7 @@ describe.runIf(TIER !== 'microvm')('installed packages', () => {
   });
 });
 
-test.runIf(TIER === 'microvm')("another system's packages stay, and the project's own install is named", async () => {
+test.runIf(IS_REMOTE)("another system's packages stay, and the project's own install is named", async () => {
   await box.cli(['packages', 'sync']);
   expect(await said(`${install('first')}; echo 1 > pnpm-lock.yaml`)).toContain(
     'pnpm install --frozen-lockfile --ignore-scripts',

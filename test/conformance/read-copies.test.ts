@@ -3,13 +3,13 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { layerFile } from '../../src/policy/layers/sources';
 import { importDebian } from '../support/debian';
-import { createFixture, TIER } from '../support/fixture';
+import { createFixture, IS_REMOTE, TIER } from '../support/fixture';
 
 test('a sandbox that mounts nothing gets copies of `files.read`, which follow yours and end with the right', async ({
   skip,
 }) => {
-  const image = TIER === 'container' || TIER === 'gvisor' ? await importDebian() : undefined;
-  if (!image && TIER !== 'microvm') return skip();
+  const image = TIER !== 'process' && !IS_REMOTE ? await importDebian() : undefined;
+  if (!image && !IS_REMOTE) return skip();
   // With root inside, a local engine mounts nothing, as one on a Mac does.
   const policy = image ? { image, system: { admin: true } } : {};
   const box = await createFixture({

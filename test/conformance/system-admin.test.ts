@@ -3,26 +3,28 @@ import { join } from 'node:path';
 import { execa } from 'execa';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { ARCHIVE_HOST, debianArchive, HAS_DEBIAN, importDebianOfArchive } from '../support/debian';
-import { createFixture, SLOWDOWN, TIER, type Fixture } from '../support/fixture';
+import { createFixture, ON_CLUSTER, SLOWDOWN, TIER, type Fixture } from '../support/fixture';
 import { startNetwork } from '../support/network';
 import { openTerminal } from '../support/terminal';
 
 const LONG = { timeout: 600_000 * SLOWDOWN };
 const IS_KEPT = TIER !== 'gvisor';
 
-test.runIf(TIER === 'process').each([{ admin: true }, { setup: ['true'] }])(
-  'the process tier refuses %o, and names both ways on',
+test.runIf(TIER === 'process' || ON_CLUSTER).each([{ admin: true }, { setup: ['true'] }])(
+  'the process tier or a cluster refuses %o, and names both ways on',
   async (system) => {
     const box = await createFixture({ policy: { system } });
     const { exitCode, stderr } = await box.run('touch ran');
     expect(exitCode).toBe(125);
-    expect(stderr).toMatch(/Install what you need on your computer.*or change tier/);
+    expect(stderr).toMatch(
+      ON_CLUSTER ? /in the `image`.*or remove `kubernetes`/ : /Install what you need on your computer.*or change tier/,
+    );
     expect(existsSync(join(box.root, 'ran'))).toBe(false);
     await box.dispose();
   },
 );
 
-describe.runIf(TIER !== 'process' && HAS_DEBIAN)('system.admin', LONG, () => {
+describe.runIf(TIER !== 'process' && !ON_CLUSTER && HAS_DEBIAN)('system.admin', LONG, () => {
   let box: Fixture, network: Awaited<ReturnType<typeof startNetwork>>, policy: object, other;
 
   beforeAll(async () => {

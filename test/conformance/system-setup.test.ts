@@ -4,7 +4,7 @@ import { execa } from 'execa';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { owner } from '../../src/tiers/docker/volumes';
 import { ARCHIVE_HOST, debianArchive, HAS_DEBIAN, importDebianOfArchive } from '../support/debian';
-import { createFixture, SLOWDOWN, TIER, type Fixture } from '../support/fixture';
+import { createFixture, ON_CLUSTER, SLOWDOWN, TIER, type Fixture } from '../support/fixture';
 import { startNetwork } from '../support/network';
 
 const LONG = { timeout: 600_000 * SLOWDOWN };
@@ -12,7 +12,7 @@ const STAMP = 'date +%s%N > /etc/stamp';
 const SETUP = ['apt-get update', 'apt-get install -y sl', `sh prepare.sh && ${STAMP}`];
 const PREPARE = 'mkdir /own; chown nobody /own; rm /etc/debian_version; ln /usr/games/sl /own/linked\n';
 
-describe.runIf(TIER !== 'process' && HAS_DEBIAN)('system.setup', LONG, () => {
+describe.runIf(TIER !== 'process' && !ON_CLUSTER && HAS_DEBIAN)('system.setup', LONG, () => {
   let box: Fixture, network: Awaited<ReturnType<typeof startNetwork>>, archive, other, image, stamp, worktree;
   const setSystem = (system: object) =>
     box.setPolicy({ image, network: { presets: ['apt'], unlisted: 'block' }, system });

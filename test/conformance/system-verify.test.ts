@@ -1,10 +1,10 @@
 import { expect, test } from 'vitest';
 import type { VerifyReport } from '../../src/verify';
 import { importBusybox } from '../support/busybox';
-import { createFixture, SLOWDOWN, TIER } from '../support/fixture';
+import { createFixture, ON_CLUSTER, SLOWDOWN, TIER } from '../support/fixture';
 import { PROBE_IDS } from '../support/probes';
 
-test.runIf(TIER !== 'process')(
+test.runIf(TIER !== 'process' && !ON_CLUSTER)(
   'with `system.admin`, verify tries it all as root',
   { timeout: 600_000 * SLOWDOWN },
   async () => {

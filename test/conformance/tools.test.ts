@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { createFixture, TIER, type Fixture } from '../support/fixture';
+import { createFixture, IS_REMOTE, type Fixture } from '../support/fixture';
 import { npmProgram, writeOwnPrograms } from '../support/tools';
 
 let box: Fixture;
@@ -19,7 +19,7 @@ test("`npm i -g` needs no flag, and the next command runs what it installed, bes
   expect(installed).toMatchObject({ exitCode: 0, stderr: '' });
   expect((await box.cli(['run', 'greet'])).stdout).toBe('inside');
   // A microVM has its image's tools, and none of the user's.
-  if (TIER !== 'microvm') expect((await box.run('other')).stdout).toBe('yours');
+  if (!IS_REMOTE) expect((await box.run('other')).stdout).toBe('yours');
   expect((await box.host('greet')).stdout).toBe('yours');
   expect(existsSync(join(box.home, '.local/bulkhead'))).toBe(false);
 });

@@ -3,7 +3,7 @@ import { chmodSync, existsSync, symlinkSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { beforeAll, describe, expect, onTestFinished, test } from 'vitest';
-import { BOTH_USERS, CLI, createFixture, TIER, writeFiles } from '../support/fixture';
+import { BOTH_USERS, CLI, createFixture, IS_REMOTE, writeFiles } from '../support/fixture';
 
 let box;
 
@@ -99,7 +99,7 @@ describe("a project's policy", () => {
   });
 });
 
-describe.skipIf(TIER === 'microvm')('direct mode', () => {
+describe.skipIf(IS_REMOTE)('direct mode', () => {
   test('mounts the project, with existing hooks and settings read-only and secrets masked', BOTH_USERS, async () => {
     box.write({ '.env': 'KEY=dummy-secret', 'app/.vscode/settings.json': '{}', '.git/hooks/pre-push': '' });
     writeFiles(box.home, { 'shared/notes.txt': 'shown\n', 'other.txt': 'not shown\n' });

@@ -1,8 +1,9 @@
 import { existsSync } from 'node:fs';
 import { afterEach, beforeEach, expect, test } from 'vitest';
 import { workspaceFile } from '../../src/base/state-file';
+import { Claims } from '../../src/tiers/kubernetes/claims';
 import { KEPT_FOR, vanishedFile } from '../../src/upkeep/schedule';
-import { CLI, createFixture, TIER, type Fixture } from '../support/fixture';
+import { CLI, createFixture, ON_CLUSTER, TIER, type Fixture } from '../support/fixture';
 import { onHost } from '../support/microvm/ssh';
 import { containersOf, hostProcesses, printed } from '../support/processes';
 import { addWorktree, backdate, listed } from '../support/vanished';
@@ -21,6 +22,11 @@ afterEach(async () => {
 
 /** Gives what says whether the sandbox's disk is still on the microVM host. */
 function watchDisk(paths) {
+  if (ON_CLUSTER) {
+    const [{ name }] = new Claims(paths).all;
+    const line = `kubectl get --raw /api/v1/namespaces/agents/persistentvolumeclaims/${name}`;
+    return async () => /^(?!.*deletionTimestamp)\{/.test((await box.host(line, { cwd: box.base })).stdout);
+  }
   if (TIER !== 'microvm') return async () => existsSync(`${paths.state}/home`);
   const [{ disk }] = workspaceFile(paths, 'microvmDisks').read().copies;
   const host = JSON.parse(process.env.BULKHEAD_TEST_HOST);
@@ -40,7 +46,7 @@ test('a removed worktree has its sandbox stopped and its space freed, with nobod
 
   await tree.remove();
   expect(await server).toMatchObject({ exitCode: 125, stderr: expect.stringContaining('no longer exists') });
-  await expect.poll(() => containersOf({ ...box, root: tree.root })).toEqual([]);
+  await expect.poll(() => containersOf({ ...box, root: tree.root, paths: tree.paths })).toEqual([]);
   await expect.poll(() => tree.stores('vanished.json')).toBe(true);
   expect(await hasDisk()).toBe(true);
 

@@ -2,7 +2,7 @@ import { existsSync, readdirSync } from 'node:fs';
 import { release } from 'node:os';
 import { expect, test } from 'vitest';
 import type { VerifyReport } from '../../src/verify';
-import { BOTH_USERS, createFixture, SLOWDOWN, TIER } from '../support/fixture';
+import { BOTH_USERS, createFixture, ON_CLUSTER, SLOWDOWN, TIER } from '../support/fixture';
 import { PROBE_IDS } from '../support/probes';
 
 const NOT_APPLICABLE = {
@@ -14,6 +14,7 @@ const NOT_APPLICABLE = {
 
 /** What depends on the machine: IPv6, and a cgroup for an ordinary user's process tier. */
 const MAY_NOT_APPLY = [
+  ...(TIER === 'container' && ON_CLUSTER ? ['process-limit'] : []),
   ...(existsSync('/proc/sys/net/ipv6') ? [] : ['host-ipv6']),
   ...(TIER === 'process' && process.getuid?.() !== 0 ? ['memory-limit'] : []),
 ];

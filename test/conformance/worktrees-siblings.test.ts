@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { createAgentFixture, type AgentFixture } from '../support/agents';
-import { TIER } from '../support/fixture';
+import { IS_REMOTE, TIER } from '../support/fixture';
 import { startNetwork } from '../support/network';
 import { startRegistry } from '../support/npm-registry';
 import { addWorktree, type Sibling } from '../support/sibling';
@@ -46,7 +46,7 @@ test('a new worktree asks for nothing, and keeps what the user chose', async () 
 });
 
 test("it has its sibling's packages and tools, as copies, and not its logins", async (context) => {
-  if (!hasNpm || TIER === 'microvm') context.skip();
+  if (!hasNpm || IS_REMOTE) context.skip();
   expect(registry.downloads()).toBe(2);
   expect(await fix.run('npm ci --no-audit >&2 && package-0 && test ! -e ~/.my-token')).toMatchObject({
     exitCode: 0,
@@ -105,7 +105,7 @@ test("a branch's own policy asks, and approving it leaves the main checkout as i
 });
 
 test('what only a removed worktree had reaches the next, before and after its state is freed', async (context) => {
-  if (TIER === 'microvm') context.skip();
+  if (IS_REMOTE) context.skip();
   for (const [name, earlier] of Object.entries({ one: '', two: 'one', three: 'one\ntwo' })) {
     const worktree = await addWorktree(box, `../${name}`);
     onTestFinished(worktree.dispose);

@@ -17,6 +17,12 @@ export const CLI = join(__dirname, '..', '..', 'dist', 'cli.js');
 /** The tier of this lane. */
 export const TIER = (process.env.BULKHEAD_TEST_TIER ?? 'process') as TierName;
 
+/** Whether this lane's sandboxes are pods. */
+export const ON_CLUSTER = Boolean(process.env.BULKHEAD_TEST_CLUSTER);
+
+/** Whether they mount nothing of this machine, and have an image's tools. */
+export const IS_REMOTE = ON_CLUSTER || TIER === 'microvm';
+
 /** The options of a conformance test or group that depends on the user, and so runs as root too. It must pass alone. */
 export const BOTH_USERS = { tags: ['both-users'] };
 
@@ -98,7 +104,7 @@ export async function createFixture(options: FixtureOptions = {}) {
     async has(program: string, { optional = false } = {}): Promise<boolean> {
       const { exitCode, stderr } = await fixture.run(`command -v ${program} || exit 1`);
       if (exitCode === 0) return true;
-      if (exitCode !== 1 || (process.env.CI && TIER !== 'microvm' && !optional))
+      if (exitCode !== 1 || (process.env.CI && !IS_REMOTE && !optional))
         throw new Error(`No ${program} in the sandbox. ${stderr}`);
       console.warn(`SKIPPED: the ${TIER} sandbox has no ${program}.`);
       return false;

@@ -1,6 +1,7 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { execa } from 'execa';
-import type { Fixture } from './fixture';
+import { Claims } from '../../src/tiers/kubernetes/claims';
+import { ON_CLUSTER, type Fixture } from './fixture';
 
 function procFile(pid: number | string, name: string): string {
   try {
@@ -41,7 +42,19 @@ export async function sleepers(box: Fixture, seconds: number): Promise<number> {
   return stdout.split(`sleep ${seconds} `).length - 1;
 }
 
+/** The workspace's pods or claims that exist and are not being deleted. */
+export async function onCluster({ paths, env }: Pick<Fixture, 'paths' | 'env'>, kind: string): Promise<string[]> {
+  const found = new Claims(paths).all.map(async ({ name, namespace }) => {
+    const args = ['get', '--raw', `/api/v1/namespaces/${namespace}/${kind}/${name}`];
+    const { stdout, stderr, failed } = await execa('kubectl', args, { env, reject: false });
+    if (failed && !stderr.includes('NotFound')) throw new Error(stderr);
+    return failed || stdout.includes('deletionTimestamp') ? [] : [name];
+  });
+  return (await Promise.all(found)).flat();
+}
+
 export async function containersOf(box: Fixture): Promise<string[]> {
+  if (ON_CLUSTER) return onCluster(box, 'pods');
   const filter = `label=dev.bulkhead.workspace=${box.root}`;
   return (await execa('docker', ['ps', '--all', '--quiet', '--filter', filter], { env: box.env, lines: true })).stdout;
 }

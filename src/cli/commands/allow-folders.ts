@@ -11,7 +11,7 @@ import { identityOf } from '../../tiers/identity';
 import { readPaths } from '../../tiers/local/layout';
 import { assertReadsFitHome, assertTierShares } from '../../tiers/sharing';
 import { mountRefusal } from '../../tiers/system';
-import { TRAITS } from '../../tiers/traits';
+import { firstTier, traitsOf } from '../../tiers/traits';
 import { feedback, type CliContext } from '../context';
 
 export interface FolderFlags {
@@ -39,7 +39,7 @@ function allowReading(context: CliContext, typed: string): void {
   const path = resolve(cwd, typed);
   const { policy } = loadPolicy(paths, choice);
   const asked = { paths, policy: { ...policy, files: { ...policy.files, read: [path] } }, log() {} };
-  if (policy.tier && TRAITS[policy.tier].needsHost) assertReadsFitHome({ ...asked, env: process.env });
+  if (traitsOf(firstTier(policy), policy).needsHost) assertReadsFitHome({ ...asked, env: process.env });
   if (readPaths(asked, identityOf(process.env)).length === 0)
     throw new BulkheadError(`${printable(path)} does not exist.`, 'Name a file or a folder that does.');
   save(context, 'read', path);
@@ -64,9 +64,9 @@ function allowShared(context: CliContext, typed: string): void {
       'Name the folder that holds the data, as in `bulkhead allow --share data`.',
     );
   }
-  const { tier, files } = loadPolicy(paths, choice).policy;
-  if (tier) assertTierShares(tier);
-  assertShareable(paths.root, folder, files);
+  const { policy } = loadPolicy(paths, choice);
+  assertTierShares(firstTier(policy), policy);
+  assertShareable(paths.root, folder, policy.files);
   save(context, 'share', folder);
   feedback.tell(`From the next command on, ${printable(folder)} is shared live. Changes there have no review or undo.`);
 }

@@ -16,7 +16,7 @@ import { probeTiers } from '../../tiers';
 import type { CliContext } from '../context';
 import { contextOf, workspaceCommand } from '../program';
 import { bugReport, type Finding } from '../report';
-import { AUTOMATIC_TIERS } from '../../tiers/traits';
+import { automaticTiers } from '../../tiers/traits';
 
 export function addDoctorCommand(program: Command): void {
   workspaceCommand(program, 'doctor', 'check the policy and each tier, and say how to mend what does not work')
@@ -71,7 +71,7 @@ async function examine(
     policy,
     env: { ...process.env, PATH: pathOutside(paths.root, process.env.PATH) },
   });
-  const candidates = policy.tier ? [policy.tier] : AUTOMATIC_TIERS;
+  const candidates = policy.tier ? [policy.tier] : automaticTiers(policy);
   const tier = probes.find((report) => report.probe.available && candidates.includes(report.tier))?.tier;
   const tierFindings = probes.map(({ tier: subject, probe }) =>
     probe.available

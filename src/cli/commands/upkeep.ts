@@ -62,9 +62,10 @@ function notesOn(entry: SandboxEntry): string[] {
   const unlanded = entry.presence === 'present' && entry.unlanded.length > 0;
   return [
     wordFate(entry).join(' '),
+    entry.clusters ? `On the cluster ${entry.clusters.join(' and ')}.` : '',
     unlanded ? `Not in the project yet: ${entry.unlanded.join('; and ')}.` : '',
     !entry.workspace && entry.lastUsed ? `Last used on ${entry.lastUsed.slice(0, 10)}. It is in ${entry.folder}` : '',
-    entry.diskUnreachable ? 'It has more on a machine or in a Docker engine that did not answer.' : '',
+    entry.diskUnreachable ? 'It has more on a machine, a cluster or a Docker engine that did not answer.' : '',
   ].filter(Boolean);
 }
 

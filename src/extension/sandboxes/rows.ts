@@ -27,7 +27,14 @@ export function sandboxRow(member: Member, { isHere, questions }: Facts): Sandbo
   const isMissing = entry !== undefined && entry.presence !== 'present';
   const isUp = entry !== undefined && entry.state !== 'stopped';
   const state = !entry ? 'no sandbox yet' : isMissing && !isUp ? 'folder gone' : entry.state;
-  const description = [state, entry?.tier, entry && wordDisk(entry)].filter(Boolean).join(' · ');
+  const description = [
+    state,
+    entry?.tier,
+    entry?.clusters && labelText(entry.clusters.join(', '), 60),
+    entry && wordDisk(entry),
+  ]
+    .filter(Boolean)
+    .join(' · ');
   const children = (entry ? linesOf(entry, questions) : []).map(({ key, text, iconPath, command }) => ({
     member,
     item: {

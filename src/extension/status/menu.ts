@@ -8,7 +8,7 @@ import type { Model, Models } from '../workspace/model';
 import type { Protection, Services } from '../services';
 import { labelText } from '../ui/text';
 import { inWorkspace } from '../workspace/workspaces';
-import { TRAITS } from '../../tiers/traits';
+import { isOnCluster, placeOfTier, TRAITS } from '../../tiers/traits';
 import { countsOf } from './summary';
 import { switchTier } from './switch-tier';
 
@@ -88,7 +88,7 @@ function autoItem(model: Model, probes: Probes | undefined): Item {
     description:
       least && least !== TIER_NAMES[0]
         ? `${TRAITS[least].title}, the lightest allowed: set by your organisation`
-        : `The lightest tier that works here${now}`,
+        : `The lightest tier that works ${isOnCluster('container', model.policy.loaded?.policy) ? 'on your cluster' : 'here'}${now}`,
     run: () => switchTier(model, undefined),
   };
 }
@@ -96,12 +96,15 @@ function autoItem(model: Model, probes: Probes | undefined): Item {
 /** One line whatever the probe finds, so that no row moves under the pointer. */
 function tierItem(services: Services, model: Model, tier: TierName, probes: Probes | undefined): Item {
   const { title, boundary } = TRAITS[tier];
-  const current = tier === model.policy.loaded?.policy.tier;
+  const policy = model.policy.loaded?.policy;
+  const current = tier === policy?.tier;
+  const onCluster = isOnCluster(tier, policy);
+  const what = policy && onCluster ? labelText(`Runs ${placeOfTier(tier, policy)}`) : boundary;
   const unavailable = probes?.reports.find((report) => report.tier === tier)?.probe.available === false;
   return {
     label: title,
     iconPath: new vscode.ThemeIcon(unavailable ? 'circle-slash' : current ? 'check' : 'blank'),
-    description: unavailable ? 'Not set up yet. Select it to see what is missing' : boundary,
+    description: unavailable ? 'Not set up yet. Select it to see what is missing' : what,
     async run() {
       const { reports } = probes ?? (await model.connection.client.call('tiers'));
       const found = reports.find((report) => report.tier === tier)?.probe;
@@ -109,7 +112,7 @@ function tierItem(services: Services, model: Model, tier: TierName, probes: Prob
       services.notify(
         'warning',
         `${title} cannot run yet. ${found.cause} ${found.fix}`,
-        TRAITS[tier].needsHost
+        TRAITS[tier].needsHost && !onCluster
           ? { 'Set Up MicroVM Host': command(model, 'bulkhead.setUpHost') }
           : { 'Compare Tiers': command(model, 'bulkhead.openTierPicker') },
       );

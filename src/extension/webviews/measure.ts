@@ -10,11 +10,20 @@ import { SupervisorClient } from '../../control/client';
 import { TRAITS } from '../../tiers/traits';
 
 /** Starts a tier on an empty project, which records its start time and kernel and disturbs no running command. */
-export async function measureTier(tier: TierName, { image, microvm }: Policy, env: Environment): Promise<void> {
+export async function measureTier(
+  tier: TierName,
+  { image, microvm, kubernetes }: Policy,
+  env: Environment,
+): Promise<void> {
   const paths = workspacePaths(realFolder(mkdtempSync(join(tmpdir(), 'bulkhead-measure-'))));
   const client = new SupervisorClient(paths, () => ({ env }));
   try {
-    const policy = { tier, image: TRAITS[tier].alwaysLocal ? 'host' : image, microvm: { host: microvm.hosts } };
+    const policy = {
+      tier,
+      image: TRAITS[tier].alwaysLocal ? 'host' : image,
+      microvm: { host: microvm.hosts },
+      kubernetes,
+    };
     writeFileAtomic(layerFile(paths, 'workspace'), JSON.stringify(policy));
     await client.call('start');
     await client.call('files.reset', { history: true });

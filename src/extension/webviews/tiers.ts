@@ -6,8 +6,10 @@ import { printable } from '../../base/text';
 import { advise, CODE_SOURCES, CONCERNS, type Advice } from '../../policy/editing/advisor';
 import { editLayer } from '../../policy/editing/edit';
 import { layerFile } from '../../policy/layers/sources';
+import { isLocked } from '../../policy/organisation/locks';
 import { readTextFile } from '../../policy/text/text-file';
 import type { LayerName, TierName } from '../../policy/types';
+import { isOnCluster, placeOfTier } from '../../tiers/traits';
 import { lastResults } from '../../verify/last-results';
 import { presetsFor } from '../../network/presets/detect';
 import type { CoreMethods, TierReport } from '../../control/api/core';
@@ -44,9 +46,12 @@ export function serveTiers(services: Services, view: vscode.WebviewPanel, connec
       hostKernel: release(),
       current: policy.tier ?? probes.automatic,
       chosenIn,
+      clusterLocked: isLocked(policy, 'kubernetes.context'),
       reports: probes.reports.map((report) => ({
         ...report,
-        remedy: remedyOf(report)?.title,
+        remedy: remedyOf(report, policy)?.title,
+        place: placeOfTier(report.tier, policy),
+        onCluster: isOnCluster(report.tier, policy),
         verified: results?.[report.tier],
       })),
       questions: { code: CODE_SOURCES, concerns: CONCERNS },
@@ -101,6 +106,10 @@ export function serveTiers(services: Services, view: vscode.WebviewPanel, connec
         connection,
         probes.reports.find((report) => report.tier === tier),
       ),
+    async setUpCluster() {
+      await vscode.commands.executeCommand('bulkhead.setUpCluster', connection);
+      await probe();
+    },
     async measure({ tier }) {
       await measureTier(tier, (await connection.loadPolicy()).policy, editorEnvironment());
       await probe();
@@ -131,7 +140,7 @@ export function serveTiers(services: Services, view: vscode.WebviewPanel, connec
 }
 
 async function fix(services: Services, connection: Connection, report: TierReport | undefined): Promise<void> {
-  const remedy = report && remedyOf(report);
+  const remedy = report && remedyOf(report, (await connection.loadPolicy()).policy);
   if (remedy?.kind === 'host') {
     await vscode.commands.executeCommand('bulkhead.setUpHost', connection);
   } else if (remedy?.kind === 'line') {
@@ -139,7 +148,8 @@ async function fix(services: Services, connection: Connection, report: TierRepor
     terminal.show();
     terminal.sendText(printable(remedy.line), false);
   } else if (remedy) {
-    const guide = vscode.Uri.joinPath(services.context.extensionUri, 'docs', 'tiers.md');
+    const page = remedy.kind === 'cluster-guide' ? 'kubernetes.md' : 'tiers.md';
+    const guide = vscode.Uri.joinPath(services.context.extensionUri, 'docs', page);
     await vscode.commands.executeCommand('markdown.showPreview', guide);
   }
 }

@@ -34,6 +34,7 @@ export const SUBCOMMAND = {
   mark: 'mark',
   probe: 'probe',
   vm: 'vm',
+  pod: 'pod',
   writers: 'writers',
   warm: 'warm',
   engine: 'engine',

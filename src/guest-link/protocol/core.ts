@@ -29,6 +29,8 @@ export const setup = z.object({
   /** The host's own folders that are mounted within the copy. */
   shared: z.array(z.string()).optional(),
   processes: processLimit.optional(),
+  /** The host cannot see a process killed for memory, so the guest reports it. */
+  reportsMemory: z.boolean().optional(),
   /** Commands may become root, with `sudo`. */
   admin: z.boolean().optional(),
 });
@@ -78,5 +80,6 @@ export const CORE = {
   setup: { path: '/setup', request: setup, answer: guestFacts },
   put: { path: '/put', request: fileList, answer: empty },
   countProcesses: { path: '/processes', request: empty, answer: z.int() },
+  atMemoryLimit: { type: 'memory-limit', data: empty },
   atProcessLimit: { type: 'process-limit', data: empty },
 };

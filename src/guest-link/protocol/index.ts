@@ -8,6 +8,7 @@ export * from './exec';
 export * from './files';
 export * from './network';
 export * from './paths';
+export * from './pod';
 export * from './read-copies';
 export * from './system';
 export * from './temporary';

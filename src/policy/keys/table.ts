@@ -2,6 +2,7 @@ import type { Row } from './row';
 import { ALERTS } from './rows/alerts';
 import { FILES } from './rows/files';
 import { MICROVM, TIER_AND_IMAGE } from './rows/isolation';
+import { KUBERNETES } from './rows/kubernetes';
 import { LIMITS } from './rows/limits';
 import { NETWORK } from './rows/network';
 import { PORTS } from './rows/ports';
@@ -18,6 +19,7 @@ export const TABLE = {
   ...SYSTEM,
   ...LIMITS,
   ...MICROVM,
+  ...KUBERNETES,
   ...ALERTS,
 };
 
@@ -34,6 +36,7 @@ export const SECTIONS: Record<SectionOf<Key>, string> = {
   system: 'Root, system packages and Docker, inside the sandbox. All are off by default.',
   limits: 'An absent limit is no limit.',
   microvm: 'For the microvm tier.',
+  kubernetes: 'With any of these keys, the container, gvisor and microvm tiers are pods on a cluster.',
   alerts: 'What happens when a command tries to get out.',
 };
 
@@ -44,6 +47,7 @@ export const HEADINGS: { id: string; title: string; rows: Record<string, Row> }[
   { id: 'secrets', title: 'Secrets and variables', rows: VARIABLES },
   { id: 'ports', title: 'Ports', rows: PORTS },
   { id: 'isolation', title: 'Isolation', rows: { ...TIER_AND_IMAGE, ...MICROVM } },
+  { id: 'kubernetes', title: 'Kubernetes', rows: KUBERNETES },
   { id: 'system', title: 'System', rows: SYSTEM },
   { id: 'limits', title: 'Limits', rows: LIMITS },
   { id: 'alerts', title: 'Alerts', rows: ALERTS },

@@ -2,7 +2,7 @@ import { enclosing, isWithin } from '../../base/paths';
 import type { Hint } from '../../control/api/hints';
 import { MAX_LOOKED_UP, PATHS } from '../../guest-link/protocol';
 import { LOCAL_STORAGE } from '../../tiers/local/layout';
-import { TRAITS } from '../../tiers/traits';
+import { isOnCluster, TRAITS } from '../../tiers/traits';
 import type { Command, Part, StartedGuest, Workspace } from '../part';
 import type { Failure } from './hint';
 import { mentionedPaths } from './mentions';
@@ -58,7 +58,12 @@ export class PathHintsPart implements Part {
       top: top === paths.root ? undefined : top,
       local: launched.storage === LOCAL_STORAGE,
       hostTools: launched.hostTools,
-      sudo: TRAITS[tier].alwaysLocal ? undefined : this.workspace.policy().system.admin ? 'on' : 'off',
+      sudo:
+        TRAITS[tier].alwaysLocal || isOnCluster(tier, this.workspace.policy())
+          ? undefined
+          : this.workspace.policy().system.admin
+            ? 'on'
+            : 'off',
     };
   }
 }

@@ -7,7 +7,7 @@ import type { Workspace } from '../../sandbox/part';
 import type { PolicyCache } from '../../sandbox/policies';
 import { measurements } from '../../sandbox/records';
 import { probeTiers } from '../../tiers';
-import { AUTOMATIC_TIERS } from '../../tiers/traits';
+import { automaticTiers } from '../../tiers/traits';
 import type { SandboxKeeper } from '../keeper';
 
 interface CoreHost {
@@ -43,7 +43,7 @@ export class CoreService {
       const probes = await probeTiers({ paths, policy: policy(), env: caller.env });
       return {
         reports: probes.map((report) => ({ ...report, measured: measured?.[report.tier] })),
-        automatic: probes.find(({ tier, probe }) => probe.available && AUTOMATIC_TIERS.includes(tier))?.tier,
+        automatic: probes.find(({ tier, probe }) => probe.available && automaticTiers(policy()).includes(tier))?.tier,
       };
     },
   };

@@ -23,7 +23,7 @@ import { Repos } from '../../files/git/repos';
 import { bytesIn } from '../../files/host/usage';
 import { LeaseWriters, LsofWriters } from '../../files/host/writers';
 import { guestProgram } from '../../tiers/guest-program';
-import { loadTier } from '../../tiers';
+import { loadSite } from '../../tiers';
 import { localFolders } from '../../tiers/local/layout';
 import type { FileMethods, HeldChange, HistoryEntry } from '../../control/api/files';
 import type { Handlers } from './handlers';
@@ -215,7 +215,7 @@ export class FileService implements LastingFiles {
     copyBytes += await bytesIn(statePath(paths, 'readable'));
     for (const name of new LaunchRecord(paths, log).tiersElsewhere()) {
       const context = { paths, policy: this.workspace.policy(), env: caller.env };
-      copyBytes += (await (await loadTier(name)).remoteUsage?.(context).catch(() => 0)) ?? 0;
+      copyBytes += (await (await loadSite(name)).remoteUsage?.(context).catch(() => 0)) ?? 0;
     }
     let undoBytes = 0;
     for (const name of ['history', 'held', 'setAside'] as const)

@@ -19,6 +19,7 @@ import { checkPolicyText } from '../../../src/policy/layers/parse';
 import { parseOrganisation } from '../../../src/policy/organisation/parse';
 import { PRESET_NAMES, TIER_NAMES, type SecretRule } from '../../../src/policy/types';
 import { assertLimitsHold, unenforcedLimits } from '../../../src/tiers/limits';
+import { isOnCluster } from '../../../src/tiers/traits';
 import { layerOf, scratch } from './support';
 
 const machine = vi.hoisted(() => ({ organisation: undefined as unknown }));
@@ -66,8 +67,8 @@ function valuesOf({ key, row: { shape, input, schema } }) {
   const fits = (value) => schema.safeParse(value).success;
   if (shape === 'single') return fc.constantFrom(...words.filter(fits));
   if (shape === 'list') return fc.array(fc.constantFrom(...words.filter((word) => fits([word]))), { maxLength: 2 });
-  const values = ['one', 'two', ...SECRETS].filter((value) => fits({ A: value }));
-  return fc.dictionary(fc.constantFrom('A', 'B'), fc.constantFrom(...values), { noNullPrototype: true });
+  const values = ['one', 'two', ...SECRETS].filter((value) => fits({ gvisor: value }));
+  return fc.dictionary(fc.constantFrom('gvisor', 'microvm'), fc.constantFrom(...values), { noNullPrototype: true });
 }
 
 const anyDocument = fc
@@ -229,6 +230,18 @@ describe('under a ceiling', () => {
         files: { hide: ['x'], packages: 'private' },
       },
     });
+  });
+
+  test('a locked cluster cannot be changed or left, and a lock with none keeps projects off every cluster', () => {
+    const { paths } = scratch();
+    const kubernetes = { context: 'ours', namespace: 'agents', runtimeClasses: { gvisor: 'gvisor' } };
+    const own = { context: 'mine', helperImage: 'mine', runtimeClasses: { gvisor: 'runc', microvm: 'runc' } };
+    writeLayer(paths, 'user', JSON.stringify({ tier: 'process', kubernetes: own }));
+    govern({ tier: 'container', kubernetes, locked: ['kubernetes'] });
+    const { policy } = loadPolicy(paths);
+    expect([policy.tier, policy.kubernetes]).toEqual(['container', kubernetes]);
+    govern({ locked: ['kubernetes'] });
+    expect(isOnCluster('container', loadPolicy(paths).policy)).toBe(false);
   });
 
   test("a project needs approval to loosen the organisation's default, and is never approved what was not shown", () => {

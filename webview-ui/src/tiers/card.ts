@@ -4,7 +4,7 @@ import type { TiersView } from '../../../src/extension/webviews/protocol/tiers';
 import { duration, fullTime, shortTime } from '../common/format';
 import { button, icon, linkButton, prose, tag, type Tone } from '../common/parts';
 import { TRAITS } from '../../../src/tiers/traits';
-import { TIER_FACTS, type Layer } from './facts';
+import { ON_CLUSTER, TIER_FACTS, type Layer } from './facts';
 
 export type Action = 'use' | 'fix' | 'measure' | 'verify';
 
@@ -18,8 +18,8 @@ export interface Card {
 }
 
 export function renderCard(card: Card): TemplateResult {
-  const { tier, probe } = card.report;
-  const facts = TIER_FACTS[tier];
+  const { tier, probe, place, onCluster } = card.report;
+  const facts = { ...TIER_FACTS[tier], ...(onCluster && ON_CLUSTER[tier]) };
   return html`<section class="card panel ${card.current ? 'current' : ''}" aria-labelledby="tier-${tier}">
     <header>
       <div class="actions">
@@ -31,6 +31,7 @@ export function renderCard(card: Card): TemplateResult {
     </header>
     <div class="choose">${renderChoice(card)}</div>
     <div class="here">
+      <p class="point">${icon(onCluster ? 'cloud' : 'device-desktop')}<span>Runs ${printable(place, 120)}</span></p>
       ${
         probe.available
           ? html`<p class="point">${icon('pass-filled', 'good')}<strong>Works here</strong></p>
@@ -48,17 +49,17 @@ export function renderCard(card: Card): TemplateResult {
       <h3>Cost</h3>
       <p>${facts.cost}</p>
     </div>
-    ${renderLayers(facts.layers)}
+    ${renderLayers(facts.layers, onCluster)}
   </section>`;
 }
 
-function renderLayers(layers: Layer[]): TemplateResult {
-  const label = `Between the command and your computer's kernel: ${layers.map(({ name }) => name).join('; ')}`;
+function renderLayers(layers: Layer[], onCluster: boolean): TemplateResult {
+  const label = `Between the command and ${onCluster ? "the node's" : "your computer's"} kernel: ${layers.map(({ name }) => name).join('; ')}`;
   return html`<div class="layers" role="img" aria-label=${label}>
     <div class="layer code">${icon('code')}The command</div>
     <div class="call"></div>
     ${layers.map(({ name, kind }) => html`<div class="layer ${kind}">${name}</div>`)}
-    <div class="layer kernel">${icon('chip')}Your kernel</div>
+    <div class="layer kernel">${icon('chip')}${onCluster ? "The node's kernel" : 'Your kernel'}</div>
   </div>`;
 }
 

@@ -74,3 +74,13 @@ export const TIER_FACTS: Record<TierName, TierFacts> = {
     cost: 'Reserves its memory and uses its own tools. Needs a Linux machine with KVM.',
   },
 };
+
+/** What differs when the tier is a pod. */
+export const ON_CLUSTER: Partial<Record<TierName, Partial<TierFacts>>> = {
+  container: {
+    stops: ['All that Process stops', 'Runaway use of memory and processors'],
+    cost: 'Each command crosses the network. Needs kubectl.',
+  },
+  gvisor: { cost: "Work on many small files is several times slower. Needs gVisor's RuntimeClass." },
+  microvm: { cost: 'Slower to start. Needs a RuntimeClass of virtual machines, such as Kata.' },
+};

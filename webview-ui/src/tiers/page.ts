@@ -41,6 +41,7 @@ export class TiersPage extends Page {
           </div>
           <div class="actions">
             ${button('Help Me Choose', () => this.showAdvisor(), { secondary: true, icon: 'lightbulb' })}
+            ${view.clusterLocked ? nothing : button('Use a Cluster…', () => this.attempt(this.host.call('setUpCluster', {})), { secondary: true, icon: 'cloud' })}
             ${button('Check Again', () => this.check(), { secondary: true, icon: this.checking ? 'loading' : 'refresh' })}
           </div>
         </header>
@@ -71,8 +72,10 @@ export class TiersPage extends Page {
     </div>`;
   }
 
-  private renderChosen({ chosenIn }: TiersView): unknown {
-    if (!chosenIn) return 'Auto is on: Bulkhead uses the lightest tier that works here.';
+  private renderChosen({ chosenIn, reports }: TiersView): unknown {
+    const where = reports.some(({ onCluster }) => onCluster) ? 'on your cluster' : 'here';
+    if (!chosenIn) return `Auto is on: Bulkhead uses the lightest tier that works ${where}.`;
+    if (chosenIn === 'organisation') return 'The lightest tier that you may use is set by your organisation.';
     if (chosenIn === 'workspace') {
       const back = (): unknown => this.attempt(this.host.call('use', { tier: 'auto' }));
       return ['You chose the tier for this folder.', linkButton('Back to Auto', back)];

@@ -14,6 +14,7 @@ export const tierRequests = {
   use: z.strictObject({ tier: z.enum([...TIER_NAMES, 'auto']) }),
   verify: ofTier,
   openPolicy: noParams,
+  setUpCluster: noParams,
   fix: ofTier,
   measure: ofTier,
   advise: answers,
@@ -32,7 +33,9 @@ export interface TiersView {
   /** The policy that names `current`. With none, it is the lightest tier that works. */
   chosenIn?: LayerName;
   /** `remedy` is the text of the button that mends a tier that cannot run. */
-  reports: (TierReport & { remedy?: string; verified?: LastResult })[];
+  reports: (TierReport & { place: string; onCluster: boolean; remedy?: string; verified?: LastResult })[];
+  /** By the organisation. */
+  clusterLocked: boolean;
   questions: { code: readonly Choice[]; concerns: readonly Choice[] };
 }
 
