@@ -1,4 +1,4 @@
-// The makers' own programs, against a mock model. docs/agents.md says how to run this.
+// The makers' own programs, against a mock model. docs/trials.md says how to run this.
 import { existsSync, mkdirSync, renameSync, rmSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { execa } from 'execa';
