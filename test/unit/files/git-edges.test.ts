@@ -27,6 +27,17 @@ async function start(files: Record<string, string>, setUp = REPO, rules?: RigOpt
   await rig.start();
 }
 
+test.each([
+  ['git switch -qc topic', 'On branch topic', 'main'],
+  ['git switch -q --detach', 'HEAD detached at', 'main'],
+  ['git branch -m trunk', 'On branch trunk', 'old'],
+])('after `%s` inside, git outside knows where it is and where it was', async (line, status, before) => {
+  await start({ a: 'a\n' }, `${REPO}; git switch -qc old; git switch -q main`);
+  await rig.run(line);
+  expect(outside('git status')).toContain(status);
+  expect(outside('git switch -q -; git branch --show-current')).toBe(before);
+});
+
 describe('a switch of branch outside during a command', () => {
   const begin = () =>
     start({ a: 'a\n', b: 'b\n' }, `${REPO}; git switch -qc wip; echo wip > b; git commit -qam wip; git switch -q main`);

@@ -162,21 +162,32 @@ async function changeRefs(host: HostRepo, changes: KeyChange[], message: string)
 
   for (const change of changes.filter((each) => !isPlain(each))) {
     const [name, { from, to }] = [nameIn(change.key), change];
+    const reason = (name === 'HEAD' && asSwitch(change, plain)) || message;
     if (name !== 'HEAD' && !name.startsWith('refs/')) replace(host.layout, name, to && `${to}\n`);
     else if (to?.startsWith(SYMBOLIC))
-      await busyOnFailure(host.git(['symbolic-ref', '-m', message, name, to.slice(SYMBOLIC.length)]));
+      await busyOnFailure(host.git(['symbolic-ref', '-m', reason, name, to.slice(SYMBOLIC.length)]));
     else
       await busyOnFailure(
         host.git([
           'update-ref',
           '-m',
-          message,
+          reason,
           '--no-deref',
           ...(to ? [name, to] : ['-d', name]),
           ...(isOid(from) ? [from] : []),
         ]),
       );
   }
+}
+
+/** Git's own words for a switch. `git switch -`, `git status` and editors' lists of recent branches read them. */
+function asSwitch({ from, to }: KeyChange, refs: KeyChange[]): string | undefined {
+  if (!from || !to || (isOid(from) && isOid(to))) return undefined;
+  const changeOf = (head: string): KeyChange | undefined => refs.find(({ key }) => SYMBOLIC + nameIn(key) === head);
+  const [left, entered] = [changeOf(from), changeOf(to)];
+  const isRename = left && !left.to && entered && !entered.from;
+  const short = (head: string): string => head.replace(`${SYMBOLIC}refs/heads/`, '');
+  return isRename ? undefined : `checkout: moving from ${short(from)} to ${short(to)}`;
 }
 
 async function transact(host: HostRepo, changes: KeyChange[], message: string): Promise<void> {
