@@ -14,15 +14,16 @@ import (
 )
 
 type watcher struct {
-	reports *reports
-	decoys  *decoys
-	sockets []string
+	reports  *reports
+	decoys   *decoys
+	unrouted *unrouted
+	sockets  []string
 }
 
 // Register adds this package's routes.
 func Register(server *wire.Server) {
 	found := &reports{ring: func() { wire.Emit(server, protocol.WatchFound, struct{}{}) }}
-	w := &watcher{reports: found, decoys: &decoys{reports: found}}
+	w := &watcher{reports: found, decoys: &decoys{reports: found}, unrouted: &unrouted{reports: found}}
 	var started atomic.Bool
 	wire.Call(server, protocol.WatchStart, func(_ context.Context, s protocol.WatchSettings) (protocol.Coverage, error) {
 		if started.Swap(true) {
@@ -38,10 +39,12 @@ func Register(server *wire.Server) {
 	})
 	wire.Call(server, protocol.WatchTake, func(context.Context, struct{}) ([]protocol.Finding, error) {
 		w.decoys.check()
+		w.unrouted.check()
 		return found.take(), nil
 	})
 	server.CountsForSettled(func() bool {
 		w.decoys.check()
+		w.unrouted.check()
 		return found.isEmpty()
 	})
 }
@@ -65,6 +68,9 @@ func (w *watcher) confine(watch string, traces bool, covered *protocol.Coverage)
 		f := filter.New(filter.Trace, watch == protocol.WatchModeOn)
 		if _, err := child.Confine(f, newTracer(w, f)); err == nil {
 			covered.Calls, covered.Connections = protocol.CallsSeenTrace, watch == protocol.WatchModeOn
+			if !covered.Connections {
+				w.unrouted.watch()
+			}
 			return nil
 		}
 	}

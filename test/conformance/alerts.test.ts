@@ -160,6 +160,16 @@ describe('by default', () => {
     },
   );
 
+  it('notices a bare address, and not a refused or a served port of its own', async () => {
+    const own = 'busybox nc -l -p 4445 </dev/null & until busybox nc 127.0.0.1 4445 </dev/null; do :; done';
+    const harmless = `REPEATS=20 ./attempts tcp:127.0.0.1 udp:203.0.113.9; ! command -v busybox || { ${own}; }`;
+    const { alerts } = await run(`./attempts tcp:203.0.113.9; ${harmless}`);
+    expect(alerts).toMatchObject([{ code: 'bare-connection', command: expect.stringContaining('tcp:203.0.113.9') }]);
+    expect(alerts[0].host).toBe(TIER === 'gvisor' ? undefined : '203.0.113.9');
+    const otherSpellings = "./attempts tcp:0.0.0.0; bash -c ': </dev/tcp/::1/4444'";
+    expect((await run(`${harmless}; ${otherSpellings}`)).alerts).toEqual([]);
+  });
+
   it('says what this tier does not watch', async () => {
     expect(/bare addresses/.test((await notes()) ?? '')).toBe(TIER === 'gvisor');
   });

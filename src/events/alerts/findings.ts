@@ -49,6 +49,10 @@ function meaningOf({ kind, target, port, program, guessed }: Finding): Omit<NewE
     const reason = `${who} went looking for keys in ~/${target}. That file is a decoy: your real keys are not in the sandbox.`;
     return { kind: 'secret', code: 'decoy-read', severity: 'serious', path: `~/${target}`, reason };
   }
+  if (kind === 'address' && !target) {
+    const reason = `${who} tried to connect straight to an address, without a site's name. Set \`alerts.watch\` to "on" to see which.`;
+    return { kind: 'network', code: 'bare-connection', severity: 'notice', reason };
+  }
   if (kind === 'address') {
     const address = target.includes(':') ? `[${target}]` : target;
     const reason = `${who} tried to connect straight to ${address}:${port}, without a site's name.`;

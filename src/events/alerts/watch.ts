@@ -66,7 +66,7 @@ export function blindSpots(setting: WatchSetting, { calls, connections, reads }:
     traced && connections && 'With `alerts.watch` on, a program under a debugger cannot connect to anything.',
     traced &&
       !connections &&
-      'Connections to bare addresses, and to services such as Docker, fail without an alert. Set `alerts.watch` to "on" to see them.',
+      'Connections to bare addresses are only counted, and those to services such as Docker fail without an alert. Set `alerts.watch` to "on" to see each.',
     reads === 'inotify' && 'The process that is named for a read of a decoy key may be a guess.',
     reads === 'none' && 'Reads of decoy keys are not watched here.',
   ].filter((note) => note !== false);
