@@ -1,20 +1,9 @@
-import {
-  copyFileSync,
-  cpSync,
-  existsSync,
-  linkSync,
-  mkdirSync,
-  mkdtempSync,
-  readdirSync,
-  renameSync,
-  rmSync,
-  symlinkSync,
-  writeFileSync,
-} from 'node:fs';
-import { dirname, join } from 'node:path';
+import { copyFileSync, existsSync, linkSync, mkdirSync, mkdtempSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { execa } from 'execa';
+import { boot, buildTree, writeDisk } from '../platforms/emulator';
 import { writeSmallRoot } from './small-root';
-import { awaitSshd, freePort, writeSshFiles, type TestHost } from './ssh';
+import { freePort, writeSshFiles, type TestHost } from './ssh';
 
 const CACHE = process.env.BULKHEAD_TEST_CACHE ?? '/var/tmp/bulkhead-microvm';
 const TREE = join(CACHE, 'tree');
@@ -48,33 +37,11 @@ wait
 export async function buildRootImage(): Promise<void> {
   if (existsSync(ROOT_IMAGE)) return;
   console.error(`Building ${ROOT_IMAGE}, which takes a few minutes, once.`);
-  mkdirSync(CACHE, { recursive: true });
-  if (!existsSync(TREE)) {
-    const partial = mkdtempSync(`${TREE}-`);
-    await execa('mmdebstrap', ['--variant=apt', `--include=${PACKAGES}`, 'bookworm', partial], { stderr: 'inherit' });
-    renameSync(partial, TREE);
-  }
-  // Debian 12's own Node is older than the one that the project supports.
-  copyFileSync(process.execPath, join(TREE, 'usr/local/bin/node'));
-  cpSync(join(dirname(process.execPath), '../lib/node_modules/npm'), join(TREE, 'usr/local/lib/node_modules/npm'), {
-    recursive: true,
-    verbatimSymlinks: true,
-  });
-  for (const name of ['npm', 'npx']) {
-    rmSync(join(TREE, 'usr/local/bin', name), { force: true });
-    symlinkSync(`../lib/node_modules/npm/bin/${name}-cli.js`, join(TREE, 'usr/local/bin', name));
-  }
+  await buildTree(TREE, 'bookworm', PACKAGES);
   writeFileSync(join(TREE, 'usr/local/sbin/test-host'), INIT, { mode: 0o755 });
-  const accounts =
-    'chmod 755 /; rm -f /etc/ssh/ssh_host_*; groupadd -rf kvm; id ordinary || useradd -u 1500 -p "*" -G kvm ordinary';
+  const accounts = 'groupadd -rf kvm; id ordinary || useradd -u 1500 -p "*" -G kvm ordinary';
   await execa('chroot', [TREE, 'sh', '-ec', accounts]);
-  await execa('mke2fs', ['-qF', '-t', 'ext4', '-O', '^has_journal', '-d', TREE, `${ROOT_IMAGE}.part`, '2g']);
-  renameSync(`${ROOT_IMAGE}.part`, ROOT_IMAGE);
-}
-
-/** The image's kernel, whose modules are in the same tree. */
-function bootFile(prefix: string): string {
-  return join(TREE, 'boot', readdirSync(join(TREE, 'boot')).find((name) => name.startsWith(prefix)) ?? prefix);
+  await writeDisk(TREE, ROOT_IMAGE, '2g');
 }
 
 /** As an earlier `host setup` would have left it. Copying it on the emulated processor takes minutes. */
@@ -99,29 +66,13 @@ export async function startEmulatedHost(firecracker: string): Promise<TestHost> 
   await writeSmallRoot(join(home, 'small-root.tar'));
   await execa('mke2fs', ['-q', '-t', 'ext4', '-E', 'lazy_journal_init=1', '-d', home, `${home}.img`, '24g']);
 
-  const options = [
-    ['-accel', 'tcg,tb-size=1024', '-machine', 'q35', '-cpu', 'max', '-smp', '1', '-m', '4096'],
-    ['-nodefaults', '-no-reboot', '-display', 'none', '-serial', 'stdio'],
-    ['-kernel', bootFile('vmlinuz'), '-initrd', bootFile('initrd')],
-    [
-      '-append',
-      'console=ttyS0 quiet panic=-1 mitigations=off net.ifnames=0 root=/dev/vda ro init=/usr/local/sbin/test-host',
-    ],
-    ['-drive', `file=${ROOT_IMAGE},format=raw,if=virtio,readonly=on`],
-    ['-drive', `file=${home}.img,format=raw,if=virtio,cache=unsafe`],
-    ['-nic', `user,model=virtio-net-pci,restrict=on,hostfwd=tcp:127.0.0.1:${port}-:22`],
-  ].flat();
-  const qemu = execa('setpriv', ['--pdeathsig', 'KILL', 'qemu-system-x86_64', ...options], {
-    all: true,
-    reject: false,
-    stdin: 'ignore',
+  const stop = await boot({
+    tree: TREE,
+    kernelArguments: 'ro init=/usr/local/sbin/test-host',
+    drives: [`file=${ROOT_IMAGE},readonly=on`, `file=${home}.img,cache=unsafe`],
+    ssh,
+    folder,
   });
-  const stop = async (): Promise<void> => {
-    qemu.kill('SIGKILL');
-    await qemu;
-    rmSync(folder, { recursive: true, force: true });
-  };
-  await awaitSshd(ssh, qemu).catch((error: unknown) => stop().then(() => Promise.reject(error)));
   // Its one processor can leave the helper waiting behind a guest for long.
   const env = { ...ssh.env, BULKHEAD_LINK_TIMEOUT: '120', BULKHEAD_PATIENCE: '120' };
   return { ...ssh, env, setupFlags: ['--firecracker', '/home/bin/firecracker'], stop };

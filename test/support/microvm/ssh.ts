@@ -76,7 +76,7 @@ export function onHost(host: Pick<TestHost, 'folder' | 'target'>, line: string) 
 export async function awaitSshd(host: Pick<TestHost, 'folder' | 'target'>, server: Promise<{ all?: unknown }>) {
   let lastWords: string | undefined;
   void server.then(({ all }) => (lastWords = String(all)));
-  const deadline = Date.now() + 300_000;
+  const deadline = Date.now() + 900_000;
   for (let tried = await onHost(host, 'true'); tried.failed; tried = await onHost(host, 'true')) {
     if (lastWords !== undefined || Date.now() > deadline || tried.stderr.includes('Permission denied')) {
       throw new Error(`the test host did not come up: ${tried.stderr}\n${lastWords?.slice(0, 4000) ?? ''}`);
