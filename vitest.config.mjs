@@ -17,6 +17,8 @@ const slow = {
 // Each file makes fixtures of its own, so they can share a process and load their modules once.
 const inOneProcess = { ...slow, isolate: false };
 
+const tags = [{ name: 'both-users', description: 'Depends on the user, so it runs as root too.' }];
+
 export default defineConfig({
   test: {
     // An ordinary user's lane cannot write to the checkout.
@@ -31,7 +33,7 @@ export default defineConfig({
       }),
       project('conformance', {
         ...inOneProcess,
-        tags: [{ name: 'both-users', description: 'Depends on the user, so it runs as root too.' }],
+        tags,
         globalSetup: process.env.BULKHEAD_TEST_CLUSTER
           ? ['test/support/kubernetes/setup.ts']
           : process.env.BULKHEAD_TEST_TIER === 'microvm'
@@ -40,6 +42,7 @@ export default defineConfig({
       }),
       project('system', inOneProcess),
       project('kubernetes', inOneProcess),
+      project('mac', inOneProcess),
       project('registry', inOneProcess),
       project('browser', inOneProcess),
       project('trials', slow),

@@ -145,6 +145,12 @@ install_kubernetes() {
     fail 'The programs of a cluster come from conda-forge. Install micromamba, and run this again.'
 }
 
+# The Nodes that VS Code ships. The tests that need them are skipped without them.
+install_nodes() {
+  local major
+  for major in 22 24; do [ -e "$cache/node-$major/bin/node" ] || conda_install "node-$major" "nodejs=$major" || true; done
+}
+
 install_npm_packages() {
   [ node_modules/.package-lock.json -nt package-lock.json ] || npm ci --ignore-scripts --no-audit --no-fund
 }
@@ -196,5 +202,6 @@ install_npm_packages
 [ "$job" != test ] || build_debian
 [ "$job" != test ] || install_compose
 [ "$job" != kubernetes ] || install_kubernetes
+[ "$job" != test ] || install_nodes
 [ "$job" != bench ] || install_srt
 [ "$job" != everyday ] || install_everyday_tools

@@ -9,6 +9,9 @@ export const OUT = join(ROOT, 'out');
 /** Where `setup.sh` keeps tools that are not system packages. */
 export const TOOL_CACHE = process.env.BULKHEAD_DEV_CACHE ?? join(homedir(), '.cache', 'bulkhead-dev');
 
+/** Where `setup.sh` puts the Nodes that VS Code ships. */
+export const otherNode = (major: number): string => join(TOOL_CACHE, `node-${major}`, 'bin', 'node');
+
 // `setup.sh` looks for Go and the system's daemons in the same places.
 const ownGo = join(TOOL_CACHE, 'go', 'bin');
 process.env.PATH = [

@@ -1,5 +1,6 @@
 import { readdirSync, statSync } from 'node:fs';
 import { join } from 'node:path';
+import { MAC_IMAGES } from '../../test/support/platforms/mac-images';
 import { ROOT, TOOL_CACHE } from '../lib/project';
 import type { Lane } from './lane';
 import { isSlow } from './slow-files';
@@ -18,6 +19,8 @@ export interface SuiteJob {
   files: string[];
   /** Runs only the tests that have it. */
   tag?: string;
+  /** The major version of the Node to run on, if not this one. */
+  node?: number;
 }
 
 export type Job = ToolJob | SuiteJob;
@@ -29,6 +32,8 @@ interface Suite extends Partial<Omit<SuiteJob, 'files' | 'lane'>> {
   project: string;
   lane?: Partial<SuiteJob['lane']>;
   shards?: number;
+  /** Of the conformance suite, once more in another setting. They are always slow. */
+  only?: string[];
 }
 
 const LOCAL_TIERS = ['gvisor', 'container', 'process'] as const;
@@ -42,6 +47,20 @@ const conformance = (tier: Lane['tier'], user: Lane['user'], tag?: string): Suit
   lane: { tier, user },
   tag,
 });
+
+const EVERY_COMMAND = ['commands', 'files', 'files-git', 'network', 'terminal', 'trust'];
+
+/** The settings that most users have, as far as this machine can play them. */
+const PLATFORMS: Suite[] = [
+  {
+    name: "Mac's shape, at length",
+    project: 'conformance',
+    lane: { tier: 'container', user: 'ordinary', macImage: MAC_IMAGES.tools },
+    only: [...EVERY_COMMAND, 'alerts', 'dotenv', 'folders-write', 'limits', 'packages', 'verify'],
+  },
+  ...[22, 24].map((node) => ({ name: `Node ${node}`, project: 'conformance', node, only: EVERY_COMMAND })),
+  { name: "Mac's shape", project: 'mac', lane: { tier: 'container', user: 'ordinary', macImage: MAC_IMAGES.small } },
+];
 
 /** TypeScript 7. The package named `typescript` is an older one, for ESLint and the tests that read source. */
 const TSC = 'node node_modules/@typescript/native/bin/tsc';
@@ -60,6 +79,7 @@ function plan(fullMatrix: boolean): Array<Suite | ToolJob> {
     { project: 'system', shards: 4 },
     conformance('container', 'ordinary'),
     conformance('process', 'ordinary'),
+    ...PLATFORMS,
     { project: 'registry', lane: { network: 'open' } },
     { name: 'lint eslint', line: `eslint --max-warnings 0 ${cached('eslint')} .` },
     { project: 'unit', shards: 4 },
@@ -97,11 +117,12 @@ export function selectJobs(words: string[], scope: Scope = 'quick'): Job[] {
   const jobs = entries.flatMap((entry): Job[] => {
     const named = words.length === 0 || words.some((word) => entry.name.includes(word));
     if ('line' in entry) return named && scope !== 'slow' ? [entry] : [];
-    const { name, project, tag, shards = 1 } = entry;
+    const { name, project, tag, node, only, shards = 1 } = entry;
     const lane = { tier: 'process', user: 'root', network: 'closed', ...entry.lane } as const;
-    const inScope = (file: string): boolean => scope === 'all' || isSlow(file, lane) === (scope === 'slow');
-    const files = testFiles(project).filter(
-      (file) => (named && inScope(file)) || pathWords.some((word) => file.includes(word)),
+    const inScope = (file: string): boolean =>
+      scope === 'all' || (only !== undefined || isSlow(file, lane)) === (scope === 'slow');
+    const files = (only?.map((name) => `test/${project}/${name}.test.ts`) ?? testFiles(project)).filter(
+      (file) => (named && inScope(file)) || (!only && pathWords.some((word) => file.includes(word))),
     );
     // A file's size is a rough measure of its time, and one that needs no upkeep.
     return deal(files, shards, (file) => statSync(join(ROOT, file)).size).map((files, index, all) => ({
@@ -110,6 +131,7 @@ export function selectJobs(words: string[], scope: Scope = 'quick'): Job[] {
       lane,
       files,
       tag,
+      node,
     }));
   });
   if (jobs.length > 0) return jobs;

@@ -1,11 +1,12 @@
-import { chmodSync, mkdtempSync, rmSync } from 'node:fs';
+import { chmodSync, existsSync, mkdtempSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { stripVTControlCharacters } from 'node:util';
 import { execa } from 'execa';
 import type { JsonTestResults } from 'vitest/reporters';
 import { findProgram } from '../../src/base/programs';
 import { readFileIfPresent } from '../../src/base/state-file';
-import { ROOT } from '../lib/project';
+import { importMacImage } from '../../test/support/platforms/mac-images';
+import { otherNode, ROOT } from '../lib/project';
 import type { Job, SuiteJob, ToolJob } from './jobs';
 import { runInLane, VITEST } from './lane';
 
@@ -63,7 +64,14 @@ export function testsIn(report: Pick<JsonTestResults, 'testResults'>, tag?: stri
   );
 }
 
-async function runSuite({ project, lane, files, tag }: SuiteJob, dockerHost: string): Promise<Ended> {
+async function runSuite({ name, project, lane, files, tag, node }: SuiteJob, dockerHost: string): Promise<Ended> {
+  // The tests start the CLI with their own Node.
+  const vitest = node ? VITEST.with(0, otherNode(node)) : VITEST;
+  if (node && !existsSync(otherNode(node))) {
+    const output = `SKIPPED: Node ${node}, which comes from conda-forge.`;
+    return { status: 0, output, tests: [{ title: name, outcome: 'skipped', seconds: 0 }] };
+  }
+  if (lane.macImage) await importMacImage(lane.macImage, dockerHost);
   const folder = mkdtempSync('/tmp/bh-report-');
   // The lane's user writes it.
   chmodSync(folder, 0o1777);
@@ -74,7 +82,7 @@ async function runSuite({ project, lane, files, tag }: SuiteJob, dockerHost: str
     tag ? ['--tagsFilter', tag] : [],
   ].flat();
   try {
-    const ended = await runInLane({ ...lane, dockerHost }, metered([...VITEST, ...files, ...flags]), { capture: true });
+    const ended = await runInLane({ ...lane, dockerHost }, metered([...vitest, ...files, ...flags]), { capture: true });
     const report = readFileIfPresent(reportFile);
     return { ...ended, tests: report ? testsIn(JSON.parse(report.toString()) as JsonTestResults, tag) : [] };
   } finally {

@@ -2,7 +2,16 @@ import { chmodSync, existsSync, readFileSync, statSync, symlinkSync } from 'node
 import { release } from 'node:os';
 import { join } from 'node:path';
 import { beforeAll, describe, expect, test } from 'vitest';
-import { BOTH_USERS, CLI, createFixture, IS_REMOTE, SLOWDOWN, TIER, writeFiles } from '../support/fixture';
+import {
+  BOTH_USERS,
+  CLI,
+  createFixture,
+  IN_MAC_SHAPE,
+  IS_REMOTE,
+  SLOWDOWN,
+  TIER,
+  writeFiles,
+} from '../support/fixture';
 import { containersOf, hostProcesses, printed, sleepers } from '../support/processes';
 
 let box;
@@ -131,12 +140,16 @@ with multiprocessing.Manager() as manager, multiprocessing.Lock():
     expect((await box.host(`umask ${mask}; ${make} && stat -c %a ${mask} ${mask}/file`)).stdout).toBe(modes);
   });
 
-  test.runIf(existsSync('/proc/sys/net/ipv6'))('a server can listen on each address of localhost', async () => {
-    const serve = (address) =>
-      `net.createServer().listen(0, '${address}', function () { console.log(this.address().address); this.close(); })`;
-    for (const address of ['127.0.0.1', '::1'])
-      expect((await box.cli(['run', 'node', '-e', serve(address)])).stdout).toBe(address);
-  });
+  // Docker before 26 turns `::1` off, and only an engine on this machine is asked to turn it on.
+  test.runIf(existsSync('/proc/sys/net/ipv6') && !IN_MAC_SHAPE)(
+    'a server can listen on each address of localhost',
+    async () => {
+      const serve = (address) =>
+        `net.createServer().listen(0, '${address}', function () { console.log(this.address().address); this.close(); })`;
+      for (const address of ['127.0.0.1', '::1'])
+        expect((await box.cli(['run', 'node', '-e', serve(address)])).stdout).toBe(address);
+    },
+  );
 
   test('a server that one command starts answers the next, and the host on loopback only', async () => {
     box.setPolicy({ ports: { publish: [8123] } });

@@ -20,8 +20,11 @@ export const TIER = (process.env.BULKHEAD_TEST_TIER ?? 'process') as TierName;
 /** Whether this lane's sandboxes are pods. */
 export const ON_CLUSTER = Boolean(process.env.BULKHEAD_TEST_CLUSTER);
 
+/** Whether their engine cannot see the fixtures' folder, as on a Mac. */
+export const IN_MAC_SHAPE = Boolean(process.env.BULKHEAD_TEST_FOLDER);
+
 /** Whether they mount nothing of this machine, and have an image's tools. */
-export const IS_REMOTE = ON_CLUSTER || TIER === 'microvm';
+export const IS_REMOTE = ON_CLUSTER || TIER === 'microvm' || IN_MAC_SHAPE;
 
 /** The options of a conformance test or group that depends on the user, and so runs as root too. It must pass alone. */
 export const BOTH_USERS = { tags: ['both-users'] };
@@ -63,7 +66,7 @@ export function writeFiles(folder: string, files: Files): void {
 
 /** A project in a home folder of its own, with a Bulkhead home of its own, driven through the built CLI. */
 export async function createFixture(options: FixtureOptions = {}) {
-  const base = realpathSync(mkdtempSync('/tmp/bh-'));
+  const base = realpathSync(mkdtempSync(`${process.env.BULKHEAD_TEST_FOLDER ?? '/tmp'}/bh-`));
   const home = join(base, 'home');
   const root = join(home, options.name ?? 'project');
   const paths = workspacePaths(root, join(base, 'state'));

@@ -13,16 +13,23 @@ const filesIn = (jobs) => jobs.flatMap(({ files }) => files).sort();
 const quickAndSlow = () => [...selectJobs([]), ...selectJobs([], 'slow')];
 const lanes = (jobs) => jobs.map(({ lane, tag }) => `${lane.tier} ${lane.user} ${tag ?? 'whole'}`).sort();
 
-test.each(['unit', 'system', 'browser', 'registry'])('each file of %s is in exactly one shard', (project) => {
+test.each(['unit', 'system', 'browser', 'registry', 'mac'])('each file of %s is in exactly one shard', (project) => {
   for (const jobs of [quickAndSlow(), selectJobs([], 'all')])
     expect(filesIn(jobs.filter((job) => job.project === project))).toEqual(filesOf(project));
 });
 
 test.each(TIER_NAMES)('the quick and the slow run together have each conformance file once on %s', (tier) => {
   const jobs = quickAndSlow().filter(
-    ({ project, lane, tag }) => project === 'conformance' && lane.tier === tier && !tag,
+    ({ name, lane, tag }) => name.startsWith('conformance') && lane.tier === tier && !tag,
   );
   expect(filesIn(jobs)).toEqual(filesOf('conformance'));
+});
+
+test('the other settings run files that exist, and only with the slow ones', () => {
+  const others = (scope) => selectJobs(['Mac', 'Node'], scope).filter(({ project }) => project === 'conformance');
+  expect(others('quick')).toEqual([]);
+  expect(others('slow').map(({ node, lane }) => node ?? lane.macImage)).toEqual([expect.any(String), 22, 24]);
+  expect(filesOf('conformance')).toEqual(expect.arrayContaining(filesIn(others('slow'))));
 });
 
 test('each file that is listed as slow exists', () => {
