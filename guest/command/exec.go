@@ -27,6 +27,7 @@ type execution struct {
 	stream      *wire.Duplex
 	stdio       *stdio
 	strays      *paths.Strays
+	watchReads  []string
 	interrupted atomic.Bool
 	resumed     chan bool
 	markTurn    sync.Mutex
@@ -59,11 +60,12 @@ func Register(server *wire.Server) {
 }
 
 func execute(request protocol.ExecRequest, stream *wire.Duplex, strays *paths.Strays) protocol.Exit {
-	e := &execution{id: request.ID, stream: stream, strays: strays, resumed: make(chan bool, 1)}
+	e := &execution{id: request.ID, stream: stream, strays: strays, watchReads: request.WatchReads, resumed: make(chan bool, 1)}
 	executions.Store(e.id, e)
 	defer executions.Delete(e.id)
 	defer sockets.LocalCalls.Follow(e.id)()
 
+	paths.WatchReads(e.watchReads)
 	activity.Begin(e.id)
 	defer activity.End(e.id)
 	done, err := e.start(request)
@@ -93,7 +95,7 @@ func execute(request protocol.ExecRequest, stream *wire.Duplex, strays *paths.St
 	drained.Wait()
 	result.Collected = collect(request.Collect)
 	result.Unserved = sockets.LocalCalls.Take(e.id)
-	result.Strays = strays.Take()
+	result.Strays, result.Read = strays.Take(), paths.TakeReads()
 	return result
 }
 

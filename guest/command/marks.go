@@ -13,6 +13,7 @@ import (
 
 	"bulkhead/guest/activity"
 	"bulkhead/guest/child"
+	"bulkhead/guest/paths"
 	"bulkhead/guest/protocol"
 	"bulkhead/guest/sockets"
 	"bulkhead/guest/wire"
@@ -62,10 +63,10 @@ func passMark(conn net.Conn) {
 	// Any process can write to the socket, and the host drops a guest that names a status that no process has.
 	m.Status &= 0xff
 	m.Unserved = sockets.LocalCalls.Take(e.id)
-	m.Strays = nil
+	m.Strays, m.Read = nil, nil
 	// A line that has not run yet made none.
 	if m.Phase != "start" {
-		m.Strays = e.strays.Take()
+		m.Strays, m.Read = e.strays.Take(), paths.TakeReads()
 	}
 	activity.EndLine(e.id, e.pid)
 	payload, _ := json.Marshal(m.ShellMark)
@@ -75,6 +76,7 @@ func passMark(conn net.Conn) {
 	select {
 	case allowed := <-e.resumed:
 		if allowed && m.Phase != "end" {
+			paths.WatchReads(e.watchReads)
 			activity.Begin(e.id)
 			activity.Lead(e.id, e.pid)
 		}

@@ -178,16 +178,17 @@ const (
 )
 
 type ExecRequest struct {
-	ID        string        `json:"id"`
-	Choices   [][]string    `json:"choices"`
-	Env       []string      `json:"env"`
-	Cwd       string        `json:"cwd"`
-	Umask     int           `json:"umask"`
-	Terminal  *TerminalSize `json:"terminal,omitempty"`
-	OneOutput bool          `json:"oneOutput,omitempty"`
-	Shell     bool          `json:"shell"`
-	Files     []GuestFile   `json:"files"`
-	Collect   string        `json:"collect,omitempty"`
+	ID         string        `json:"id"`
+	Choices    [][]string    `json:"choices"`
+	Env        []string      `json:"env"`
+	Cwd        string        `json:"cwd"`
+	Umask      int           `json:"umask"`
+	Terminal   *TerminalSize `json:"terminal,omitempty"`
+	OneOutput  bool          `json:"oneOutput,omitempty"`
+	Shell      bool          `json:"shell"`
+	Files      []GuestFile   `json:"files"`
+	Collect    string        `json:"collect,omitempty"`
+	WatchReads []string      `json:"watchReads,omitempty"`
 }
 
 type Exit struct {
@@ -197,6 +198,7 @@ type Exit struct {
 	Settled   bool     `json:"settled,omitempty"`
 	Unserved  []uint16 `json:"unserved,omitempty"`
 	Strays    []string `json:"strays,omitempty"`
+	Read      []string `json:"read,omitempty"`
 }
 
 type FetchParams struct {
@@ -404,6 +406,8 @@ const MaxTouchedPackages = 2000
 
 const MaxUnserved = 4
 
+const MaxWatchedReads = 64
+
 var (
 	NetConfigure  = Call[GuestNetwork, Configured]{"/net/configure"}
 	NetAccept     = Stream[ConnectionID]{"/net/accept"}
@@ -567,6 +571,7 @@ type ShellMark struct {
 	Cwd      string   `json:"cwd"`
 	Unserved []uint16 `json:"unserved,omitempty"`
 	Strays   []string `json:"strays,omitempty"`
+	Read     []string `json:"read,omitempty"`
 }
 
 type SkipRules struct {

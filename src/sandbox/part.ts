@@ -39,6 +39,8 @@ export interface Command extends Requester {
   output?: Tail;
   /** At its end: what the guest found new outside the project. */
   strays?: string[];
+  /** At its end: which of the files that the guest was asked to watch were read. */
+  read?: string[];
 }
 
 /** A guest that is up, and confirmed to run where it should. */

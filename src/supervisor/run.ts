@@ -20,6 +20,7 @@ import { CreationPart } from '../sandbox/creation';
 import { hidesFailure } from '../sandbox/hints/mentions';
 import { Tail } from '../sandbox/hints/tail';
 import type { Command, Requester, Workspace } from '../sandbox/part';
+import { NetworkPart } from '../sandbox/parts/network';
 import { WatchPart } from '../sandbox/parts/watch';
 import type { PolicyCache } from '../sandbox/policies';
 import type { Lease, Sandbox } from '../sandbox/sandbox';
@@ -213,6 +214,7 @@ export class Run {
         shell: 'shell' in request.what,
         files: guestFiles({ ...request.files, ...invocation.files }).files,
         collect: request.collect,
+        watchReads: sandbox.part(NetworkPart)?.maskedFilesToWatch(command),
       },
       {
         output: (which, chunk) => {
@@ -245,7 +247,7 @@ export class Run {
   /** Hands the parts what the guest saw of the command, and has them explain a failure. */
   private async noteEnd(sandbox: Sandbox, end: Exit | ShellMark): Promise<void> {
     const { command } = this;
-    if (command) command.strays = end.strays;
+    if (command) [command.strays, command.read] = [end.strays, end.read];
     if (command && !this.discardsOutput && (end.status !== 0 || hidesFailure(command.line, () => this.output.text()))) {
       await sandbox.commands.explain(command, {
         line: command.line,

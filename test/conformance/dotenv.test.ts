@@ -1,6 +1,7 @@
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { createFixture, IS_REMOTE } from '../support/fixture';
 import { startNetwork } from '../support/network';
+import { openTerminal } from '../support/terminal';
 
 const FILES = {
   '.env': 'PORT=3000\nPAY_KEY=dummy-value-pay\n# OLD=dummy-value-old\nMAIL_KEY=dummy-value-mail\n',
@@ -26,6 +27,22 @@ beforeAll(async () => {
 afterAll(async () => {
   await box?.dispose();
   await network?.close();
+});
+
+test('the first program that reads a masked file is told, though it succeeds, and no other is', async () => {
+  const told = async (line: string) => String((await box.run(line)).stderr).match(/^bulkhead: .*placeholder.*/gm);
+  expect(await told('ls -a; git status; cat notes.txt; false')).toBeNull();
+  box.write({ '.env': `${FILES['.env']}\n` });
+  const sign = '. ./.env; echo "$PAY_KEY" | sha256sum';
+  expect(await told(sign)).toEqual([
+    expect.stringMatching(/ \.env was read with a placeholder for PAY_KEY.* MAIL_KEY.*`bulkhead allow --show \.env`/),
+  ]);
+  expect(await told(sign)).toBeNull();
+
+  const terminal = await openTerminal(box, ['shell']);
+  await terminal.enter('. shop/.env');
+  await terminal.shows(/bulkhead: shop\/\.env was read/);
+  await terminal.close();
 });
 
 test('the file is masked, no value is found inside, and git there passes over it', async () => {

@@ -22,6 +22,7 @@ export const MAX_EXEC_FRAME_TO_GUEST = 16 * 1024 * 1024;
 export const MAX_COLLECTED_BYTES = 4096;
 export const MAX_UNSERVED = 4;
 export const MAX_STRAYS = 4;
+export const MAX_WATCHED_READS = 64;
 
 export const terminalSize = z.object({ columns: z.int(), rows: z.int() });
 
@@ -39,6 +40,8 @@ export const execRequest = z.object({
   shell: z.boolean(),
   files: z.array(guestFile),
   collect: z.string().optional(),
+  /** Files whose reading the host wants to hear of. */
+  watchReads: z.array(z.string()).optional(),
 });
 export type ExecRequest = z.infer<typeof execRequest>;
 
@@ -52,6 +55,9 @@ const unserved = z.array(port.min(1)).max(MAX_UNSERVED).optional();
 /** What is new in the home folder or beside the project. */
 const strays = z.array(text).max(MAX_STRAYS).optional();
 
+/** Those of `watchReads` that were read, by any process. */
+const read = z.array(text).max(MAX_WATCHED_READS).optional();
+
 export const exit = z.object({
   status: exitStatus,
   failure: z
@@ -63,6 +69,7 @@ export const exit = z.object({
   settled: z.boolean().optional(),
   unserved,
   strays,
+  read,
 });
 export type Exit = z.infer<typeof exit>;
 
@@ -73,6 +80,7 @@ export const shellMark = z.object({
   cwd: z.string(),
   unserved,
   strays,
+  read,
 });
 export type ShellMark = z.infer<typeof shellMark>;
 

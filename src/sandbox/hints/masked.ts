@@ -1,7 +1,7 @@
 import { dirname, resolve } from 'node:path';
 import { isWithin } from '../../base/paths';
 import { printable } from '../../base/text';
-import type { Hint } from '../../control/api/hints';
+import type { Hint, Mend } from '../../control/api/hints';
 import type { MaskedKey } from '../../network/access/client';
 import type { Failure } from './hint';
 
@@ -38,20 +38,24 @@ export async function hintsForMasked(
     (DATABASE_FAULT.test(text) ? nearest.find(({ name }) => DATABASE_KEY.test(name)) : undefined);
   if (!key) return [];
   const why = printable(`The sandbox has a placeholder for ${key.name}, since ${key.file} goes in masked.`, 600);
-  // Another folder's file is shown only by both policies, and so by no one command.
-  if (key.file.startsWith('../')) return [{ why }];
-  // The command may be typed where this one ran, or run from the project's top.
-  const file = cwd === root ? key.file : resolve(root, key.file);
-  const purpose = 'To let commands read that file, with every secret in it';
-  const mend = { purpose, args: ['allow', '--show', file], button: 'Let It In' };
+  const mend = mendForMasked(key.file, cwd, root);
+  if (!mend) return [{ why }];
   const port = await closedPortOf?.(key);
   if (port === undefined) return [{ why, mend }];
   const both = {
-    purpose: `${purpose}, and reach port ${port} of the user's computer, which it names`,
+    purpose: `${mend.purpose}, and reach port ${port} of the user's computer, which it names`,
     args: [...mend.args, '--host-port', String(port)],
     button: 'Allow Both',
   };
   return [{ why, mend: both }];
+}
+
+/** None for another folder's file, which is shown only by both policies, and so by no one command. */
+export function mendForMasked(file: string, cwd: string, root: string): Mend | undefined {
+  if (file.startsWith('../')) return undefined;
+  // The command may be typed where this one ran, or run from the project's top.
+  const args = ['allow', '--show', cwd === root ? file : resolve(root, file)];
+  return { purpose: 'To let commands read that file, with every secret in it', args, button: 'Let It In' };
 }
 
 /** The port of an address on this computer. It is no secret: `localhost:5432` alone would go in as it is. */

@@ -37,6 +37,11 @@ export function offer(workspace: Workspace, requester: Requester, hints: Hint[])
   }
 }
 
+/** For what is often harmless, and so interrupts nobody in the editor. */
+export function mention(workspace: Workspace, requester: Requester, hints: Hint[]): void {
+  for (const hint of hints.slice(0, MOST_AT_ONCE)) requester.tell(lineOf(workable(workspace, hint)));
+}
+
 /** A part that fails or hangs costs its hints, and never the command's result. */
 export async function explain(workspace: Workspace, parts: Part[], command: Command, failure: Failure): Promise<void> {
   const found: Hint[][] = [];

@@ -19,6 +19,8 @@ import { openingsOf } from '../../policy/openings';
 import { SANDBOX_HOSTNAME } from '../../tiers/identity';
 import type { Failure } from '../hints/hint';
 import { hintsForMasked, localPortIn } from '../hints/masked';
+import { MaskedReads } from '../hints/masked-reads';
+import { mention } from '../hints/offer';
 import { hintsForPush } from '../hints/push';
 import type { Command, Part, Requester, StartedGuest, Workspace } from '../part';
 import { GuestSetup } from './network-guest';
@@ -34,6 +36,9 @@ export interface NetworkOwner extends UserSide {
 /** One sandbox's gateway, its certificate authority, and the settings that point its tools there. */
 export class NetworkPart implements Part {
   readonly judge: Judge;
+  private readonly maskedReads: MaskedReads;
+  /** Those whose failure was put down to a masked value. */
+  private readonly explained = new WeakSet<Command>();
   private authority?: Promise<Authority>;
   private gateway?: Gateway;
   private guest?: GuestClient;
@@ -46,6 +51,7 @@ export class NetworkPart implements Part {
     private readonly owner: NetworkOwner,
     dotenv?: DotenvFiles,
   ) {
+    this.maskedReads = new MaskedReads(workspace.paths.root);
     this.judge = new Judge(
       workspace,
       owner,
@@ -117,8 +123,23 @@ export class NetworkPart implements Part {
     return { ...Object.fromEntries(unset), ...gatewayVariables(settings) };
   }
 
-  afterCommand(command: Command): Promise<void> {
-    return this.judge.commandEnded(command);
+  async afterCommand(command: Command): Promise<void> {
+    await this.judge.commandEnded(command);
+    if (!command.read?.length || this.owner.blocks.hasTold(command)) return;
+    const hints = this.maskedReads.take(command.read, this.unfilledKeys(command), command.cwd);
+    if (!this.explained.has(command)) mention(this.workspace, command, hints);
+  }
+
+  maskedFilesToWatch(command: Command): string[] {
+    return this.maskedReads.untold(this.unfilledKeys(command));
+  }
+
+  private unfilledKeys({ caller }: Command): MaskedKey[] {
+    const { secrets } = this.judge;
+    const keys = secrets.dotenv.keys();
+    if (keys.length === 0) return keys;
+    const filled = new Set(secrets.declared(caller.env).map(({ placeholder }) => placeholder));
+    return keys.filter(({ placeholder }) => !filled.has(placeholder));
   }
 
   /** A request that was blocked has been explained, and a key that the gateway fills in is not at fault. */
@@ -126,14 +147,14 @@ export class NetworkPart implements Part {
     const [policy, { root }] = [this.workspace.policy(), this.workspace.paths];
     if (this.owner.blocks.hasTold(command)) return hintsForPush(failure, policy, root);
     const { secrets } = this.judge;
-    const filled = new Set(secrets.declared(command.caller.env).map(({ placeholder }) => placeholder));
-    const keys = secrets.dotenv.keys().filter(({ placeholder }) => !filled.has(placeholder));
     const closedPortOf = async ({ file, name }: MaskedKey): Promise<number | undefined> => {
       const port = localPortIn(secrets.dotenv.read(file, name));
       if (port === undefined || policy.ports.host.includes(port) || !this.guest) return undefined;
       return (await listListeners(this.guest)).some((inside) => inside.port === port) ? undefined : port;
     };
-    return [...hintsForPush(failure, policy, root), ...(await hintsForMasked(failure, keys, root, closedPortOf))];
+    const masked = await hintsForMasked(failure, this.unfilledKeys(command), root, closedPortOf);
+    if (masked.length > 0) this.explained.add(command);
+    return [...hintsForPush(failure, policy, root), ...masked];
   }
 
   notes(): string[] {
