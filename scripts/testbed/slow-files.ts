@@ -46,6 +46,7 @@ export const SLOW_FILES = [
     'files-open',
     'folders-read',
     'folders-share',
+    'folders-top',
     'folders-write',
     'hints',
     'network-open',

@@ -57,6 +57,8 @@ export interface Folders {
   shared: string[];
   /** Each gets a lasting, writable, empty-at-first place, as the project does. */
   gated: GatedFolder[];
+  /** The one of those that holds the project, which then gets no place of its own. */
+  around?: string;
   /** What `files.write` names in vain. */
   missing: string[];
 }

@@ -116,7 +116,7 @@ test("a workspace below its repository's top says so when git fails", async () =
   try {
     const { stderr } = await inApp('git status; cat ../shared.json');
     expect(hintsIn(stderr).filter((line) => !line.includes('jailer'))).toEqual([
-      expect.stringMatching(`below its repository's top.*--workspace ${repository.root}\``),
+      expect.stringMatching(`below its repository's top.*allow --write ${repository.root}\``),
     ]);
   } finally {
     await repository.cli(['stop', '--workspace', 'app']);

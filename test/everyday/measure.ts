@@ -31,12 +31,14 @@ export interface Measured {
 async function adoptBulkhead(desk: Desk, task: Task, answers: Answer[]): Promise<void> {
   const { box } = desk;
   const cwd = join(box.root, task.workspace ?? '');
-  const bulkhead = (line: string) => box.cli(line.split(' '), { cwd, reject: true });
+  const bulkhead = (line: string, flags: string[] = []) =>
+    box.cli([...line.split(' '), ...flags], { cwd, reject: true });
   appendFileSync(join(box.root, '.git/info/exclude'), '.bulkhead\n');
   box.setPolicy(Object.assign({ env: { set: GIT_DATES } }, ...answers.filter((answer) => typeof answer === 'object')));
   await bulkhead('policy init');
   await bulkhead('policy approve --yes');
-  for (const answer of answers) if (typeof answer === 'string') await bulkhead(answer);
+  const flags = task.workspace ? ['--workspace', cwd] : [];
+  for (const answer of answers) if (typeof answer === 'string') await bulkhead(answer, flags);
 }
 
 /** Does the task on a new desk: in a sandbox with that help, or with no sandbox. */

@@ -120,7 +120,7 @@ test('status says when the repository is above the workspace', async () => {
   const part = ['--workspace', join(box.root, 'part')];
   onTestFinished(async () => void (await box.cli(['stop', ...part])));
   await box.cli(['run', ...part, 'true']);
-  expect((await box.cli(['status', ...part])).stdout).toContain(`Make ${box.root} the workspace`);
+  expect((await box.cli(['status', ...part])).stdout).toContain(`Add ${box.root} to \`files.write\``);
   await box.run('true');
   expect((await box.cli(['status'])).stdout).not.toContain('Git does not work');
 });

@@ -1,8 +1,8 @@
 import { relative, resolve } from 'node:path';
 import { BulkheadError } from '../../base/errors';
-import { isWithin, realFolder } from '../../base/paths';
+import { isWithin, realFolder, realPath } from '../../base/paths';
 import { printable } from '../../base/text';
-import { gatedFolders } from '../../files/folders/gated';
+import { folderAround, gatedFolders } from '../../files/folders/gated';
 import { assertShareable } from '../../files/folders/shared';
 import { editLayer } from '../../policy/editing/edit';
 import { addItem } from '../../policy/editing/edit-text';
@@ -73,6 +73,12 @@ function allowShared(context: CliContext, typed: string): void {
 
 function save({ paths, choice }: CliContext, key: keyof FolderFlags, item: string): void {
   const { policy } = loadPolicy(paths, choice);
+  const wanted = { ...policy.files, [key]: [...policy.files[key], item] };
+  folderAround(
+    paths,
+    wanted.write.flatMap((path) => realPath(path) ?? []),
+    wanted,
+  );
   const refusal = mountRefusal({ ...policy, files: { ...policy.files, [key]: [item] } });
   if (refusal && key !== 'write') throw refusal;
   editLayer(paths, 'workspace', (text) => addItem(text, ['files', key], item));

@@ -1,8 +1,10 @@
-// `files.write`: folders beside the project, each with a copy and a gate of its own.
+// `files.write`: folders beside the project, each with a copy and a gate of its own. The top of the project's own
+// repository may be one too. Its copy then has the project in it, so that one gate judges all that a commit touches.
 import { statSync } from 'node:fs';
-import { dirname, isAbsolute, relative } from 'node:path';
+import { dirname, relative } from 'node:path';
 import { BulkheadError } from '../../base/errors';
 import {
+  enclosing,
   folderId,
   isWithin,
   namesOf,
@@ -12,11 +14,12 @@ import {
   type Environment,
   type WorkspacePaths,
 } from '../../base/paths';
+import { pathOutside } from '../../base/programs';
 import { statePath } from '../../base/stored';
 import { printable } from '../../base/text';
 import { loadPolicy } from '../../policy/layers/load';
 import type { Policy } from '../../policy/types';
-import { createClassifier } from '../rules/patterns';
+import { createClassifier, foldPath } from '../rules/patterns';
 
 const SYSTEM = ['/bin', '/boot', '/dev', '/etc', '/lib', '/lib64', '/proc', '/run', '/sbin', '/sys', '/usr'];
 
@@ -32,19 +35,54 @@ export function gatedFolders(paths: WorkspacePaths, listed: readonly string[], e
 }
 
 /** What either the project or that folder's own policy hides or holds. No right of one is lent to the other. */
-export function rulesIn(root: string, project: Policy['files'], { home }: WorkspacePaths): Policy['files'] {
-  const own = loadPolicy(workspacePaths(root, home)).policy.files;
+export function rulesIn(root: string, project: Policy['files'], paths: WorkspacePaths): Policy['files'] {
+  const own = loadPolicy(workspacePaths(root, paths.home)).policy.files;
+  const inProject = (globs: readonly string[]): string[] =>
+    isWithin(root, paths.root) ? globs.map((glob) => globBelow(relative(root, paths.root), glob)) : [];
   return {
     ...own,
     mode: 'gated',
-    hide: [...new Set([...project.hide, ...own.hide])],
-    hold: [...new Set([...project.hold, ...own.hold])],
+    hide: [...new Set([...project.hide, ...inProject(project.hide), ...own.hide])],
+    hold: [...new Set([...project.hold, ...inProject(project.hold), ...own.hold])],
+    private: [...own.private, ...inProject(project.private)],
     newKeys: project.newKeys === 'land' ? own.newKeys : 'hold',
-    show: own.show.filter((glob) => project.show.includes(glob)),
+    show: [...own.show.filter((glob) => project.show.includes(glob)), ...inProject(project.show)],
     read: [],
     write: [],
     share: [],
   };
+}
+
+/** A glob that counts from `folder`, as it is spelt from further up. */
+function globBelow(folder: string, glob: string): string {
+  const isAnchored = glob.normalize('NFKC').replace(/\/+$/, '').includes('/');
+  const plain = foldPath(folder)
+    .replace(/[\\*?[\]{}()!|"]/g, '\\$&')
+    .replace(/[\n\r\u2028\u2029]/g, '?');
+  return `/${plain}/${isAnchored ? glob.normalize('NFKC').replace(/^\.?\//, '') : `**/${glob}`}`;
+}
+
+/** The top of the project's repository, where that is above the project. */
+export function topAbove({ root }: Pick<WorkspacePaths, 'root'>, env?: Environment): string | undefined {
+  const top = enclosing(root, ['.git'], env);
+  return top === root ? undefined : top;
+}
+
+/** Only a project that has no mounts of its own can be part of another folder's copy. */
+export function fitsInAnother({ mode, share }: Policy['files']): boolean {
+  return mode !== 'direct' && share.length === 0;
+}
+
+/** The one of `roots` that holds the project. Throws where the project cannot be part of its copy. */
+export function folderAround(paths: WorkspacePaths, roots: string[], files: Policy['files']): string | undefined {
+  const around = roots.find((root) => isWithin(root, paths.root));
+  if (around === undefined || fitsInAnother(files)) return around;
+  const name = printable(around, 300);
+  throw new BulkheadError(
+    `With ${name} in \`files.write\`, the project is part of that folder's copy, and can have neither \`direct\` mode nor \`files.share\`.`,
+    `Do without one of them, or make ${name} the workspace.`,
+    'unwritable',
+  );
 }
 
 /** How the folder is named to the user, and in front of each of its paths: `../lib`. */
@@ -64,7 +102,8 @@ function checked(paths: WorkspacePaths, path: string, env: Environment): string 
   if (holds(userHome(env))) refuse('it holds your whole home folder');
   // One list can serve several repositories that depend on each other, so the project itself may be on it.
   if (isWithin(paths.root, root)) return undefined;
-  if (holds(paths.root)) refuse('it holds the project');
+  if (holds(paths.root) && root !== topAbove(paths, env))
+    refuse("it holds the project, and is not the top of the project's repository");
   if (overlaps(paths.home) || overlaps(dirname(paths.socket))) refuse("it overlaps Bulkhead's own state");
   if (SYSTEM.some(overlaps) || holds('/tmp') || holds('/var/tmp')) refuse('it is part of the system');
   // The gate judges paths within the folder, and so would miss what the folder's own name means.
@@ -73,7 +112,7 @@ function checked(paths: WorkspacePaths, path: string, env: Environment): string 
     const match = builtIn.hidden(name) ?? builtIn.heldAsLink(name) ?? builtIn.private(name);
     if (match) refuse(match.reason);
   }
-  const programs = `${env.PATH}:${process.env.PATH}`.split(':').find((folder) => isAbsolute(folder) && holds(folder));
+  const programs = pathOutside(paths.root, `${env.PATH}:${process.env.PATH}`).split(':').filter(Boolean).find(holds);
   if (programs !== undefined) {
     refuse(
       `${printable(programs, 300)} is on your PATH, so what a command put there would run on your computer`,

@@ -3,7 +3,7 @@
 import { existsSync, lstatSync, readlinkSync, renameSync, rmSync, symlinkSync } from 'node:fs';
 import { dirname, relative, resolve } from 'node:path';
 import { BulkheadError } from '../../base/errors';
-import { isWithin, namesOf, realPath, workspacePaths, type WorkspacePaths } from '../../base/paths';
+import { enclosing, isWithin, namesOf, realPath, workspacePaths, type WorkspacePaths } from '../../base/paths';
 import { checkoutsOf, repositoryOf, repositoryState } from '../../base/repository';
 import { inRepositoryTurn } from '../../base/repository/turn';
 import { readFileIfPresent, writeFileAtomic } from '../../base/state-file';
@@ -50,9 +50,14 @@ export function gatherChoices(paths: WorkspacePaths): string {
 export function withoutOwnFolder(layer: Layer, { root }: WorkspacePaths, userHome: string): Layer {
   const { files } = layer;
   if (!(files?.read || files?.write) || checkoutsOf(repositoryOf(root)).length < 2) return layer;
+  const namesFor = (path: string): string[] => namesOf(path.replace(/^~/, () => userHome));
+  const top = enclosing(root, ['.git'], { HOME: userHome });
   const isOther = (path: string): boolean =>
-    !namesOf(path.replace(/^~/, () => userHome)).some((name) => isWithin(name, root) || isWithin(root, name));
-  return { ...layer, files: { ...files, read: files.read?.filter(isOther), write: files.write?.filter(isOther) } };
+    !namesFor(path).some((name) => isWithin(name, root) || isWithin(root, name));
+  const write = files.write?.filter(
+    (path) => isOther(path) || (top !== root && namesFor(path).some((name) => name === top)),
+  );
+  return { ...layer, files: { ...files, read: files.read?.filter(isOther), write } };
 }
 
 /** The repository's file to which a workspace's link leads. */

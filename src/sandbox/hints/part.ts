@@ -1,5 +1,6 @@
-import { enclosing, isWithin } from '../../base/paths';
+import { isWithin } from '../../base/paths';
 import type { Hint } from '../../control/api/hints';
+import { fitsInAnother, topAbove } from '../../files/folders/gated';
 import { MAX_LOOKED_UP, PATHS } from '../../guest-link/protocol';
 import { LOCAL_STORAGE } from '../../tiers/local/layout';
 import { isOnCluster, TRAITS } from '../../tiers/traits';
@@ -48,14 +49,15 @@ export class PathHintsPart implements Part {
 
   private surroundings({ tier, home, launched, folders }: StartedGuest, { caller: { env } }: Command): Surroundings {
     const { paths } = this.workspace;
-    const { read, write } = this.workspace.policy().files;
-    const top = enclosing(paths.root, ['.git'], env);
+    const { files } = this.workspace.policy();
+    const { read, write } = files;
     return {
       paths,
       env,
       home,
       files: { read, write: [...write, ...(folders?.gated ?? []).map(({ root }) => root)] },
-      top: top === paths.root ? undefined : top,
+      top: folders?.around ? undefined : topAbove(paths, env),
+      mayWriteTop: fitsInAnother(files),
       local: launched.storage === LOCAL_STORAGE,
       hostTools: launched.hostTools,
       sudo:

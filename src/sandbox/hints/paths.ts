@@ -13,8 +13,10 @@ export interface Surroundings {
   env: Environment;
   home: string;
   files: Pick<Policy['files'], 'read' | 'write'>;
-  /** The repository's top, where that is above the workspace. */
+  /** The repository's top, where that is above the workspace and not in the sandbox. */
   top?: string;
+  /** Whether `files.write` could have it. */
+  mayWriteTop?: boolean;
   /** The sandbox is on this machine, so `files.read` works for any path. */
   local: boolean;
   hostTools: boolean;
@@ -60,7 +62,7 @@ export function hintForPath(mention: Mention, nearest: string, around: Surroundi
     if (nearest === path || !(leadsToMount || DATA_FOLDERS.includes(nearest))) return undefined;
     if (!isNear && !DATA_FOLDERS.some((folder) => isWithin(folder, path))) return undefined;
   } else if (/^\/(proc|sys|dev)\//.test(path)) return undefined;
-  if (top !== undefined && isWithin(top, path)) return belowTop(top);
+  if (top !== undefined && isWithin(top, path)) return belowTop(top, around);
   const inHome = isWithin(home, path) ? relative(home, path).split('/')[0]! : '';
   if (TOOLS_OWN.test(inHome)) return undefined;
   if (inHome.startsWith('.')) return mention.writing ? undefined : OWN_HOME;
@@ -103,7 +105,7 @@ function grant(right: 'read' | 'write', path: string, fact: string, { paths, env
 /** What a failure's words say, whatever paths they name. */
 export function hintsForWords(output: string, around: Surroundings): Hint[] {
   return [
-    ...(around.top !== undefined && /not a git repository/i.test(output) ? [belowTop(around.top)] : []),
+    ...(around.top !== undefined && /not a git repository/i.test(output) ? [belowTop(around.top, around)] : []),
     ...((around.sudo === 'on' ? LACKS_ROOT : NEEDS_ROOT).test(output) ? [readOnlySystem(around)] : []),
   ];
 }
@@ -120,20 +122,19 @@ function readOnlySystem({ hostTools, sudo }: Surroundings): Hint {
   return { why: `${why} ${other}.`, mend: { purpose, args: ['stop'], button: 'Stop Sandbox' } };
 }
 
-function belowTop(top: string): Hint {
+function belowTop(top: string, { mayWriteTop }: Surroundings): Hint {
+  const purpose = 'To work in the whole repository';
   return {
     why: `The workspace is below its repository's top, so git and the other files of ${printable(top)} are not in the sandbox.`,
-    mend: {
-      purpose: 'To work in the whole repository',
-      args: ['shell', '--workspace', top],
-      button: 'Open Repository',
-      opens: top,
-    },
+    mend: mayWriteTop
+      ? { purpose, args: ['allow', '--write', top], button: 'Allow Changes', grants: top }
+      : { purpose, args: ['shell', '--workspace', top], button: 'Open Repository', opens: top },
   };
 }
 
 /** For something new in the home folder or beside the project. */
-export function hintForStray(path: string, { paths, env, home }: Surroundings): Hint | undefined {
+export function hintForStray(path: string, { paths, env, home, files }: Surroundings): Hint | undefined {
+  if (files.write.some((folder) => isWithin(folder, path))) return undefined;
   const isWatched = dirname(path) === home || isWithin(dirname(path), dirname(paths.root));
   if (resolve(path) !== path || !isWatched || TOOLS_OWN.test(basename(path))) return undefined;
   if (isOffLimits(path, paths, env)) return undefined;

@@ -1,4 +1,6 @@
+import { relative, resolve } from 'node:path';
 import { allToEnd } from '../../base/async';
+import { isWithin } from '../../base/paths';
 import { recordProject } from '../../base/project-record';
 import { printable, shellQuote } from '../../base/text';
 import { gatedPaths, nameFrom } from '../../files/folders/gated';
@@ -85,18 +87,20 @@ export class FoldersPart implements Part {
     ];
   }
 
-  /** The project's .env files together with these folders', whose paths start with `../`. */
+  /** The project's .env files together with these folders', each by its path from the project. */
   dotenvWith(project: DotenvFiles): DotenvFiles {
-    const others = (): [string, DotenvFiles][] =>
-      [...this.gates].map(([root, { dotenv }]) => [`${this.nameOf(root)}/`, dotenv]);
+    const { root: own } = this.workspace.paths;
     return {
       keys: () => [
         ...project.keys(),
-        ...others().flatMap(([prefix, files]) => files.keys().map((key) => ({ ...key, file: prefix + key.file }))),
+        ...[...this.gates].flatMap(([root, { dotenv }]) =>
+          dotenv.keys().map((key) => ({ ...key, file: relative(own, resolve(root, key.file)) })),
+        ),
       ],
-      read(file, name) {
-        const [prefix, files] = others().find(([prefix]) => file.startsWith(prefix)) ?? ['', project];
-        return files.read(file.slice(prefix.length), name);
+      read: (file, name) => {
+        const path = resolve(own, file);
+        const [root, gate] = [...this.gates].find(([root]) => isWithin(root, path)) ?? [];
+        return root && gate ? gate.dotenv.read(relative(root, path), name) : project.read(file, name);
       },
     };
   }

@@ -19,7 +19,7 @@ export interface LastingFiles {
   pruneIfDue(): void;
 }
 
-/** One sandbox's file gate. In `direct` mode there is no copy, and so no flow. */
+/** One sandbox's file gate. There is no copy, and so no flow, in `direct` mode or within another folder's copy. */
 export class FilesPart implements Part {
   flow?: Flow;
   readonly dotenv: MaskedValues;
@@ -53,6 +53,12 @@ export class FilesPart implements Part {
       this.mounted = started.masked ?? this.mounted;
       await this.git.ignore(workspace.paths.root, [...this.mounted.keys()]);
       return void (await files.turns.take(() => files.store.landing.recover()));
+    }
+    if (started.folders?.around && started.folders.around !== workspace.paths.root) {
+      return void (await files.turns.take(() => {
+        this.dropEarly();
+        return files.store.landing.recover();
+      }));
     }
     // After any review that is under way, which has its own view of this copy.
     const flow = await files.turns.take(() => {

@@ -2,11 +2,12 @@ import { statSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { execa } from 'execa';
 import { Turns } from '../../base/async';
-import { enclosing, realPath, userHome, type Environment } from '../../base/paths';
+import { realPath, userHome, type Environment } from '../../base/paths';
 import { pathOutside } from '../../base/programs';
 import { printable } from '../../base/text';
 import { readSettings, renderConfig, type Setting } from '../../files/git/config';
 import { includedFiles } from '../../files/git/executed-paths';
+import { topAbove } from '../../files/folders/gated';
 import { findLayout } from '../../files/git/layout';
 import { gitIn } from '../../files/git/run';
 import { describeRespelt, findSpellings } from '../../files/git/spellings';
@@ -40,7 +41,7 @@ export interface GitIgnore {
 
 /** Gives git inside the user's name, habits and filters, so that a commit needs no set-up. */
 export function createGitSettingsPart({ paths }: Workspace): Part & GitIgnore {
-  let sandbox: { guest: GuestClient; env: Environment } | undefined;
+  let sandbox: { guest: GuestClient; env: Environment; root: string } | undefined;
   let [current, stamp]: [GitSetUp | undefined, string] = [undefined, ''];
   let refreshing: Promise<void> | undefined;
   let sent = '';
@@ -59,9 +60,9 @@ export function createGitSettingsPart({ paths }: Workspace): Part & GitIgnore {
       sent = JSON.stringify(files);
     });
 
-  const refresh = async ({ env }: NonNullable<typeof sandbox>): Promise<void> => {
+  const refresh = async ({ env, root }: NonNullable<typeof sandbox>): Promise<void> => {
     const began = Date.now();
-    const next = await gitSetUp(paths.root, env, `${RUN_FOLDER}/git`);
+    const next = await gitSetUp(root, env, `${RUN_FOLDER}/git`);
     const times = changeTimes(next.sources);
     [current, stamp] = [next, ''];
     await send();
@@ -70,8 +71,8 @@ export function createGitSettingsPart({ paths }: Workspace): Part & GitIgnore {
   };
 
   return {
-    async attach({ guest }, requester) {
-      await refresh((sandbox = { guest, env: requester.caller.env }));
+    async attach({ guest, folders }, requester) {
+      await refresh((sandbox = { guest, env: requester.caller.env, root: folders?.around ?? paths.root }));
       current?.differences.forEach(requester.tell);
     },
     async beforeCommand() {
@@ -85,11 +86,11 @@ export function createGitSettingsPart({ paths }: Workspace): Part & GitIgnore {
     },
     environment: () => current?.environment ?? {},
     notes() {
-      const top = enclosing(paths.root, ['.git']);
-      return top === undefined || top === paths.root
+      const top = topAbove({ root: sandbox?.root ?? paths.root });
+      return top === undefined
         ? (current?.differences ?? [])
         : [
-            `Git does not work inside, since the repository is above the workspace. Make ${printable(top)} the workspace.`,
+            `Git does not work inside, since the repository is above the workspace. Add ${printable(top)} to \`files.write\`, or make it the workspace.`,
           ];
     },
   };

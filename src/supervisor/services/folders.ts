@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { relative, resolve } from 'node:path';
 import { BulkheadError } from '../../base/errors';
-import { isWithin } from '../../base/paths';
+import { isWithin, realPath } from '../../base/paths';
 import { projectRecord } from '../../base/project-record';
 import { printable } from '../../base/text';
 import type { FileMethods, HeldChange, HistoryEntry, SharedChoice, UndoPlan } from '../../control/api/files';
@@ -125,7 +125,9 @@ export class FolderService {
   /** One folder can lie within another that was listed at some other time. */
   private folderOf(path: string): Folder {
     const around = this.folders().filter((folder) => this.covers(folder, path));
-    const folder = around.find((each) => this.holdsAt(each, path)) ?? around.at(-1);
+    const listed = this.workspace.policy().files.write.map(realPath);
+    const inUse = around.findLast(({ name, root }) => !name || listed.includes(root));
+    const folder = around.find((each) => this.holdsAt(each, path)) ?? inUse ?? around.at(-1);
     if (folder) return folder;
     const { root } = this.workspace.paths;
     throw new BulkheadError(

@@ -39,7 +39,7 @@ export async function volumeMounts(
   const { copy, home } = volumeNames(paths);
   const targets = new Map([
     [home, identity.home],
-    [copy, paths.root],
+    ...(folders?.around ? [] : [[copy, paths.root] as const]),
     ...(folders?.gated ?? []).map(({ id, root }) => [`${copy}-${id}`, root] as const),
   ]);
   for (const volume of targets.keys()) {

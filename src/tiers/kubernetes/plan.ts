@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
+import { isWithin } from '../../base/paths';
 import { BROWSER_FILES } from '../../guest-link/browser-files';
 import { GUEST_PATH, RUN_FOLDER, SUBCOMMAND } from '../../guest-link/protocol/constants';
 import { CLAIM_FOLDER, POD_STEP, POD_WAIT_SECONDS, type PodLayout } from '../../guest-link/protocol/pod';
@@ -54,7 +55,7 @@ function layoutOf({ identity, workspace, gated = [] }: PodPlan): PodLayout {
   const accounts = accountFiles(identity, { passwd: '', group: '' });
   const lasting = [
     { name: 'home', path: identity.home },
-    { name: 'copy', path: workspace },
+    ...(gated.some(({ root }) => isWithin(root, workspace)) ? [] : [{ name: 'copy', path: workspace }]),
     ...gated.map(({ id, root }) => ({ name: `copy-${id}`, path: root })),
   ];
   return {

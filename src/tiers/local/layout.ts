@@ -50,7 +50,7 @@ export function prepareLayout(
   const image = hostTools ? planHostImage(request.env, paths) : { paths: [], masked: [], links: {} };
   const blanks = prepareBlanks(folders.blanks);
   const own: Bind[] = [{ source: folders.home, target: identity.home, writable: true }];
-  if (!directMounts) own.push({ source: folders.copy, target: paths.root, writable: true });
+  if (!directMounts && !request.folders?.around) own.push({ source: folders.copy, target: paths.root, writable: true });
   const gated = request.folders?.gated ?? [];
   own.push(...gated.map(({ root, localCopy }) => ({ source: localCopy, target: root, writable: true })));
   for (const { source } of own) mkdirSync(source, { recursive: true, mode: 0o700 });

@@ -179,7 +179,7 @@ export function initSettings({
   root,
 }: Occupant): Omit<InitSettings, 'entropy' | 'nowMs'> {
   const home = { name: 'home', path: identity.home };
-  const copy = { name: 'copy', path: workspace };
+  const copy = gated.some(({ root }) => isWithin(root, workspace)) ? [] : [{ name: 'copy', path: workspace }];
   const { passwd, group } = accountFiles(identity, { passwd: '', group: '' });
   return {
     memoryBytes: limits.memoryBytes,
@@ -189,7 +189,7 @@ export function initSettings({
       gid: identity.gid,
       hostname: SANDBOX_HOSTNAME,
       lasting: [
-        ...(isWithin(workspace, identity.home) && workspace !== identity.home ? [copy, home] : [home, copy]),
+        ...(isWithin(workspace, identity.home) && workspace !== identity.home ? [...copy, home] : [home, ...copy]),
         ...gated.map(({ id, root }) => ({ name: `copy-${id}`, path: root })),
         // Docker's layers cannot lie on the system, which is an overlay itself.
         ...(root?.rights === 'engine' ? [{ name: 'engine', path: ENGINE_STORE }] : []),

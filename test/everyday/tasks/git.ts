@@ -48,6 +48,7 @@ export const tasks: Task[] = [
     project: monorepo,
     workspace: 'packages/time',
     steps: [agent('sed -i s/1h/2h/ index.js && git commit -am "Wait longer"')],
+    answers: ['allow --write ../..'],
   },
   {
     name: 'git: fetch, and merge',

@@ -5,12 +5,14 @@ import fc from 'fast-check';
 import { afterEach, beforeEach, describe, expect, test } from 'vitest';
 import { objectionTo } from '../../../src/agents/hooks/file-guard';
 import { workspacePaths } from '../../../src/base/paths';
-import { gatedFolders } from '../../../src/files/folders/gated';
+import { gatedFolders, rulesIn } from '../../../src/files/folders/gated';
 import { Mirror } from '../../../src/files/folders/mirror';
 import { hiderFor, survey } from '../../../src/files/folders/readable';
 import { findUnshareable } from '../../../src/files/folders/shared';
 import { walk } from '../../../src/files/host/tree';
 import { HostWatcher } from '../../../src/files/host/watcher';
+import { createClassifier } from '../../../src/files/rules/patterns';
+import { loadPolicy } from '../../../src/policy/layers/load';
 import { writeFiles } from '../../support/fixture';
 
 const RULES = { hide: ['*.csv'], hold: ['reviewed'], private: [] };
@@ -81,6 +83,54 @@ describe('a folder to write', () => {
     ['tools', 'on your PATH'],
     ['code/lib/src/a', 'not a folder'],
   ])('may not be ~/%s', ([path, why]) => expect(() => gated(path!)).toThrow(why));
+
+  test("may be the top of the project's repository, and of nothing else that holds it", () => {
+    writeFiles(at(''), { 'code/.git/HEAD': '' });
+    const { paths, env } = setting();
+    expect(gatedFolders(paths, [at('code')], { ...env, PATH: `${root}/.venv/bin` })).toEqual([at('code')]);
+    expect(() => gatedFolders(paths, [at('code')], { ...env, PATH: at('code/bin') })).toThrow('on your PATH');
+    writeFiles(root, { '.git/HEAD': '' });
+    expect(() => gated('code')).toThrow('holds the project');
+  });
+
+  test("at the top, the project's patterns match what they matched in the project, and its rights nothing else", () => {
+    const name = fc.constantFrom(
+      'a',
+      'A b',
+      '[id]',
+      '(x|y)',
+      '{a,b}',
+      '!a',
+      'a*',
+      'a+',
+      '@(a)',
+      'a"',
+      'a\\b',
+      'é',
+      '［a］',
+    );
+    const path = fc.array(fc.constantFrom('a', 'b', '.env', 'c.csv'), { minLength: 1, maxLength: 3 });
+    const glob = fc.constantFrom('a', '/a', './a/', 'a/b', '*.csv', 'a/*.csv', '**/b', '{a,b}/.env', '.env', '/.env');
+    const { files } = loadPolicy(setting().paths).policy;
+    const property = fc.property(name, path, glob, (folder, steps, pattern) => {
+      const paths = workspacePaths(at(`code/${folder}`), at('state/bulkhead'));
+      const file = steps.join('/');
+      for (const key of ['hide', 'hold', 'private', 'show']) {
+        const own = { ...files, [key]: [pattern] };
+        const judge = (rules, each: string) => {
+          const classifier = createClassifier(rules);
+          return [classifier.hidden(each), classifier.held(each), classifier.private(each)].map(Boolean);
+        };
+        const atTop = rulesIn(at('code'), own, paths);
+        // A restriction also counts from the top, so there it may match more.
+        const expected = judge(own, file);
+        const found = judge(atTop, `${folder}/${file}`);
+        if (key === 'hide' || key === 'hold') expect(found.map((is, index) => is && expected[index])).toEqual(expected);
+        else expect([found, judge(atTop, `other/${file}`)]).toEqual([expected, judge(files, `other/${file}`)]);
+      }
+    });
+    fc.assert(property, { seed: 15, numRuns: 100 });
+  });
 
   test("is open to an agent's file tools, under the project's rules and its own", async () => {
     const write = async (path: string) =>

@@ -62,6 +62,14 @@ describe('the policy', () => {
 });
 
 describe('the pod', () => {
+  test("has no mount for a project that is within another folder's copy", () => {
+    const mounts = (root: string) =>
+      podOf({ gated: [{ id: 'a', root }], workspace: '/code/top/app' })
+        .spec.initContainers[1]!.volumeMounts.map(({ mountPath }) => mountPath)
+        .filter((path) => path.startsWith('/code'));
+    expect([mounts('/code/top'), mounts('/code/lib')]).toEqual([['/code/top'], ['/code/lib', '/code/top/app']]);
+  });
+
   test("has the limits as requests too, and only the helper's image has the network", () => {
     const { initContainers, containers } = podOf().spec;
     const amounts = { memory: String(2 ** 30), cpu: '500m' };
