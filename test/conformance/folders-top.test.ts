@@ -3,7 +3,7 @@ import { existsSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { layerFile } from '../../src/policy/layers/sources';
-import { createFixture, withoutJailNote, type Fixture } from '../support/fixture';
+import { createFixture, IS_REMOTE, withoutJailNote, type Fixture } from '../support/fixture';
 import { startNetwork } from '../support/network';
 import { siblingAt, type Sibling } from '../support/sibling';
 
@@ -81,11 +81,21 @@ test("the package's .env keeps its commands", async () => {
   expect(await inside('grep -h dummy-t0[p] .env ../../.env')).toBe('PAY_KEY=dummy-t0p-pay');
 });
 
+test.runIf(!IS_REMOTE)('an install raises the question, and a yes brings it back at once', async () => {
+  const line = 'mkdir -p node_modules/b; echo b >node_modules/b/index.js';
+  const ran = app.client.run({ what: { line }, cwd: app.root, origin: 'cli' }, { stdout() {}, stderr() {} });
+  expect(await ran.result).toMatchObject({ status: 0, packagesDiffer: true });
+  expect(await app.client.call('files.packages', { rule: 'sync' })).toEqual({ folders: ['node_modules'] });
+  expect(box.read(`${APP}/node_modules/b/index.js`)).toBe('b\n');
+  expect((await app.cli(['undo'])).exitCode).toBe(0);
+  expect(existsSync(join(app.root, 'node_modules/b'))).toBe(false);
+});
+
 test('a shared folder is refused beside it, and without it the package has a copy of its own again', async () => {
   expect((await app.cli(['allow', '--share', 'db'])).exitCode).not.toBe(0);
   await inside('echo four >index.js');
   writeFileSync(layerFile(app.paths, 'workspace'), '{}');
-  expect(await inside('cat index.js; test ! -e ../lib; mkdir node_modules; echo a >node_modules/a')).toBe('four');
+  expect(await inside('cat index.js; test ! -e ../lib; mkdir -p node_modules; echo a >node_modules/a')).toBe('four');
   expect((await app.cli(['copy-out', 'node_modules'])).exitCode).toBe(0);
   expect(box.read(`${APP}/node_modules/a`)).toBe('a\n');
 });

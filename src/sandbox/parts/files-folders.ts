@@ -76,7 +76,21 @@ export class FoldersPart implements Part {
   }
 
   afterCommand(command: Command): Promise<void> {
-    return this.each((gate, name) => gate.afterCommand(within(name, command)));
+    return this.each(async (gate, name) => {
+      const own = within(name, command);
+      await gate.afterCommand(own);
+      command.packagesDiffer ||= own.packagesDiffer;
+    });
+  }
+
+  /** Gives the folders that changed, by their paths from the project. */
+  async bringPackagesBack(requester: Requester): Promise<string[]> {
+    const changed: string[] = [];
+    for (const [root, { flow }] of this.gates) {
+      const folders = (await flow?.bringPackagesBack(within(this.nameOf(root), requester))) ?? [];
+      changed.push(...folders.map((folder) => relative(this.workspace.paths.root, resolve(root, folder))));
+    }
+    return changed;
   }
 
   notes(): string[] {

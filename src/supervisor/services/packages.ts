@@ -1,9 +1,11 @@
+import { randomUUID } from 'node:crypto';
 import { BulkheadError } from '../../base/errors';
 import { editLayer } from '../../policy/editing/edit';
 import { setValue } from '../../policy/editing/edit-text';
 import type { Policy } from '../../policy/types';
 import type { Requester } from '../../sandbox/part';
 import { FilesPart } from '../../sandbox/parts/files';
+import { FoldersPart } from '../../sandbox/parts/files-folders';
 import type { ServiceHost } from './host';
 
 /** Saves `files.packages` in the user's own policy for this workspace. With `sync`, what has waited comes back now. */
@@ -25,5 +27,7 @@ export async function choosePackages(
   }
   const reason = 'You let installed packages come back, for this workspace.';
   workspace.record({ kind: 'file', verdict: 'allowed', code: 'granted', reason });
-  return { folders: (await sandbox.part(FilesPart)?.flow?.bringPackagesBack(requester)) ?? [] };
+  const asOne = { ...requester, group: randomUUID() };
+  const own = (await sandbox.part(FilesPart)?.flow?.bringPackagesBack(asOne)) ?? [];
+  return { folders: [...own, ...((await sandbox.part(FoldersPart)?.bringPackagesBack(asOne)) ?? [])] };
 }
