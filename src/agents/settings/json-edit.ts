@@ -1,6 +1,7 @@
 // jsonc-parser's own `modify` reformats neighbouring lines and deletes the comments beside a removed value. These
 // edits touch one value, one comma and the white space before the value, so that removing undoes adding.
-import { createScanner, getNodeValue, parseTree, printParseErrorCode, type Node, type ParseError } from 'jsonc-parser';
+import { getNodeValue, parseTree, printParseErrorCode, type Node, type ParseError } from 'jsonc-parser';
+import { commaAfter, endOf, indentAt, indentUnit, lineEnding, render, splice } from '../../policy/text/json-layout';
 
 export type JsonPath = readonly string[];
 
@@ -99,25 +100,4 @@ function addMember(text: string, container: Node, key: string, value: unknown): 
     added = splice(text, at, at, gap.includes('\n') ? member : member + lineEnding(text) + outer);
   }
   return last && !hasTrailingComma ? splice(added, endOf(last), endOf(last), ',') : added;
-}
-
-function commaAfter(text: string, node: Node): number | undefined {
-  const scanner = createScanner(text, true);
-  scanner.setPosition(endOf(node));
-  scanner.scan();
-  return text[scanner.getTokenOffset()] === ',' ? scanner.getTokenOffset() : undefined;
-}
-
-function render(text: string, value: unknown, indent: string): string {
-  return JSON.stringify(value, null, indentUnit(text)).replaceAll('\n', lineEnding(text) + indent);
-}
-
-const endOf = (node: Node): number => node.offset + node.length;
-const lineEnding = (text: string): string => (text.includes('\r\n') ? '\r\n' : '\n');
-const indentUnit = (text: string): string => /^[ \t]+(?=")/m.exec(text)?.[0] ?? '  ';
-const splice = (text: string, start: number, end: number, insert: string): string =>
-  text.slice(0, start) + insert + text.slice(end);
-
-function indentAt(text: string, offset: number): string {
-  return /^[ \t]*/.exec(text.slice(text.lastIndexOf('\n', offset) + 1))?.[0] ?? '';
 }

@@ -1,24 +1,11 @@
-import { createScanner, findNodeAtLocation, getNodeValue, type JSONPath, type Node } from 'jsonc-parser';
+import { findNodeAtLocation, getNodeValue, type JSONPath, type Node } from 'jsonc-parser';
 import { BulkheadError } from '../../base/errors';
+import { commaAfter, endOf, indentAt, indentUnit, lineEnding, render, splice } from '../text/json-layout';
 import { parseJsonc, problemsError } from '../text/jsonc';
 import { isTable } from '../text/loose-data';
 import { POLICY_VERSION, type PolicyDocument } from '../schema';
 
 // The parser's own `modify` deletes comments beside a removed value and moves them onto an added one.
-
-const lineEndOf = (text: string): string => (text.includes('\r\n') ? '\r\n' : '\n');
-const stepOf = (text: string): string => /^[ \t]+(?=")/m.exec(text)?.[0] ?? '  ';
-const endOf = (node: Node): number => node.offset + node.length;
-const splice = (text: string, from: number, to: number, insert = ''): string =>
-  text.slice(0, from) + insert + text.slice(to);
-
-function indentAt(text: string, offset: number): string {
-  return /^[ \t]*/.exec(text.slice(text.lastIndexOf('\n', offset) + 1))?.[0] ?? '';
-}
-
-function layOut(text: string, value: unknown, indent: string): string {
-  return JSON.stringify(value, undefined, stepOf(text)).replaceAll('\n', lineEndOf(text) + indent);
-}
 
 function nodeAt(text: string, path: JSONPath): Node | undefined {
   const { tree, problem } = parseJsonc(text);
@@ -29,14 +16,6 @@ function nodeAt(text: string, path: JSONPath): Node | undefined {
 function valueAt(text: string, path: JSONPath): unknown {
   const node = nodeAt(text, path);
   return node && getNodeValue(node);
-}
-
-/** Where the comma that follows a node is, past any comments. */
-function commaAfter(text: string, node: Node): number | undefined {
-  const scanner = createScanner(text, true);
-  scanner.setPosition(endOf(node));
-  scanner.scan();
-  return text[scanner.getTokenOffset()] === ',' ? scanner.getTokenOffset() : undefined;
 }
 
 function remove(text: string, value: Node): string {
@@ -60,10 +39,10 @@ function append(text: string, container: Node, key: string | number, value: unkn
     return splice(text, endOf(last), endOf(last), `, ${label}${JSON.stringify(value)}`);
   }
   const outer = indentAt(text, container.offset);
-  const indent = last ? indentAt(text, last.offset) : outer + stepOf(text);
+  const indent = last ? indentAt(text, last.offset) : outer + indentUnit(text);
   const trailingComma = last && commaAfter(text, last) !== undefined;
-  const entry = `${indent}${label}${layOut(text, value, indent)}${trailingComma ? ',' : ''}`;
-  const added = splice(text, text.slice(0, closer).trimEnd().length, closer, ['', entry, outer].join(lineEndOf(text)));
+  const entry = `${indent}${label}${render(text, value, indent)}${trailingComma ? ',' : ''}`;
+  const added = splice(text, text.slice(0, closer).trimEnd().length, closer, ['', entry, outer].join(lineEnding(text)));
   return last && !trailingComma ? splice(added, endOf(last), endOf(last), ',') : added;
 }
 
@@ -74,12 +53,12 @@ function append(text: string, container: Node, key: string | number, value: unkn
 export function setValue(text: string, path: JSONPath, value: unknown): string {
   const node = nodeAt(text, path);
   if (value === undefined) return node ? remove(text, node) : text;
-  if (node) return splice(text, node.offset, endOf(node), layOut(text, value, indentAt(text, node.offset)));
+  if (node) return splice(text, node.offset, endOf(node), render(text, value, indentAt(text, node.offset)));
 
   const key = path.at(-1);
   if (key === undefined) {
-    const lines = [text.trimEnd(), layOut(text, { version: POLICY_VERSION, ...(value as object) }, '')];
-    return lines.filter(Boolean).join(lineEndOf(text)) + lineEndOf(text);
+    const lines = [text.trimEnd(), render(text, { version: POLICY_VERSION, ...(value as object) }, '')];
+    return lines.filter(Boolean).join(lineEnding(text)) + lineEnding(text);
   }
   const parent = nodeAt(text, path.slice(0, -1));
   if (parent?.type === (typeof key === 'number' ? 'array' : 'object')) return append(text, parent, key, value);
