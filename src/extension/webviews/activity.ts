@@ -1,5 +1,6 @@
 import { setImmediate as yieldToOthers } from 'node:timers/promises';
 import * as vscode from 'vscode';
+import { Recent } from '../../base/recent';
 import type { JournalEvent } from '../../events/journal/event';
 import { readEvents } from '../../events/journal/read';
 import type { Notice } from '../../control/api';
@@ -26,7 +27,7 @@ export function serveActivity(services: Services, view: vscode.WebviewPanel, con
 /** Feeds the page from the journal on disk, then live, and tells it what can still be acted on. */
 class ActivityFeed {
   /** The last refusal of each request. */
-  private readonly blocked = new Map<string, BlockedConnection>();
+  private readonly blocked = new Recent<string, BlockedConnection>(MAX_BLOCKED);
   private held?: string[];
   private history: HistoryEntry[] = [];
   private allowable: string[] = [];
@@ -146,9 +147,7 @@ class ActivityFeed {
     const refused = events.filter(isBlockedConnection);
     for (const event of refused) {
       const key = attemptKey(event);
-      if (isLive) this.blocked.delete(key);
       if (isLive || (!this.blocked.has(key) && this.blocked.size < MAX_BLOCKED)) this.blocked.set(key, event);
-      if (this.blocked.size > MAX_BLOCKED) this.blocked.delete(this.blocked.keys().next().value ?? '');
     }
     if (refused.length > 0) this.judgeBlocked();
   }

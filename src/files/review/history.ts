@@ -1,5 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { existsSync, mkdirSync, renameSync, rmSync } from 'node:fs';
+import { Recent } from '../../base/recent';
 import type { Shape } from '../../base/shape';
 import { removeFile } from '../host/staging';
 import { entryAt, namesIn } from '../host/tree';
@@ -177,7 +178,7 @@ export class UndoEntry implements UndoLog {
 export class History {
   /** About how much content the store has taken in since it was opened. */
   bytesAdded = 0;
-  private readonly open = new Map<string, UndoEntry>();
+  private readonly open = new Recent<string, UndoEntry>(OPEN_ENTRIES);
   private lastId = 0;
   private readonly keeper: Keeper = {
     kept: (bytes) => (this.bytesAdded += bytes),
@@ -200,7 +201,6 @@ export class History {
     entry.describe({ command: author.line, commandId: author.id, group: author.group, time: new Date().toISOString() });
     entry.save();
     if (author.id !== undefined) this.open.set(author.id, entry);
-    if (this.open.size > OPEN_ENTRIES) this.open.delete(this.open.keys().next().value!);
     return entry;
   }
 

@@ -1,4 +1,5 @@
 import * as vscode from 'vscode';
+import { Turns } from '../../../base/async';
 import { BulkheadError } from '../../../base/errors';
 import type { JournalEvent } from '../../../events/journal/event';
 import { readEvents } from '../../../events/journal/read';
@@ -60,7 +61,7 @@ class PolicyEditor {
   private draft?: NamedLayer;
   private saved: NamedLayer[] = [];
   private pending = 0;
-  private edits: Promise<unknown> = Promise.resolve();
+  private readonly edits = new Turns();
 
   constructor(
     private readonly panel: Panel<PolicyContract>,
@@ -149,7 +150,7 @@ class PolicyEditor {
   private edit(edit: Edit): Promise<void> {
     const { document } = this;
     const { layer, paths } = this.place;
-    const done = this.edits.then(async () => {
+    return this.edits.take(async () => {
       if (layer === 'project') assertStaysInProject(paths, layerFile(paths, layer));
       const change = (text: string): string => applyEdit(text, authorOfLayer(layer), edit);
       const [before, after] = [document.getText(), change(document.getText())].map(
@@ -160,12 +161,10 @@ class PolicyEditor {
       await changeInPerson(this.panel.services, document, this.place, change);
       this.refresh();
     });
-    this.edits = done.catch(() => {});
-    return done;
   }
 
   private async save(): Promise<void> {
-    await this.edits;
+    await this.edits.take(() => {});
     if (this.document.isDirty && !(await this.document.save()) && this.document.isDirty) {
       throw new BulkheadError('The policy was not saved.', "VS Code's notification says why.");
     }
