@@ -14,12 +14,6 @@ import type { Sandbox } from './sandbox';
 const SHOWN_LINES = 20;
 const PROGRESS_MS = 250;
 
-const lastLines = (output: Tail, count: number): string[] =>
-  output
-    .text()
-    .match(/[^\r\n]+/g)
-    ?.slice(-count) ?? [];
-
 /** Runs the lines of `system.onCreate` before a sandbox's first command, and offers a project's dev container. */
 export class CreationPart implements Part {
   private attempt?: { lines: string; done: Promise<void> };
@@ -85,7 +79,7 @@ export class CreationPart implements Part {
         this.failure =
           `${title} ended with status ${status}, so the project may not be ready. ` +
           'It is tried again, with those after it, after `bulkhead stop`.';
-        return this.tell([...lastLines(output, SHOWN_LINES).map((each) => `  ${each}`), this.failure].join('\n'));
+        return this.tell([...output.lastLines(SHOWN_LINES).map((each) => `  ${each}`), this.failure].join('\n'));
       }
       await guest.call(CORE.put, guestFiles({ [mark]: '' }));
     }
@@ -128,7 +122,7 @@ export class CreationPart implements Part {
           output.add(chunk);
           if (Date.now() - reportedAt < PROGRESS_MS) return;
           reportedAt = Date.now();
-          for (const last of lastLines(output, 1)) command.progress(printable(last, 200));
+          for (const last of output.lastLines(1)) command.progress(printable(last, 200));
         },
         inputTaken() {},
         mark: async () => true,

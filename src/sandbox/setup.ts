@@ -47,7 +47,7 @@ export async function runSetup(sandbox: Sandbox, requester: Requester, root: str
       throw error;
     });
     await sandbox.commands.finish(command, { status });
-    if (status !== 0) throw lineFailed(index, line, status, output.text());
+    if (status !== 0) throw lineFailed(index, line, status, output);
   }
   requester.progress('Keeping the result of the setup');
   const { guest, launched } = sandbox.started;
@@ -88,7 +88,7 @@ async function runLine(sandbox: Sandbox, command: Command, title: string): Promi
         command.output?.add(chunk);
         if (Date.now() - shownAt < PROGRESS_EVERY_MS) return;
         shownAt = Date.now();
-        command.progress(`${title} (${printable(lastLines(command.output?.text() ?? '', 1).join(''), 60)})`);
+        command.progress(`${title} (${printable(command.output?.lastLines(1)[0] ?? '', 60)})`);
       },
       inputTaken() {},
       mark: () => Promise.resolve(false),
@@ -101,15 +101,8 @@ async function runLine(sandbox: Sandbox, command: Command, title: string): Promi
   return failure ? NOT_RUN_STATUS : status;
 }
 
-function lastLines(output: string, count: number): string[] {
-  return output
-    .split(/[\r\n]+/)
-    .filter(Boolean)
-    .slice(-count);
-}
-
-function lineFailed(index: number, line: string, status: number, output: string): BulkheadError {
-  const shown = lastLines(output, SHOWN_LINES).map((each) => `\n  ${printable(each, 300)}`);
+function lineFailed(index: number, line: string, status: number, output: Tail): BulkheadError {
+  const shown = output.lastLines(SHOWN_LINES).map((each) => `\n  ${printable(each, 300)}`);
   return new BulkheadError(
     `Line ${index + 1} of \`system.setup\` ended with status ${status}: ${printable(line, 200)}${shown.join('')}`,
     'The sandbox did not start, and nothing of the setup was kept. Mend the line, and run the command again.',

@@ -25,4 +25,9 @@ export class Tail {
     const bytes = Buffer.concat([ring.subarray(written < KEPT_BYTES ? KEPT_BYTES : at), ring.subarray(0, at)]);
     return stripVTControlCharacters(bytes.toString());
   }
+
+  /** Empty lines do not count. */
+  lastLines(count: number): string[] {
+    return (this.text().match(/[^\r\n]+/g) ?? []).slice(-count);
+  }
 }
