@@ -51,7 +51,7 @@ async function runTool({ name, line, folder = '.' }: ToolJob): Promise<Ended> {
 }
 
 /** vitest calls a test skipped when it lacks the tag that was asked for. It is left out here, since another job runs it. */
-export function testsIn(report: Pick<JsonTestResults, 'testResults'>, tag?: string): TestResult[] {
+function testsIn(report: Pick<JsonTestResults, 'testResults'>, tag?: string): TestResult[] {
   return report.testResults.flatMap(({ name, assertionResults }) =>
     assertionResults
       .filter(({ tags }) => tag === undefined || tags.includes(tag))

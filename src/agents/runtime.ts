@@ -1,8 +1,9 @@
-import { accessSync, constants, cpSync, existsSync, readdirSync, renameSync, rmSync, statSync } from 'node:fs';
+import { cpSync, existsSync, readdirSync, renameSync, rmSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { BUILD, distFile } from '../base/build';
 import { BulkheadError, messageOf, NOT_RUN_STATUS } from '../base/errors';
 import { shortHash } from '../base/paths';
+import { isProgram } from '../base/programs';
 import { homeFile, readFileIfPresent, writeFileAtomic, type StateFile } from '../base/state-file';
 import { homePath } from '../base/stored';
 import { shellQuote } from '../base/text';
@@ -36,7 +37,7 @@ const folderOf = (home: string, runtime: Runtime): string => homePath(home, 'run
 export function installRuntime(home: string, dist: string = distFile('.')): Launchers {
   try {
     const known = runtimeFile(home).read();
-    const nodes = [...new Set([process.execPath, ...(known?.nodes ?? [])])].filter(isExecutable).slice(0, KEPT_NODES);
+    const nodes = [...new Set([process.execPath, ...(known?.nodes ?? [])])].filter(isProgram).slice(0, KEPT_NODES);
     const keep = known && outranksThisBuild(known) && isWhole(home, known);
     const runtime = { ...(keep ? known : describeBuild(dist)), nodes };
     if (!isWhole(home, runtime)) copyBuild(dist, folderOf(home, runtime), runtime.files);
@@ -68,7 +69,7 @@ export function isRuntimeInstalled(home: string): boolean {
 export function runtimeFault(home: string): string | undefined {
   const runtime = runtimeFile(home).read();
   if (!runtime || !isWhole(home, runtime)) return "Bulkhead's launcher is not fully installed.";
-  if (!runtime.nodes.some(isExecutable)) return "The Node that Bulkhead's launcher ran on is gone.";
+  if (!runtime.nodes.some(isProgram)) return "The Node that Bulkhead's launcher ran on is gone.";
   const damaged = scripts(home, runtime).find(([path, text]) => !isScript(path, text));
   return damaged && `${damaged[0]} is missing or was changed.`;
 }
@@ -161,14 +162,5 @@ function scripts(home: string, runtime: Runtime): [path: string, text: string][]
 }
 
 function isScript(path: string, text: string): boolean {
-  return isExecutable(path) && readFileIfPresent(path)?.toString() === text;
-}
-
-function isExecutable(path: string): boolean {
-  try {
-    accessSync(path, constants.X_OK);
-    return true;
-  } catch {
-    return false;
-  }
+  return isProgram(path) && readFileIfPresent(path)?.toString() === text;
 }

@@ -39,6 +39,15 @@ export function errnoOf(error: unknown): string | undefined {
   return typeof code === 'string' ? code : undefined;
 }
 
+/** For a step whose failure, whatever its cause, only means that there is no result. */
+export function orUndefined<Result>(step: () => Result): Result | undefined {
+  try {
+    return step();
+  } catch {
+    return undefined;
+  }
+}
+
 export function isDiskFull(errno: string | undefined): boolean {
   return errno === 'ENOSPC' || errno === 'EDQUOT';
 }

@@ -11,7 +11,7 @@ export function findProgram(name: string, env: Environment): string | undefined 
     .find(isProgram);
 }
 
-function isProgram(path: string): boolean {
+export function isProgram(path: string): boolean {
   try {
     // Most candidates are missing, and an exception costs far more than the call.
     if (!statSync(path, { throwIfNoEntry: false })?.isFile()) return false;

@@ -2,6 +2,7 @@
 import { spawn } from 'node:child_process';
 import { existsSync } from 'node:fs';
 import { distFile } from '../base/build';
+import { orUndefined } from '../base/errors';
 import type { Environment } from '../base/paths';
 import { projectRecord, type ProjectRecord } from '../base/project-record';
 import { workspaceFile, type StateFile } from '../base/state-file';
@@ -50,7 +51,7 @@ export function vanishedFile(state: string): StateFile<Vanished> {
 }
 
 export function recordOf(state: string): ProjectRecord | undefined {
-  return orNothing(() => projectRecord({ state }).read());
+  return orUndefined(() => projectRecord({ state }).read());
 }
 
 /** Looks for the project, and starts or ends the count of its absence. */
@@ -61,12 +62,12 @@ export async function standingOf(home: string, shelf: Shelf, id: string): Promis
   const presence = await presenceOf(record);
   const file = vanishedFile(state);
   if (presence === 'present' || presence === 'unreachable') {
-    orNothing(() => file.remove());
+    orUndefined(() => file.remove());
     return { id, state, record, presence };
   }
-  const vanished = orNothing(() => file.read()) ?? { since: Date.now() };
+  const vanished = orUndefined(() => file.read()) ?? { since: Date.now() };
   // Another process may have deleted the whole folder meanwhile, and a write would make it again.
-  if (!existsSync(file.path) && existsSync(state)) orNothing(() => file.write(vanished));
+  if (!existsSync(file.path) && existsSync(state)) orUndefined(() => file.write(vanished));
   return { id, state, record, presence, vanished };
 }
 
@@ -112,12 +113,4 @@ async function isAnyDue(home: string): Promise<boolean> {
   for (const shelf of ['workspaces', 'repositories'] as const)
     for (const id of idsOn(home, shelf)) due = isDue(await standingOf(home, shelf, id)) || due;
   return due;
-}
-
-function orNothing<T>(task: () => T): T | undefined {
-  try {
-    return task();
-  } catch {
-    return undefined;
-  }
 }

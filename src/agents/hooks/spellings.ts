@@ -1,18 +1,11 @@
 import { isAbsolute, resolve } from 'node:path';
 import { BulkheadError } from '../../base/errors';
+import { percentDecoded } from '../../base/text';
 
 /** Linux's `PATH_MAX`. */
 const MAX_LENGTH = 4096;
 
 type Tidy = (path: string) => string;
-
-function decoded(path: string): string {
-  try {
-    return decodeURIComponent(path);
-  } catch {
-    return path;
-  }
-}
 
 /** What comes of taking or skipping each step. */
 function variants(paths: string[], steps: Tidy[]): string[] {
@@ -39,6 +32,12 @@ export function spellingsOf(written: string, { cwd, home, root }: Record<'cwd' |
   );
   return variants(
     given.map((path) => (isAbsolute(path) ? path : `${cwd}/${path}`)),
-    [resolve, belowRoot(decoded), belowRoot(decoded), resolve, belowRoot((path) => path.normalize('NFC'))],
+    [
+      resolve,
+      belowRoot(percentDecoded),
+      belowRoot(percentDecoded),
+      resolve,
+      belowRoot((path) => path.normalize('NFC')),
+    ],
   );
 }

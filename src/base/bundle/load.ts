@@ -5,6 +5,7 @@ import { dirname } from 'node:path';
 import { Script } from 'node:vm';
 import { BUILD, distFile } from '../build';
 import { roomIn } from '../disk-room';
+import { orUndefined } from '../errors';
 import { writeFileAtomic } from '../state-file';
 import { homePath } from '../stored';
 
@@ -20,7 +21,8 @@ export function loadBundle<Exports>(name: string, home: string): Bundle<Exports>
   const cacheFile = homePath(home, 'compiledCode', `${name}-${process.versions.v8}`);
   // V8 checks its own version and the source's length, but not the source.
   const stamp = Buffer.from(`${BUILD.version} ${BUILD.time}\n`.padStart(64));
-  const saved = optionally(() => readFileSync(cacheFile));
+  // Without the kept code a start is only slower, and `doctor` must run however damaged the home is.
+  const saved = orUndefined(() => readFileSync(cacheFile));
   const cachedData = saved?.subarray(0, stamp.length).equals(stamp) ? saved.subarray(stamp.length) : undefined;
   const source = readFileSync(filename, 'utf8');
   const script = new Script(`(function (require, module, __filename, __dirname) {${source}\n})`, {
@@ -37,14 +39,5 @@ export function loadBundle<Exports>(name: string, home: string): Bundle<Exports>
     const code = Buffer.concat([stamp, script.createCachedData()]);
     if (code.length < roomIn(home)) writeFileAtomic(cacheFile, code);
   };
-  return { exports: module.exports, keepCode: () => optionally(keepCode) };
-}
-
-/** Without the kept code a start is only slower, and `doctor` must run however damaged the home is. */
-function optionally<T>(step: () => T): T | undefined {
-  try {
-    return step();
-  } catch {
-    return undefined;
-  }
+  return { exports: module.exports, keepCode: () => orUndefined(keepCode) };
 }

@@ -1,6 +1,7 @@
 // Which repository a workspace belongs to. Only the host's files are read, and git is not run.
 import { lstatSync, readdirSync, readFileSync } from 'node:fs';
 import { basename, dirname, join, relative, resolve } from 'node:path';
+import { orUndefined } from '../errors';
 import { folderId, realPath, type WorkspacePaths } from '../paths';
 import { homePath } from '../stored';
 
@@ -95,11 +96,3 @@ function textOf(path: string): string {
 
 const lookAt = (path: string) => orUndefined(() => lstatSync(path, { throwIfNoEntry: false }));
 const namesIn = (folder: string) => (orUndefined(() => readdirSync(folder)) ?? []).map((name) => join(folder, name));
-
-function orUndefined<T>(read: () => T): T | undefined {
-  try {
-    return read();
-  } catch {
-    return undefined;
-  }
-}

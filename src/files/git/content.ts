@@ -30,7 +30,7 @@ export interface TreeChange {
   oldOid?: string;
 }
 
-export function parseRaw(output: Buffer): TreeChange[] {
+function parseRaw(output: Buffer): TreeChange[] {
   const fields = decodeName(output).split('\0');
   const changes: TreeChange[] = [];
   for (let at = 0; at + 2 < fields.length; at++) {

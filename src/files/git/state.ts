@@ -45,7 +45,7 @@ export interface RepoFiles {
 export const SYMBOLIC = 'ref: ';
 export const DAMAGED_HEAD = 'its HEAD is damaged';
 export const STASH_LOG = 'logs/refs/stash';
-export const TOP_REFS = ['HEAD', 'MERGE_HEAD', 'CHERRY_PICK_HEAD', 'REVERT_HEAD', 'MERGE_AUTOSTASH'];
+const TOP_REFS = ['HEAD', 'MERGE_HEAD', 'CHERRY_PICK_HEAD', 'REVERT_HEAD', 'MERGE_AUTOSTASH'];
 /** What the commit that ends a merge takes its message and its parents from. */
 const MERGE_FILES = ['MERGE_MSG', 'MERGE_MODE', 'SQUASH_MSG'];
 export const CONFIG_FILES = ['config', 'config.worktree'];

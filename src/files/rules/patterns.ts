@@ -100,7 +100,7 @@ export const HELD: readonly PatternRow[] = [
 ];
 
 /** Files that stay outside, unless git tracks them. */
-export const HIDDEN: readonly PatternRow[] = [
+const HIDDEN: readonly PatternRow[] = [
   ...rows('it usually holds secrets', '.env', '.env.*', '.dev.vars', '.envrc.local', '.secrets'),
   ...rows('it is a private key', 'id_rsa', 'id_dsa', 'id_ecdsa', 'id_ecdsa_sk', 'id_ed25519', 'id_ed25519_sk'),
   ...rows('it usually holds a private key', '*.pem', '*.key', '*.p12', '*.pfx', '*.ppk', '*.jks', '*.keystore'),
@@ -272,7 +272,7 @@ export interface Classifier {
  * Agents keep worktrees among their settings, as in `.claude/worktrees/NAME`, and read no settings from there. A
  * worktree at `.claude/skills` is the settings themselves.
  */
-export function isKeptAsWorktree(root: string): boolean {
+function isKeptAsWorktree(root: string): boolean {
   const name = /^(?:.*\/)?[^/]*worktrees?\/(.+)$/s.exec(foldPath(root))?.[1];
   return name !== undefined && !heldRow(name) && !heldParentRow(nameOf(name));
 }

@@ -1,5 +1,6 @@
 import { join } from 'node:path';
 import { userHome } from '../../base/paths';
+import { percentDecoded } from '../../base/text';
 import { canonicalHost } from '../../policy/rules/names';
 import type { RuleShape } from '../../policy/rules/rules';
 import { canonicalPath } from '../../policy/rules/url-paths';
@@ -12,19 +13,11 @@ export function basicAuthorization(user: string, password: string): string {
   return `Basic ${Buffer.from(`${user}:${password}`).toString('base64')}`;
 }
 
-function decoded(text: string): string {
-  try {
-    return decodeURIComponent(text);
-  } catch {
-    return text;
-  }
-}
-
 /** The registry at an HTTP or HTTPS URL, as a list of none or one. Credentials move out of the URL. */
 export function registryAt(text: string | undefined, authorization?: string): Registry[] {
   if (!text || !/^https?:\/\//i.test(text) || !URL.canParse(text)) return [];
   const { origin, pathname, username, password } = new URL(text);
-  const own = username || password ? basicAuthorization(decoded(username), decoded(password)) : undefined;
+  const own = username || password ? basicAuthorization(percentDecoded(username), percentDecoded(password)) : undefined;
   return [{ url: new URL(origin + pathname), authorization: own ?? authorization }];
 }
 

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { join, relative } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
-import { BulkheadError } from '../../base/errors';
+import { BulkheadError, orUndefined } from '../../base/errors';
 import type { WorkspacePaths } from '../../base/paths';
 import { recordProject } from '../../base/project-record';
 import { repositoryState } from '../../base/repository';
@@ -15,7 +15,7 @@ import { documentUnderCeiling } from '../organisation/ceiling';
 import { readOrganisation } from '../organisation/file';
 import type { OwnChanges } from './own-changes';
 import { baselineOf, restrain } from './restrain';
-import { mainOf, sharedApprovals, siblingsOf, unlessBroken, type SharedApproval } from './siblings';
+import { mainOf, sharedApprovals, siblingsOf, type SharedApproval } from './siblings';
 import type { Layer, PolicyDocument } from '../schema';
 import { approvalFile, authorOf, layerFile, noSuchFile, readPolicyFile } from '../layers/sources';
 import type { Loosening, Overruled, PolicyChoice } from '../types';
@@ -41,7 +41,7 @@ const store = (file: string) =>
   new StateFile<{ policy: PolicyDocument }>(file, IN_WORKSPACE.approval.format, IN_WORKSPACE.approval.fields);
 
 /** The file that speaks for the project. There is none in an untrusted workspace, or beside a file of the user's own. */
-export function projectFileOf(paths: WorkspacePaths, { policyFile, untrusted }: PolicyChoice): string | undefined {
+function projectFileOf(paths: WorkspacePaths, { policyFile, untrusted }: PolicyChoice): string | undefined {
   if (untrusted || (policyFile !== undefined && authorOf(paths, policyFile) === 'user')) return undefined;
   return policyFile ?? layerFile(paths, 'project');
 }
@@ -70,11 +70,12 @@ function approvalOf(paths: WorkspacePaths, file: string): PolicyDocument | undef
   const lastIn = (each: WorkspacePaths): PolicyDocument | undefined =>
     shared.find(({ root, inherited }) => inherited && root === each.root)?.policy ?? ownApproval(each, name);
   const own = lastIn(paths);
-  const content = JSON.stringify(unlessBroken(() => readPolicyFile(paths, file, 'project')?.document));
+  const content = JSON.stringify(orUndefined(() => readPolicyFile(paths, file, 'project')?.document));
   const isOfContent = (policy?: PolicyDocument): boolean => !!policy && JSON.stringify(policy) === content;
   if (isOfContent(own)) return own;
   const elsewhere = [
-    ...siblingsOf(paths).map((each) => unlessBroken(() => lastIn(each))),
+    // What is wrong in a sibling stops only that sibling.
+    ...siblingsOf(paths).map((each) => orUndefined(() => lastIn(each))),
     ...shared.filter(({ root }) => root !== paths.root).map(({ policy }) => policy),
   ];
   return elsewhere.find(isOfContent) ?? own ?? lastIn(mainOf(paths));
@@ -93,7 +94,7 @@ function saveApproval(paths: WorkspacePaths, file: string, policy: PolicyDocumen
     const shared = sharedApprovals(paths);
     const approvals = [
       ...(shared.read()?.approvals ?? []).filter((each) => each.name !== name),
-      ...siblingsOf(paths).flatMap((each) => unlessBroken(() => keep(each)) ?? []),
+      ...siblingsOf(paths).flatMap((each) => orUndefined(() => keep(each)) ?? []),
       { root: paths.root, name, policy },
     ];
     shared.write({ approvals });
@@ -105,7 +106,7 @@ function saveApproval(paths: WorkspacePaths, file: string, policy: PolicyDocumen
 function mainLayerFor(paths: WorkspacePaths, file: string, approved: ParsedPolicy): Layer | undefined {
   const main = mainOf(paths);
   if (main.root === paths.root || ownApproval(paths, relative(paths.root, file))) return undefined;
-  return unlessBroken(() => {
+  return orUndefined(() => {
     const isSame = (document?: PolicyDocument): boolean =>
       JSON.stringify(document) === JSON.stringify(approved.document);
     const isApproved =

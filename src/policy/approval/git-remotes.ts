@@ -1,12 +1,13 @@
 import { statSync } from 'node:fs';
 import { join, resolve } from 'node:path';
+import { orUndefined } from '../../base/errors';
 import type { WorkspacePaths } from '../../base/paths';
 import { recordProject } from '../../base/project-record';
 import { repositoryState } from '../../base/repository';
 import { StateFile, workspaceFile } from '../../base/state-file';
 import { IN_REPOSITORY, repositoryPath } from '../../base/stored';
 import { readTextFile } from '../text/text-file';
-import { siblingsOf, unlessBroken } from './siblings';
+import { siblingsOf } from './siblings';
 
 export interface Remote {
   /** With no credentials. */
@@ -49,7 +50,7 @@ export function readRemotes(root: string): Remote[] {
 export function approvedRemotes(paths: WorkspacePaths): string[] | undefined {
   const shared = store(paths).read();
   if (shared) return shared.urls;
-  const former = [formerOf(paths), ...siblingsOf(paths).map((each) => unlessBroken(() => formerOf(each)))];
+  const former = [formerOf(paths), ...siblingsOf(paths).map((each) => orUndefined(() => formerOf(each)))];
   return former.some(Boolean) ? former.flatMap((each) => each?.urls ?? []) : undefined;
 }
 

@@ -28,12 +28,3 @@ export function mainOf({ root, home }: WorkspacePaths): WorkspacePaths {
 export function siblingsOf({ root, home }: WorkspacePaths): WorkspacePaths[] {
   return checkoutsOf(repositoryOf(root)).flatMap((each) => (each.root === root ? [] : workspacePaths(each.root, home)));
 }
-
-/** What is wrong in a sibling stops only that sibling. */
-export function unlessBroken<T>(read: () => T): T | undefined {
-  try {
-    return read();
-  } catch {
-    return undefined;
-  }
-}

@@ -8,7 +8,7 @@ export const SCHEME_PORTS = new Map(
 export type HostPattern = { host: string; port?: number };
 
 /** Whether strangers can register names directly below this one, as with `com`, `co.uk` and `github.io`. */
-export function isPublicSuffix(name: string): boolean {
+function isPublicSuffix(name: string): boolean {
   const { publicSuffix, isIcann, isPrivate } = parse(`x.${name}`, {
     allowPrivateDomains: true,
     validateHostname: false,

@@ -1,5 +1,6 @@
 import * as tls from 'node:tls';
 import { execa } from 'execa';
+import { orUndefined } from '../../../base/errors';
 import { bulkheadHome } from '../../../base/paths';
 import { homeFile } from '../../../base/state-file';
 
@@ -28,19 +29,11 @@ export function hasKeychainAnswered(): boolean {
 
 async function readKeychain(): Promise<string> {
   const file = homeFile<{ pem: string }>(bulkheadHome(), 'keychain');
-  latest = unlessItFails(() => file.read()?.pem);
+  latest = orUndefined(() => file.read()?.pem);
   const options = { cwd: '/', env: { ELECTRON_RUN_AS_NODE: '1' }, timeout: PATIENCE_MS, reject: false };
   const { failed, stdout: pem } = await execa(process.execPath, ['-p', READ_KEYCHAIN], options);
   answered = true;
   if (failed) return (latest ??= '');
-  unlessItFails(() => file.write({ pem }));
+  orUndefined(() => file.write({ pem }));
   return (latest = pem);
-}
-
-function unlessItFails<Result>(useCache: () => Result): Result | undefined {
-  try {
-    return useCache();
-  } catch {
-    return undefined;
-  }
 }
