@@ -126,7 +126,7 @@ describe('entries', () => {
   test('leave out what may be a credential', () => {
     const user = layer('user', {
       secrets: { A: { from: 'command:echo dummy-1', hosts: ['a.test'] }, B: { from: 'env:OTHER', hosts: ['a.test'] } },
-      env: { set: { API_TOKEN: 'dummy-2', DB: 'postgres://me:dummy-3@db.test/', MODE: 'visible' } },
+      env: { set: { API_TOKEN: 'dummy-2', DB_PASS: 'dummy-4', DB: 'postgres://me:dummy-3@db.test/', MODE: 'visible' } },
     });
     for (const shown of [entriesOf(user, [user]), entriesOf(layer('project', {}), [user]), outlineOf(user.layer)]) {
       expect(JSON.stringify(shown)).not.toContain('dummy');

@@ -1,3 +1,4 @@
+import { looksSecret } from '../../../policy/keys/rows/variables';
 import { keysOf, valueAt } from '../../../policy/keys/shapes';
 import { TABLE, type Key } from '../../../policy/keys/table';
 import { boundLayers, mergeLayers, type NamedLayer } from '../../../policy/layers/merge';
@@ -9,8 +10,6 @@ import type { Entry, Outline } from '../protocol/policy';
 import { spellReach, spellValue } from './words';
 
 const LAYER_ORDER: LayerName[] = ['default', 'organisation', 'user', 'project', 'workspace', 'flag'];
-const SECRET_NAME = /token|secret|key|passw|auth|cred|cookie|session|dsn/i;
-const URL_WITH_LOGIN = /:\/\/[^/\s]*@/;
 
 /** An entry, with what tells it from the others of its key. That stays on this side, since it may hold a secret. */
 interface Item {
@@ -33,8 +32,7 @@ function ruleEntry({ host, port, methods, paths, inspect, private: isPrivate }: 
 /** A command that fetches a secret may have one among its arguments, and a variable may be one by mistake. */
 function namedEntry(name: string, value: string | SecretRule): Omit<Entry, 'layer'> {
   const text = typeof value === 'string' ? value : value.from;
-  const concealed =
-    typeof value === 'string' ? SECRET_NAME.test(name) || URL_WITH_LOGIN.test(text) : text.startsWith('command:');
+  const concealed = typeof value === 'string' ? looksSecret(name, text) : text.startsWith('command:');
   const shown = { name, value: concealed ? '' : text, concealed };
   if (typeof value === 'string') return shown;
   const options = { in: value.in, otherCredentials: value.otherCredentials };

@@ -8,6 +8,9 @@ import { hostPattern } from '../network-rules';
 
 export const SECRETIVE = /token|secret|key|pass|auth|cred|cookie|session|dsn/i;
 
+/** Whether a fixed variable looks like a credential, so that its value is not shown. */
+export const looksSecret = (name: string, value: string): boolean => SECRETIVE.test(name) || /:\/\/[^/]*@/.test(value);
+
 const SOURCE = new RegExp(String.raw`^(?:env:[A-Za-z_]\w*|dotenv:${DOTENV_KEY}|vscode:[\w.-]+|command:.*\S.*)$`);
 
 const secret = z.strictObject({
@@ -97,7 +100,7 @@ export const VARIABLES = {
     name: variableName,
     value: z.string().regex(/^[^\0]{0,32768}$/, 'A value has no NUL and at most 32,768 characters.'),
     changed: (name, value) => {
-      const shown = SECRETIVE.test(name) || /:\/\/[^/]*@/.test(value) ? 'a fixed value' : JSON.stringify(value);
+      const shown = looksSecret(name, value) ? 'a fixed value' : JSON.stringify(value);
       return ['low', `Set ${name} to ${shown} inside the sandbox.`];
     },
     restart: false,
