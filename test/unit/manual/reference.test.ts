@@ -62,12 +62,28 @@ test.each(PAGES)('each command line in %s has commands and flags that exist', (p
   expect(wrong).toEqual([]);
 });
 
-test('the source has each message that docs/troubleshooting.md quotes', () => {
-  const source = ['src', 'guest']
+function sourceIn(...folders: string[]): string {
+  return folders
     .flatMap((top) => readdirSync(join(ROOT, top), { recursive: true }).map((file) => join(ROOT, top, String(file))))
     .flatMap((file) => (/\.(ts|go)$/.test(file) ? [readFileSync(file, 'utf8')] : []))
     .join('\n')
-    .replaceAll('\\`', '`');
+    .replace(/\\(?=[`'])/g, '');
+}
+
+test('docs/editor.md has each setting', () => {
+  const settings = Object.keys(JSON.parse(textOf('package.json')).contributes.configuration.properties);
+  expect(settings.filter((name) => !textOf('docs/editor.md').includes(`\`${name}\``))).toEqual([]);
+});
+
+test('each test that docs/security.md names for a promise exists', () => {
+  const tests = sourceIn('test');
+  const titles = textOf('docs/security.md').match(/(?<=(`:|",) ")[^"]+/g) ?? [];
+  expect(titles.length).toBeGreaterThan(20);
+  expect(titles.filter((title) => !tests.includes(title))).toEqual([]);
+});
+
+test('the source has each message that docs/troubleshooting.md quotes', () => {
+  const source = sourceIn('src', 'guest');
   const quoted = [...textOf('docs/troubleshooting.md').matchAll(/“(.*?)”/g)].flatMap(([, text]) => text.split('…'));
   expect(quoted.length).toBeGreaterThan(20);
   expect(quoted.filter((words) => !source.includes(words.trim()))).toEqual([]);
