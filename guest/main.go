@@ -1,4 +1,5 @@
-// The guest is the one program that Bulkhead puts inside a sandbox. It does what the host asks and holds no policy.
+// The guest is the one program that Bulkhead puts inside a sandbox. It does what the host asks. Its only rules are
+// those of the system call filter.
 package main
 
 import (
