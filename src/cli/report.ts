@@ -4,6 +4,7 @@ import { availableParallelism, hostname, release, totalmem } from 'node:os';
 import { basename } from 'node:path';
 import { agentCoverage } from '../agents/coverage';
 import { BUILD } from '../base/build';
+import { orUndefined } from '../base/errors';
 import { userHome, type Environment, type WorkspacePaths } from '../base/paths';
 import { readFileIfPresent } from '../base/state-file';
 import { formatBytes, printable } from '../base/text';
@@ -37,16 +38,8 @@ const quoting = (policy: Policy): string[] => [
   ...TIER_NAMES.filter((tier) => traitsOf(tier, policy).needsHost),
 ];
 
-/** A report matters most when something is broken, so no part may fail it. */
-function attempt<Result>(look: () => Result): Result | undefined {
-  try {
-    return look();
-  } catch {
-    return undefined;
-  }
-}
-
-const textOf = (file: string): string => attempt(() => readFileIfPresent(file)?.toString().trim()) ?? '';
+// A report matters most when something is broken, so no part may fail it.
+const textOf = (file: string): string => orUndefined(() => readFileIfPresent(file)?.toString().trim()) ?? '';
 
 function machine({ root }: WorkspacePaths, env: Environment): string[] {
   const system =
@@ -66,7 +59,7 @@ function machine({ root }: WorkspacePaths, env: Environment): string[] {
     `Bulkhead ${BUILD.version}, Node ${node}${electron ? `, Electron ${electron}` : ''}`,
     `${process.platform} ${process.arch}, ${system ?? 'an unknown system'}, kernel ${release()}`,
     [`${availableParallelism()} cores`, formatBytes(totalmem()), ...traits].filter(Boolean).join(', '),
-    `The project's file system: type 0x${attempt(() => statfsSync(root).type.toString(16))}`,
+    `The project's file system: type 0x${orUndefined(() => statfsSync(root).type.toString(16))}`,
   ];
 }
 
@@ -94,7 +87,7 @@ function faultsInLog({ log }: WorkspacePaths): string[] {
 }
 
 function masker(paths: WorkspacePaths, policy: Policy, env: Environment): (text: string) => string {
-  const engine = attempt(() => new URL(findEndpoint(env).address).hostname);
+  const engine = orUndefined(() => new URL(findEndpoint(env).address).hostname);
   const names = [paths.root, paths.home, userHome(env)].flatMap((path) => [path, basename(path)]);
   const known = [...names, identityOf(env).name, hostname(), engine, policy.image]
     .flatMap((name) => (name && !['host', 'root', 'bulkhead'].includes(name) ? name : []))
@@ -118,8 +111,8 @@ export function bugReport(paths: WorkspacePaths, policy: Policy, findings: Findi
       [`${subject}: ${ok ? 'ok' : 'no'}`, ...(quoting(policy).includes(subject) ? [] : [mask(detail)])].join('. '),
     ),
     'Policy, where it is not the default': policyLines(policy),
-    Agents: attempt(() => agentCoverage(paths, env).map(({ title, state }) => `${title}: ${state}`)),
-    'The last 500 events': attempt(() =>
+    Agents: orUndefined(() => agentCoverage(paths, env).map(({ title, state }) => `${title}: ${state}`)),
+    'The last 500 events': orUndefined(() =>
       counted(readEvents(paths, { limit: 500 }).map(({ code, verdict }) => `${code} (${verdict})`)),
     ),
     'Faults in the log': faultsInLog(paths),
