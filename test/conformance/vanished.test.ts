@@ -30,12 +30,12 @@ function watchDisk(paths) {
   if (TIER !== 'microvm') return async () => existsSync(`${paths.state}/home`);
   const [{ disk }] = workspaceFile(paths, 'microvmDisks').read().copies;
   const host = JSON.parse(process.env.BULKHEAD_TEST_HOST);
-  return async () => (await onHost(host, `find . -name '${disk}*'`)).stdout !== '';
+  return async () => (await onHost(host, `find "$HOME" -name '${disk}*'`)).stdout !== '';
 }
 
 test('a removed worktree has its sandbox stopped and its space freed, with nobody asking', async () => {
   const tree = await addWorktree(box, 'fix');
-  await tree.run(`head -c ${8 * MB} /dev/urandom > ~/cache; echo done > b.txt`);
+  await tree.run(`head -c ${8 * MB} /dev/urandom > ~/cache; sync ~/cache; echo done > b.txt`);
   const server = tree.start('echo up; exec sleep 600');
   await printed(server, 'up');
   const [before] = await listed(box);
@@ -61,7 +61,7 @@ test('a removed worktree has its sandbox stopped and its space freed, with nobod
 });
 
 test('stop, disk and reset work in a deleted project, and prune takes the rest', async () => {
-  await box.run(`head -c ${8 * MB} /dev/urandom > ~/cache`);
+  await box.run(`head -c ${8 * MB} /dev/urandom > ~/cache; sync ~/cache`);
   const hasDisk = watchDisk(box.paths);
   const inDeleted = await box.host(`rm -rf "$PWD"; set -e; for c in 'disk --json' stop reset; do node ${CLI} $c; done`);
   expect(inDeleted.exitCode, inDeleted.stderr).toBe(0);
