@@ -27,9 +27,13 @@ export function systemKey({ system }: Pick<Policy, 'system'>): string | undefine
 export function systemRefusal(tier: TierName, policy: Policy): BulkheadError | undefined {
   const key = systemKey(policy);
   if (key && isOnCluster(tier, policy)) {
+    const instead =
+      key === 'system.docker'
+        ? 'Run the containers on your computer, list their ports in `ports.host`'
+        : 'Put what you need in the `image`';
     return new BulkheadError(
       `A sandbox on a cluster has no root inside, so it cannot give \`${key}\`.`,
-      `Put what you need in the \`image\` and remove \`${key}\`, or remove \`kubernetes\` to run without the cluster.`,
+      `${instead} and remove \`${key}\`, or remove \`kubernetes\` to run without the cluster.`,
     );
   }
   if (policy.system.docker && TRAITS[tier].kernel === 'shared') {
