@@ -19,6 +19,8 @@ const TOOLS_TAR = `
     /etc/profile /etc/services /etc/protocols /etc/os-release /etc/terminfo; do
     [ ! -e $name ] || cp -a --parents $name .
   done
+  # cp can leave a parent that it made private.
+  chmod 755 etc/ssl
   echo 'root:x:0:0:root:/root:/bin/sh' >etc/passwd && echo 'root:x:0:' >etc/group
   tar -c .`;
 

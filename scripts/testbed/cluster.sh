@@ -52,7 +52,7 @@ until [ -S /run/containerd/containerd.sock ]; do sleep 0.2; done
 for image in images/*.tar; do run ctr --namespace k8s.io images import "$image"; done
 until kubectl --kubeconfig admin.json get --raw /readyz >/dev/null 2>&1; do sleep 1; done
 run kube-controller-manager --kubeconfig admin.json --leader-elect=false --secure-port 0 --enable-hostpath-provisioner \
-  --root-ca-file server.crt --node-monitor-grace-period 10m --controllers \
+  --flex-volume-plugin-dir /run/volume-plugins --root-ca-file server.crt --node-monitor-grace-period 10m --controllers \
   serviceaccount,root-ca-cert-publisher,persistentvolume-binder,pvc-protection,pv-protection,resourcequota,nodelifecycle &
 run kube-scheduler --kubeconfig admin.json --leader-elect=false --secure-port 0 &
 run kubelet --kubeconfig admin.json --config kubelet.json --hostname-override node --node-ip 10.98.0.1 &

@@ -12,6 +12,7 @@ import { PAUSE_IMAGE, TOOLS_MOUNT, writeImages } from './cluster-images';
 const PROGRAMS = join(TOOL_CACHE, 'kubernetes', 'bin');
 const GVISOR_SHIM = 'containerd-shim-runsc-v1';
 
+export const isInstalled = (): boolean => existsSync(PROGRAMS);
 export const hasGvisorShim = (): boolean => findProgram(GVISOR_SHIM, process.env) !== undefined;
 
 /** `runc-as-other` stands for a RuntimeClass that is not what its name says, and `absent` for one that no node has. */
@@ -84,6 +85,7 @@ options = { TypeUrl = "io.containerd.runsc.v1.options", ConfigPath = "${folder}/
       cgroupsPerQOS: false,
       enforceNodeAllocatable: [],
       makeIPTablesUtilChains: false,
+      volumePluginDir: '/run/volume-plugins',
       failSwapOn: false,
       evictionHard: { 'memory.available': '1Mi' },
       imageGCHighThresholdPercent: 100,
@@ -94,7 +96,7 @@ options = { TypeUrl = "io.containerd.runsc.v1.options", ConfigPath = "${folder}/
 
 /** Starts a cluster of our own, set up as docs/kubernetes.md says. It is reached through a socket in its folder. */
 export async function startCluster(): Promise<{ folder: string; stop(): Promise<void> }> {
-  if (!existsSync(PROGRAMS)) throw new Error('The cluster is not installed. Run `bash scripts/setup.sh kubernetes`.');
+  if (!isInstalled()) throw new Error('The cluster is not installed. Run `bash scripts/setup.sh kubernetes`.');
   const folder = mkdtempSync('/tmp/bh-cluster-');
   chmodSync(folder, 0o755);
   writeFiles(folder, await settings(folder));
@@ -117,6 +119,8 @@ export async function startCluster(): Promise<{ folder: string; stop(): Promise<
     cluster.close();
     node.stdin.end();
     await node;
+    // The pods' parent cgroup. One that another cluster uses is not empty, and stays.
+    await execa('sh', ['-c', 'rmdir /sys/fs/cgroup/k8s.io /sys/fs/cgroup/*/k8s.io'], { reject: false });
     await execa('rm', ['-rf', '--one-file-system', folder], { reject: false });
   }
   const until = async (what: string, check: () => unknown): Promise<void> => {
