@@ -14,8 +14,12 @@ export function documentedSetUp(): string[] {
   return [...page.matchAll(/^```yaml\n([^`]*)^```/gm)].map(([, text]) => text!);
 }
 
-export function kubeconfigFor(folder: string, port: number, user: object): string {
-  const cluster = { server: `https://127.0.0.1:${port}`, 'certificate-authority': join(folder, 'server.crt') };
+export function kubeconfigFor(folder: string, port: number, user: object, route: object = {}): string {
+  const cluster = {
+    server: `https://127.0.0.1:${port}`,
+    'certificate-authority': join(folder, 'server.crt'),
+    ...route,
+  };
   return JSON.stringify({
     apiVersion: 'v1',
     kind: 'Config',
@@ -47,8 +51,8 @@ export async function reachCluster(folder = process.env.BULKHEAD_TEST_CLUSTER!) 
   const tokens = JSON.parse(readFileSync(join(folder, 'tokens.json'), 'utf8')) as { admin: string; developer: string };
   const own = mkdtempSync('/tmp/bh-kube-');
   const [kubeconfig, adminConfig] = [join(own, 'developer.json'), join(own, 'admin.json')];
-  const signIn = (user: object = { token: tokens.developer }): void =>
-    writeFileSync(kubeconfig, kubeconfigFor(folder, port, user));
+  const signIn = (user: object = { token: tokens.developer }, route?: object): void =>
+    writeFileSync(kubeconfig, kubeconfigFor(folder, port, user, route));
   signIn();
   writeFileSync(adminConfig, kubeconfigFor(folder, port, { token: tokens.admin }));
   symlinkSync(join(folder, 'kubectl'), join(own, 'kubectl'));
@@ -56,6 +60,7 @@ export async function reachCluster(folder = process.env.BULKHEAD_TEST_CLUSTER!) 
   const cut = (): void => [...sockets, ...silenced].forEach((socket) => socket.destroy());
   return {
     folder,
+    port,
     token: tokens.developer,
     /** A developer's, who has the documented role and no more. */
     env: { KUBECONFIG: kubeconfig, KUBECACHEDIR: join(own, 'cache'), PATH: `${own}:${process.env.PATH}` },
