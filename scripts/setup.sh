@@ -3,7 +3,7 @@
 #   run      build Bulkhead and run the process tier
 #   editor   the same, and code-server
 #   test     everything that `npm test` needs
-#   bench    the same, and sandbox-runtime to compare with
+#   bench    the same, sandbox-runtime to compare with, and the programs of a cluster
 #   everyday what `npm test` needs, and the tools of `npm run test:everyday`
 #   kubernetes what `npm test` needs, and the programs of a cluster
 set -euo pipefail
@@ -141,8 +141,7 @@ install_compose() {
 }
 
 install_kubernetes() {
-  [ -e "$cache/kubernetes/bin/kubelet" ] || conda_install kubernetes kubernetes-{server,node,client}=1.34.3 etcd ||
-    fail 'The programs of a cluster come from conda-forge. Install micromamba, and run this again.'
+  [ -e "$cache/kubernetes/bin/kubelet" ] || conda_install kubernetes kubernetes-{server,node,client}=1.34.3 etcd
 }
 
 # The Nodes that VS Code ships. The tests that need them are skipped without them.
@@ -190,7 +189,7 @@ node -e 'const [major, minor] = process.versions.node.split(".").map(Number); pr
 case $job in
   run | editor) [ "$(uname)" != Linux ] || install_packages "${RUN_NEEDS[@]}" ;;
   test) install_packages "${RUN_NEEDS[@]}" "${TEST_NEEDS[@]}" ;;
-  bench) install_packages "${RUN_NEEDS[@]}" "${TEST_NEEDS[@]}" "${BENCH_NEEDS[@]}" ;;
+  bench) install_packages "${RUN_NEEDS[@]}" "${TEST_NEEDS[@]}" "${BENCH_NEEDS[@]}" "${KUBERNETES_NEEDS[@]}" ;;
   everyday) install_packages "${RUN_NEEDS[@]}" "${TEST_NEEDS[@]}" "${EVERYDAY_NEEDS[@]}" ;;
   kubernetes) install_packages "${RUN_NEEDS[@]}" "${TEST_NEEDS[@]}" "${KUBERNETES_NEEDS[@]}" ;;
   *) fail 'Usage: setup.sh run | editor | test | bench | kubernetes | everyday' ;;
@@ -201,7 +200,10 @@ install_npm_packages
 [ "$job" = run ] || [ "$job" = editor ] || have runsc || install_recent runsc
 [ "$job" != test ] || build_debian
 [ "$job" != test ] || install_compose
-[ "$job" != kubernetes ] || install_kubernetes
 [ "$job" != test ] || install_nodes
+[ "$job" != kubernetes ] || install_kubernetes ||
+  fail 'The programs of a cluster come from conda-forge. Install micromamba, and run this again.'
+# Without them, that one benchmark says that it was not run.
+[ "$job" != bench ] || install_kubernetes || true
 [ "$job" != bench ] || install_srt
 [ "$job" != everyday ] || install_everyday_tools
