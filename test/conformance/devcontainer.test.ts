@@ -2,7 +2,7 @@ import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, expect, test } from 'vitest';
 import { importDebian } from '../support/debian';
-import { createFixture, IS_REMOTE, TIER, writeFiles, type Fixture } from '../support/fixture';
+import { createFixture, IS_REMOTE, ON_CLUSTER, TIER, writeFiles, type Fixture } from '../support/fixture';
 
 const FILE = '.devcontainer/devcontainer.json';
 
@@ -23,7 +23,9 @@ beforeAll(async () => {
 });
 
 test('a dev container is offered once, and its commands run inside, once, and only after approval', async () => {
-  expect((await box.run('true')).stderr).toContain(`\`bulkhead policy import --write ${FILE}\``);
+  // A cluster's lane names an image, and a policy that has one gets no offer.
+  const offer = ON_CLUSTER ? /^$/ : `\`bulkhead policy import --write ${FILE}\``;
+  expect((await box.run('true')).stderr).toMatch(offer);
   expect((await box.run('true')).stderr).not.toContain('dev container');
   expect((await box.cli(['policy', 'import', '--write', FILE])).stderr).toContain('initializeCommand');
   expect((await box.run('cat made.txt')).exitCode).toBe(1);
