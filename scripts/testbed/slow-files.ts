@@ -19,7 +19,7 @@ export const SLOW_FILES = [
     'upkeep',
     'verify',
   ]),
-  ...within('registry', ['no-alerts', 'packages', 'presets']),
+  ...within('registry', ['no-alerts', 'packages', 'presets', 'warm']),
   ...within('browser', [
     'agents',
     'alerts',

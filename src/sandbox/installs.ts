@@ -84,13 +84,19 @@ export function installFiles(home: string): Record<string, string> {
   const prefix = prefixIn(home);
   const quoted = (path: string): string => JSON.stringify(prefix + path);
   const pnpmGlobals = JSON.stringify(`\${pnpm_config_global_dir-${prefix}/pnpm}`);
+  // The project is another mount than the home. Where the root is writable, pnpm would therefore move its store into the
+  // project, where no worktree finds it, and refuse a `node_modules` that was made outside.
+  const pnpmStore = JSON.stringify(`${home}/.local/share/pnpm/store`);
+  // For root, Yarn 1 would choose a folder of the system, and then fall back on /tmp.
+  const yarnCache = JSON.stringify(`${home}/.cache/yarn`);
   return {
     [`${prefix}/etc/npmrc`]: `prefix=${quoted('')}\n`,
     // npm fails on a prefix with no `lib`.
     [`${prefix}/lib/.keep`]: '',
-    [`${home}/.config/pnpm/rc`]: `global-dir=${pnpmGlobals}\nglobal-bin-dir=${quoted('/bin')}\n`,
+    [`${home}/.config/pnpm/rc`]: `global-dir=${pnpmGlobals}\nglobal-bin-dir=${quoted('/bin')}\nstore-dir=${pnpmStore}\n`,
+    [`${home}/.config/pnpm/config.yaml`]: `storeDir: ${pnpmStore}\n`,
     // Only Yarn 1 reads this. Later versions have no globals, and would refuse or misread its variables.
-    [`${home}/.config/yarn/config`]: `--global.prefix ${quoted('')}\n--global-folder ${quoted('/yarn')}\n`,
+    [`${home}/.config/yarn/config`]: `--global.prefix ${quoted('')}\n--global-folder ${quoted('/yarn')}\n--preferred-cache-folder ${yarnCache}\n`,
     // This file is what makes a folder a conda environment.
     [`${prefix}/conda/conda-meta/history`]: '',
   };
