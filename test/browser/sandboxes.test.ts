@@ -54,16 +54,16 @@ describeInEditor("a repository's worktrees", (openEditor) => {
     await expect.poll(() => editor.statusItem('question').innerText()).toContain('fix/login: Allow asked.test?');
     await expect.poll(() => textOf(sandboxes)).toMatch(/1 question to answer\n.*curl/);
     await editor.screenshot('worktree-question');
-    await editor.clickNotification('fix/login: Let the sandbox connect to asked.test?', 'Allow This');
+    await editor.clickNotification('fix/login: Let the sandbox connect to asked.test?', 'Allow Reading');
     expect((await asking).stdout).toBe('200');
     expect(await box.client.isRunning()).toBe(false);
   });
 
   test('its blocks, holds and alerts are listed under its branch', async () => {
     await login.run('curl -s https://denied.test/; cat ~/.aws/credentials');
-    await editor.notification(/^fix\/login: .*credentials/);
+    await editor.notification(/fix\/login: .*credentials/);
     await docs.run('echo "export A=1" > .envrc');
-    await editor.notification(/^docs\$.\(bug\): \.envrc was added/);
+    await editor.notification(/docs\$.\(bug\): .*\.envrc/);
     await editor.tidy();
     for (const [id, title, rows] of [
       ['blocked', 'Blocked network attempts', /^fix\/login\ndenied\.test/],

@@ -229,6 +229,8 @@ export class Workbench {
         // Sooner after another row's action, it would be taken for a double click.
         await sleep(DOUBLE_CLICK_MS);
         await this.command('notifications.clearAll');
+        // The last row's tooltip may cover this one for as long as the pointer rests.
+        await this.page.mouse.move(0, 0);
         await row.hover({ timeout: 5000 });
         const button = row.getByRole('button', { name: action, exact: true, includeHidden: true });
         await button.click({ timeout: 5000, trial: true });
