@@ -78,7 +78,7 @@ func serve([]string) {
 	server := wire.NewServer()
 	for _, register := range []func(*wire.Server){
 		world.Register, command.Register, files.Register, network.Register, paths.Register, ports.Register, watch.Register,
-		readcopies.Register, temporary.Register, system.Register, engine.Register,
+		readcopies.Register, temporary.Register, system.Register, engine.Register, warm.Register,
 	} {
 		register(server)
 	}

@@ -748,6 +748,16 @@ type VsockTarget struct {
 }
 
 var (
+	WarmPack   = Stream[WarmParts]{"/warm/pack"}
+	WarmUnpack = Stream[WarmParts]{"/warm/unpack"}
+)
+
+type WarmParts struct {
+	Room  int64    `json:"room"`
+	Parts []string `json:"parts"`
+}
+
+var (
 	WatchStart = Call[WatchSettings, Coverage]{"/watch/start"}
 	WatchTake  = Call[struct{}, []Finding]{"/watch/take"}
 	WatchFound = Event[struct{}]{"watch"}

@@ -37,7 +37,7 @@ func Register(server *wire.Server) {
 			return err
 		}
 		buffered := bufio.NewWriterSize(stream, protocol.FileChunkBytes)
-		if err := archive(buffered, "/", mounted); err != nil {
+		if err := Archive(buffered, "/", mounted); err != nil {
 			return err
 		}
 		return buffered.Flush()
@@ -73,8 +73,8 @@ func mountPoints() (map[string]bool, error) {
 	return points, err
 }
 
-// archive keeps owners, modes and links. It leaves out devices, sockets, and whatever is mounted.
-func archive(to io.Writer, root string, mounted map[string]bool) error {
+// Archive keeps owners, modes and links. It leaves out devices, sockets, and whatever is mounted.
+func Archive(to io.Writer, root string, mounted map[string]bool) error {
 	out := tar.NewWriter(to)
 	firstNames := map[[2]uint64]string{}
 	err := filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {

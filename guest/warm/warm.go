@@ -1,4 +1,4 @@
-// Package warm fills a new, unused home with copies of folders from other sandboxes' homes. It runs outside any sandbox.
+// Package warm fills a new, unused home with copies of folders from other sandboxes' homes.
 // Those homes may be changing under it, so each step is opened from its parent's descriptor, and no link is followed.
 package warm
 
@@ -43,17 +43,21 @@ func Main(args []string) {
 		log.Fatal("warm: wrong arguments")
 	}
 	room, _ := strconv.ParseInt(args[0], 10, 64)
-	for _, path := range Fill(room, args[1], args[2:split], args[split+1:]) {
+	short, err := fill(room, args[1], args[2:split], args[split+1:])
+	if err != nil {
+		log.Fatalf("warm: %v", err)
+	}
+	for _, path := range short {
 		fmt.Println(path)
 	}
 }
 
-// Fill gives the paths that did not fit whole.
-func Fill(room int64, home string, sources, parts []string) (short []string) {
+// fill gives the paths that did not fit whole.
+func fill(room int64, home string, sources, parts []string) (short []string, err error) {
 	c := &copier{room: room, began: time.Now()}
 	to, err := os.Open(home)
 	if err != nil {
-		log.Fatalf("warm: %v", err)
+		return nil, err
 	}
 	defer to.Close()
 	for _, part := range parts {
@@ -72,7 +76,7 @@ func Fill(room int64, home string, sources, parts []string) (short []string) {
 			}
 		}
 	}
-	return short
+	return short, nil
 }
 
 func isFull(err error) bool {

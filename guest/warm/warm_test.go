@@ -58,7 +58,7 @@ func TestCachesAddUpAndAToolComesWholeFromOneSource(t *testing.T) {
 		t.Fatal(err)
 	}
 	home := t.TempDir()
-	Fill(1<<30, home, []string{one, "/no/such/home", two}, []string{"99:cache", "1:tools", "0:env", "0:missing/too"})
+	fill(1<<30, home, []string{one, "/no/such/home", two}, []string{"99:cache", "1:tools", "0:env", "0:missing/too"})
 	expect(t, home, map[string]string{
 		"cache/a/1": "one", "cache/a/2": "two", "tools/t/main": "one", "tools/u/main": "two", "env/bin/p": "-> ../q",
 	})
@@ -74,7 +74,7 @@ func TestNoLinkIsFollowedOnEitherSide(t *testing.T) {
 	one := tree(t, map[string]string{"above": "-> " + outside, "cache/a": "-> " + outside})
 	two := tree(t, map[string]string{"cache/a/planted": "two", "cache/b": "two"})
 	home := t.TempDir()
-	Fill(1<<30, home, []string{one, two}, []string{"99:above/inner", "99:cache"})
+	fill(1<<30, home, []string{one, two}, []string{"99:above/inner", "99:cache"})
 	expect(t, home, map[string]string{"cache/a": "-> " + outside, "cache/b": "two"})
 	expect(t, outside, map[string]string{"inner/key": "secret"})
 }
@@ -85,7 +85,7 @@ func TestWhatDoesNotFitIsLeftOutWholeAndNamed(t *testing.T) {
 		large["large/"+name] = name
 	}
 	home := t.TempDir()
-	short := Fill(8*blockBytes, home, []string{tree(t, large)}, []string{"0:large", "0:small"})
+	short, _ := fill(8*blockBytes, home, []string{tree(t, large)}, []string{"0:large", "0:small"})
 	expect(t, home, map[string]string{"small/a": "a"})
 	if !slices.Equal(short, []string{"large"}) {
 		t.Fatalf("named %v", short)

@@ -119,6 +119,8 @@ export const IN_WORKSPACE = {
   sandboxHome: { path: 'home' },
   /** The same, while it is being filled from its siblings' homes. */
   unfinishedHome: { path: 'home.new' },
+  /** A sibling's caches and tools, on their way into a new home on another machine. */
+  packedCaches: { path: 'caches.tar' },
   /** An empty file, left by a reset: a new home then takes nothing from its siblings. */
   startsEmpty: { path: 'starts-empty' },
   /** Empty folders, and empty or masked files, to mount over what is hidden. */

@@ -18,6 +18,7 @@ import { WatchPart } from '../sandbox/parts/watch';
 import { PolicyCache } from '../sandbox/policies';
 import { ReadCopiesPart } from '../sandbox/read-copies';
 import { LaunchRecord } from '../sandbox/records';
+import { packForSibling } from '../sandbox/remote-warm';
 import { loadSite } from '../tiers';
 import { eraseLocalFolders } from '../tiers/local/layout';
 import { startEmptyNextTime } from '../tiers/warm/plan';
@@ -135,6 +136,11 @@ export function createSupervisor(paths: WorkspacePaths, leave: () => Promise<voi
       ...network.methods,
       ...portMethods(workspace),
       ...temporary.methods,
+      async 'warm.pack'(sibling) {
+        // One that is still starting may be waiting for the caller's own answer.
+        const { sandbox } = keeper;
+        return { packed: !!sandbox?.summary() && (await packForSibling(workspace, sandbox.started, sibling)) };
+      },
     },
     async shutDown(reason) {
       await keeper.stop(reason);

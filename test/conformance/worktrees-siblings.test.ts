@@ -46,7 +46,7 @@ test('a new worktree asks for nothing, and keeps what the user chose', async () 
 });
 
 test("it has its sibling's packages and tools, as copies, and not its logins", async (context) => {
-  if (!hasNpm || IS_REMOTE) context.skip();
+  if (!hasNpm) context.skip();
   expect(registry.downloads()).toBe(2);
   expect(await fix.run('npm ci --no-audit >&2 && package-0 && test ! -e ~/.my-token')).toMatchObject({
     exitCode: 0,
@@ -102,6 +102,16 @@ test("a branch's own policy asks, and approving it leaves the main checkout as i
   await fix.cli(['policy', 'approve', '--yes']);
   expect([await allowed(fix, 'branch.test'), await allowed(box, 'branch.test')]).toEqual([true, false]);
   expect((await box.run('true')).stderr).not.toContain('approve');
+});
+
+test('a cache of a running sibling arrives with its modes and links, and only at the first start', async () => {
+  await box.run('mkdir -p ~/go/bin; cd ~/go/bin; echo "echo tool" > tool; chmod +x tool; ln -s tool linked');
+  const worktree = await addWorktree(box, '../tools');
+  onTestFinished(worktree.dispose);
+  expect(await worktree.run('sh -c ~/go/bin/linked && rm ~/go/bin/*')).toMatchObject({ stdout: 'tool', exitCode: 0 });
+  await worktree.cli(['stop']);
+  expect(await worktree.run('ls ~/go/bin')).toMatchObject({ stdout: '', exitCode: 0 });
+  expect((await box.run('sh -c ~/go/bin/linked')).stdout).toBe('tool');
 });
 
 test('what only a removed worktree had reaches the next, before and after its state is freed', async (context) => {

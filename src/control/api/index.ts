@@ -7,6 +7,7 @@ import type { HintNotices } from './hints';
 import { NETWORK_METHODS, type NetworkNotices } from './network';
 import { PORT_METHODS, type PortNotices } from './ports';
 import { TEMPORARY_METHODS } from './temporary';
+import { WARM_METHODS } from './warm';
 
 export const METHODS = {
   ...CORE_METHODS,
@@ -15,6 +16,7 @@ export const METHODS = {
   ...NETWORK_METHODS,
   ...PORT_METHODS,
   ...TEMPORARY_METHODS,
+  ...WARM_METHODS,
 };
 
 export type Methods = Signatures<typeof METHODS>;

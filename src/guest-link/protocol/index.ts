@@ -12,4 +12,5 @@ export * from './pod';
 export * from './read-copies';
 export * from './system';
 export * from './temporary';
+export * from './warm';
 export * from './watch';

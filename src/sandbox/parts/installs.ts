@@ -5,16 +5,19 @@ import { CORE, MAX_LOOKED_UP, PATHS } from '../../guest-link/protocol';
 import type { Failure } from '../hints/hint';
 import { hintsForNpx } from '../hints/npx';
 import { besideImageNpmrc, imageNpmrcPaths, installFiles } from '../installs';
-import type { Command, Part, StartedGuest, Workspace } from '../part';
+import type { Command, Part, Requester, StartedGuest, Workspace } from '../part';
+import { warmFromSibling } from '../remote-warm';
 
-/** Gives the private home the settings that send global installs there. */
+/** Gives the private home the settings that send global installs there, and on another machine a sibling's caches. */
 export class InstallsPart implements Part {
   private hostTools = false;
   private variables: Record<string, string> = {};
 
   constructor(private readonly workspace: Workspace) {}
 
-  async attach({ guest, home, launched }: StartedGuest): Promise<void> {
+  async attach(started: StartedGuest, requester: Requester): Promise<void> {
+    const { guest, home, launched } = started;
+    await warmFromSibling(this.workspace, started, requester);
     this.hostTools = launched.hostTools;
     const paths = this.hostTools ? [] : imageNpmrcPaths(launched.imageEnv).slice(0, MAX_LOOKED_UP);
     const nearest = paths.length > 0 ? await guest.call(PATHS.nearest, { paths }) : [];

@@ -53,12 +53,18 @@ function unlessDamaged<T>(read: () => T): T | undefined {
 
 /** For the guest's program, which prints each part that did not fit. */
 export function warmArguments(home: string, sources: string[], room = MOST_WARM_BYTES): string[] {
-  const parts = Object.entries(WARM_PARTS).map(([path, levels]) => `${levels}:${path}`);
-  return [SUBCOMMAND.warm, String(Math.floor(room)), home, ...sources, '--', ...parts];
+  return [SUBCOMMAND.warm, String(Math.floor(room)), home, ...sources, '--', ...warmParts()];
+}
+
+export function warmParts(isWanted: (path: string) => boolean = () => true): string[] {
+  return Object.entries(WARM_PARTS).flatMap(([path, levels]) => (isWanted(path) ? `${levels}:${path}` : []));
 }
 
 /** `fill` gives what the guest's program printed. A failure costs only downloads, so it gives a note and no error. */
-export async function warmWith(request: LaunchRequest, fill: () => Promise<string>): Promise<string[]> {
+export async function warmWith(
+  request: Pick<LaunchRequest, 'progress' | 'log'> & { signal?: AbortSignal },
+  fill: () => Promise<string>,
+): Promise<string[]> {
   const slow = setTimeout(() => request.progress("Copying the other worktrees' caches and tools"), QUIET_MS);
   try {
     const printed = (await fill()).split(/\s+/);
@@ -66,7 +72,7 @@ export async function warmWith(request: LaunchRequest, fill: () => Promise<strin
     if (short.length === 0) return [];
     return [`Not all of the other worktrees' ~/${short.join(', ~/')} fitted here, so the rest is downloaded again.`];
   } catch (error) {
-    request.signal.throwIfAborted();
+    request.signal?.throwIfAborted();
     request.log(`The other worktrees' caches could not be copied: ${messageOf(error)}`);
     return ["The other worktrees' caches could not be copied, so packages are downloaded again."];
   } finally {

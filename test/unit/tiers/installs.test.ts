@@ -86,7 +86,8 @@ test("an image's global npmrc is read, and installs still go to the private home
   const imageEnv = { PATH: `/missing/bin:${home}/node/bin` };
   const guest = { call: async (_, { paths = [] }) => paths.map((path) => (existsSync(path) ? path : '/')) };
   const part = new InstallsPart({ policy: () => ({ env: { set: {} } }) } as never);
-  await part.attach({ guest, home, launched: { hostTools: false, imageEnv } } as never);
+  const started = { tier: 'container', guest, home, launched: { hostTools: false, imageEnv } };
+  await part.attach(started as never, {} as never);
   const env = { ...environmentOf({}, { imageEnv, home }), ...part.environment(), PATH: process.env.PATH };
   expect(execFileSync('npm', ['config', 'get', 'registry', 'prefix'], { env, cwd: home, encoding: 'utf8' })).toBe(
     `registry=https://mirror.test/\nprefix=${home}/.local/bulkhead\n`,
