@@ -46,7 +46,9 @@ describeInEditor("a repository's worktrees", (openEditor) => {
     docs = await addWorktree(box, 'docs$(bug)');
     await header.waitFor();
     sandboxes = await editor.view('bulkhead.sandboxes', 'Sandboxes');
-    await expect.poll(() => textOf(sandboxes)).toMatch(/^main.*\ndocs\$.\(bug\)no sandbox yet\nfix\/loginno sandbox yet$/);
+    await expect
+      .poll(() => textOf(sandboxes))
+      .toMatch(/^main.*\ndocs\$.\(bug\)no sandbox yet\nfix\/loginno sandbox yet$/);
 
     await login.run('true');
     await expect.poll(() => textOf(sandboxes)).toMatch(/fix\/loginrunning · process · [\d.]+ MB/);
@@ -135,7 +137,11 @@ describeInEditor("a repository's worktrees", (openEditor) => {
   });
 
   test('open gives the worktree a window of its own', async () => {
-    const pages = () => editor.page.context().pages().filter((page) => page !== editor.page);
+    const pages = () =>
+      editor.page
+        .context()
+        .pages()
+        .filter((page) => page !== editor.page);
     const before = pages();
     const opened = () => pages().find((page) => !before.includes(page));
     await editor.row(sandboxes, 'fix/login').hover();
