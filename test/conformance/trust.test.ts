@@ -23,7 +23,8 @@ describe('what a command can reach', () => {
   });
 
   test('the host’s sockets are out of reach, and the variables that name them are gone', BOTH_USERS, async () => {
-    const addresses = [join(box.base, 'editor.sock'), `\0${box.base}`];
+    // Node 20 pads an abstract name and later ones do not, so this one is full already.
+    const addresses = [join(box.base, 'editor.sock'), `\0${box.base.padEnd(107, '-')}`];
     for (const address of addresses) {
       const server = createServer((socket) => socket.end()).listen(address);
       onTestFinished(() => void server.close());
