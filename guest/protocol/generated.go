@@ -276,6 +276,7 @@ type GuestFacts struct {
 	Kernel          string            `json:"kernel"`
 	KernelBanner    string            `json:"kernelBanner"`
 	BootID          string            `json:"bootId"`
+	AppArmor        string            `json:"appArmor"`
 	Namespaces      map[string]string `json:"namespaces"`
 	Interfaces      []string          `json:"interfaces"`
 	UID             int               `json:"uid"`

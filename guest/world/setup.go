@@ -101,6 +101,7 @@ func gatherFacts() (protocol.GuestFacts, error) {
 		Kernel:          unix.ByteSliceToString(name.Release[:]),
 		KernelBanner:    firstLine("/proc/version"),
 		BootID:          firstLine("/proc/sys/kernel/random/boot_id"),
+		AppArmor:        appArmorProfile(),
 		Namespaces:      map[string]string{},
 		Interfaces:      []string{},
 		UID:             os.Getuid(),
@@ -118,6 +119,15 @@ func gatherFacts() (protocol.GuestFacts, error) {
 		}
 	}
 	return found, nil
+}
+
+// appArmorProfile leaves out a profile that only gives a name, as the one for bubblewrap on Ubuntu does.
+func appArmorProfile() string {
+	profile := firstLine("/proc/self/attr/apparmor/current")
+	if profile == "unconfined" || strings.HasSuffix(profile, " (unconfined)") {
+		return ""
+	}
+	return profile[:min(len(profile), 200)]
 }
 
 func firstLine(path string) string {

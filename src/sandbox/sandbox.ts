@@ -195,7 +195,17 @@ export class Sandbox {
       ...this.parts.flatMap((part) => part.notes?.() ?? []),
     ];
     const { mode, packages } = this.policy.files;
-    return { tier, image: launched.image, kernel: facts.kernel, mode, packages, startMs: this.startMs, notes };
+    const appArmor = facts.appArmor || undefined;
+    return {
+      tier,
+      image: launched.image,
+      kernel: facts.kernel,
+      appArmor,
+      mode,
+      packages,
+      startMs: this.startMs,
+      notes,
+    };
   }
 
   explainLoss(): Promise<BulkheadError> {

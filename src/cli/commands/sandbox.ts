@@ -107,6 +107,7 @@ function describe(status: ShownStatus): string {
     ['Tier', tier ?? 'none chosen; the first that works will be used'],
     ['Image', sandbox?.image === 'host' ? "none: your computer's own tools" : sandbox?.image],
     ['Kernel', sandbox?.kernel],
+    ['AppArmor', sandbox?.appArmor],
     ['Files', sandbox?.mode],
     ['Packages', packages && PACKAGES_RULES[packages]],
     ['Ceiling', status.organisation && `set by your organisation: ${status.organisation}`],

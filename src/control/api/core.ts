@@ -74,6 +74,8 @@ export interface SandboxSummary {
   tier: TierName;
   image: string;
   kernel: string;
+  /** The AppArmor profile that confines it, with its mode. */
+  appArmor?: string;
   mode: Policy['files']['mode'];
   packages?: Policy['files']['packages'];
   startMs: number;

@@ -42,6 +42,8 @@ export const guestFacts = z.object({
   /** The first line of `/proc/version`. */
   kernelBanner: text,
   bootId: text,
+  /** Its profile and that profile's mode, as `docker-default (enforce)`. Empty where none confines it. */
+  appArmor: text,
   namespaces: z.record(z.string().max(16), text),
   interfaces: z.array(text).max(64),
   uid: z.int(),
