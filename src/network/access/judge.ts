@@ -7,6 +7,7 @@ import { decide, WEB_PORTS, type Allowed, type Decision } from '../../policy/rul
 import type { PresetName } from '../../policy/types';
 import type { FetchText } from '../presets';
 import type { LoadedPresets } from '../presets/loaded-presets';
+import { portOf } from '../presets/registry';
 import type { DotenvFiles } from '../secrets/dotenv';
 import type { EditorValues } from '../secrets/editor-values';
 import { Secrets } from '../secrets/sources';
@@ -123,7 +124,7 @@ export class Judge {
       },
       pullToken: async (decision, method, path) => {
         const own = byPresets(decision, method, path);
-        return own.allowed ? presets.pullToken(own, path, this.fetcher(env)) : undefined;
+        return own.allowed ? presets.pullToken(own, path, this.unlessDenied(this.fetcher(env))) : undefined;
       },
       record: (event, grouped) => {
         const worded = { ...event, reason: sentence(event.reason) };
@@ -135,6 +136,17 @@ export class Judge {
         this.reports.add(report);
         return report;
       },
+    };
+  }
+
+  /** A registry names the site that issues its tokens, and that site needs no rule. One against it still counts. */
+  private unlessDenied(fetchText: FetchText): FetchText {
+    return async (text, headers) => {
+      const url = new URL(text);
+      const attempt = { host: url.hostname, port: portOf(url), method: 'GET', path: url.pathname };
+      const decision = decide({ allow: [], deny: this.workspace.policy().network.deny }, attempt);
+      if (!decision.allowed && !decision.allowable) throw refusals.byRule(decision);
+      return fetchText(text, headers);
     };
   }
 

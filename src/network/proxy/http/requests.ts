@@ -154,6 +154,8 @@ export class Requests {
     const origin = `${tls ? 'https' : 'http'}://${authority}`;
     noteRedirect(client, decision, origin + path, received);
     const linked = { ...received, headers: restoreLinks(received.headers, filled.inUrl, origin) };
+    // Other pulls may have pushed it out of the broker's memory meanwhile.
+    if (token) this.broker.sendingIssued(token);
     const answer = scrubbed ? this.broker.scrub(linked, own) : received;
     const bodiless = method === 'HEAD' || answer.status === 204 || answer.status === 304;
     exchange.respond({ ...answer, headers: endToEnd(answer.headers), body: bodiless ? undefined : answer.body });
