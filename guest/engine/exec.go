@@ -12,7 +12,9 @@ import (
 	"net"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strconv"
 	"syscall"
@@ -77,9 +79,11 @@ func attend([]string) error {
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(unix.Mount("", "/proc", "", unix.MS_PRIVATE, ""), mount("proc", "/proc", 0, "")); err != nil {
+	// A mount that spread to this namespace could not be unmounted by the engine.
+	if err := errors.Join(unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""), mount("proc", "/proc", 0, "")); err != nil {
 		return err
 	}
+	go endWithContainer()
 	for {
 		conn, err := listener.Accept()
 		if err != nil {
@@ -95,6 +99,21 @@ func attend([]string) error {
 		}
 		socket.Close()
 	}
+}
+
+// endWithContainer does what Linux does when a container's first process ends. gVisor hands the rest to the engine's shim.
+func endWithContainer() {
+	// The signal is asked for by one thread.
+	runtime.LockOSThread()
+	orphaned := make(chan os.Signal, 1)
+	signal.Notify(orphaned, unix.SIGUSR1)
+	_ = unix.Prctl(unix.PR_SET_PDEATHSIG, uintptr(unix.SIGUSR1), 0, 0, 0)
+	// A parent outside the namespace has no number in it.
+	for os.Getppid() != 0 {
+		<-orphaned
+	}
+	_ = unix.Kill(-1, unix.SIGKILL)
+	os.Exit(0)
 }
 
 // execThroughAttendant ends this process as runc would have ended, unless it fails.
@@ -174,6 +193,12 @@ func enter([]string) error {
 	}
 	runc := exec.Command(argv[0], argv[1:]...)
 	runc.Stdin, runc.Stdout, runc.Stderr = streams[0], streams[1], streams[2]
+	// Runc also leaves a dead child of its own, which a container's first process may never collect.
+	defer func() {
+		for reaped := 1; reaped > 0; {
+			reaped, _ = syscall.Wait4(-1, nil, syscall.WNOHANG, nil)
+		}
+	}()
 	err = runc.Run()
 	for _, stream := range streams {
 		stream.Close()

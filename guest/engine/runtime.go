@@ -2,6 +2,7 @@ package engine
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"net"
@@ -31,13 +32,12 @@ func standInForRunc(args []string) error {
 	}
 	state := ""
 	if len(args) > 0 {
-		state = filepath.Join(valueOf(args, "--root"), args[len(args)-1])
+		state = filepath.Join(cmp.Or(valueOf(args, "--root"), "/run/runc"), args[len(args)-1])
 	}
 	if bundle := valueOf(args, "--bundle"); bundle != "" {
 		config := filepath.Join(bundle, "config.json")
 		err = rewrite(config, config, func(spec object) error {
-			// A step of a build is `run`, and nothing enters it.
-			if slices.Contains(args, "create") && !canJoinPidNamespace() {
+			if !canJoinPidNamespace() {
 				addAttendant(spec, state)
 			}
 			reportLimits(spec)
