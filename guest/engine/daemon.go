@@ -11,6 +11,8 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"bulkhead/guest/protocol"
 )
 
 const cgroups = "/sys/fs/cgroup"
@@ -28,7 +30,11 @@ func becomeDaemon([]string) error {
 	// A cgroup namespace belongs to a thread.
 	runtime.LockOSThread()
 	unix.Umask(0o022)
-	for _, step := range []func() error{arrangeMounts, useOutsideResolver, delegateCgroups} {
+	steps := []func() error{arrangeMounts, useOutsideResolver, delegateCgroups}
+	if settings.InMemory {
+		steps = append(steps, isolateStore)
+	}
+	for _, step := range steps {
 		if err := step(); err != nil {
 			return err
 		}
@@ -38,13 +44,16 @@ func becomeDaemon([]string) error {
 		return err
 	}
 	argv := []string{
-		program, "--host=fd://", "--pidfile=/run/docker/pid",
+		program, "--host=fd://", "--pidfile=/run/docker/pid", "--containerd=" + containerdSocket,
 		"--iptables=false", "--ip6tables=false", "--ip-masq=false", "--ip-forward=false",
 	}
 	for _, mirror := range settings.Mirrors {
 		argv = append(argv, "--registry-mirror="+mirror)
 	}
 	os.Setenv("PATH", standIns+":"+os.Getenv("PATH"))
+	if err := startContainerd(); err != nil {
+		return err
+	}
 	// As systemd hands a socket over.
 	return syscall.Exec(program, argv, append(os.Environ(), "LISTEN_FDS=1", fmt.Sprint("LISTEN_PID=", os.Getpid())))
 }
@@ -52,12 +61,18 @@ func becomeDaemon([]string) error {
 func arrangeMounts() error {
 	return errors.Join(
 		// Commands see none of the engine's mounts, and namespaces that are copied from this one follow it.
-		unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""),
+		unix.Mount("", "/", "", unix.MS_REC|unix.MS_SLAVE, ""),
 		unix.Mount("", "/", "", unix.MS_REC|unix.MS_SHARED, ""),
 		// The system's files may outlast a sandbox, and what ran in it must not seem to run still.
 		mount("tmpfs", "/run/docker", 0, "mode=700"),
 		mount("tmpfs", "/run/containerd", 0, "mode=711"),
 	)
+}
+
+// isolateStore keeps mounts of layers from spreading to other namespaces. gVisor takes one that has spread for busy, and
+// BuildKit then deletes a step's files through it. The engine would share a private store, but leaves a slave as it is.
+func isolateStore() error {
+	return os.NewSyscallError("isolate the store", unix.Mount("", protocol.EngineStore, "", unix.MS_SLAVE, ""))
 }
 
 // useOutsideResolver is for the engine too: it would skip TLS for a registry whose name leads to a loopback address.

@@ -40,14 +40,15 @@ const (
 )
 
 var roles = map[string]func(args []string) error{
-	"daemon":   becomeDaemon,
-	"runc":     standInForRunc,
-	"iptables": standInForIptables,
-	"resolve":  relayQueries,
-	"linger":   leaveAttendant,
-	"attend":   attend,
-	"enter":    enter,
-	"await":    awaitExit,
+	"daemon":     becomeDaemon,
+	"containerd": keepContainerd,
+	"runc":       standInForRunc,
+	"iptables":   standInForIptables,
+	"resolve":    relayQueries,
+	"linger":     leaveAttendant,
+	"attend":     attend,
+	"enter":      enter,
+	"await":      awaitExit,
 }
 
 // Main runs the `engine` subcommands, all of them as root and outside the commands' filter.
@@ -149,6 +150,7 @@ func (e *engine) run() error {
 		return err
 	}
 	<-status
+	clearLeftovers()
 	text, _ := os.ReadFile(logFile)
 	lines := strings.Split(strings.TrimSpace(string(text)), "\n")
 	return fmt.Errorf("%s (see %s)", strings.TrimPrefix(lines[len(lines)-1], log.Prefix()), logFile)
@@ -204,7 +206,11 @@ func (e *engine) makeStore() error {
 	if !e.settings.InMemory {
 		return nil
 	}
-	return mount("tmpfs", protocol.EngineStore, 0, "mode=710")
+	if err := mount("tmpfs", protocol.EngineStore, 0, "mode=710"); err != nil {
+		return err
+	}
+	// Only a shared mount can have a slave. See isolateStore.
+	return os.NewSyscallError("share the store", unix.Mount("", protocol.EngineStore, "", unix.MS_SHARED, ""))
 }
 
 func mount(kind, target string, flags uintptr, options string) error {

@@ -29,12 +29,16 @@ const GVISOR_GAPS: Array<[RegExp, string]> = [
 /** For either tier. */
 const ENGINE_GAPS: Array<[RegExp, string]> = [
   [
-    new RegExp(`the image has no dockerd|${NO_CLIENT.source}`, 'm'),
+    new RegExp(`the image has no (docker|container)d|${NO_CLIENT.source}`, 'm'),
     "The sandbox's image has no Docker. Ask the user to run `bulkhead allow --preset apt` and then `bulkhead stop`, so that the next start installs it, or to name an image that has it.",
   ],
   [
     /the kernel has no veth devices|Failed to create bridge \w+ via netlink/,
     "The microVM's kernel lacks veth or bridge devices, which Docker needs. Ask the user to run `bulkhead host setup HOST --kernel system`.",
+  ],
+  [
+    /existing interface \S+ is not a bridge/,
+    'The engine has died, and gVisor cannot start it again. Ask the user to run `bulkhead stop`, which also clears its images and volumes.',
   ],
   [
     /'compose' is not a docker command|unknown command: docker compose/,
@@ -48,7 +52,8 @@ export const GVISOR_LIMITS = `gVisor cannot hold a container to its own limits o
 export function hintsForDocker({ output }: Pick<Failure, 'output'>, tier: TierName, offered: boolean): Hint[] {
   const { kernel } = TRAITS[tier];
   if (!offered) return NO_ENGINE.some((sign) => sign.test(output)) ? [noEngine(kernel === 'shared')] : [];
-  const met = (gaps: Array<[RegExp, string]>): string[] => gaps.flatMap(([sign, text]) => (sign.test(output) ? text : []));
+  const met = (gaps: Array<[RegExp, string]>): string[] =>
+    gaps.flatMap(([sign, text]) => (sign.test(output) ? text : []));
   const gaps = kernel === 'gvisor' ? met(GVISOR_GAPS).map((gap) => `gVisor cannot ${gap}. ${USE_MICROVM}`) : [];
   return [...met(ENGINE_GAPS), ...gaps].map((why) => ({ why }));
 }
@@ -61,7 +66,8 @@ export function hintsForSuccess(line: string): Hint[] {
 
 function noEngine(sharesKernel: boolean): Hint {
   const why = "The sandbox cannot use Docker on the user's computer.";
-  const ways = 'run the containers there and list their ports in `ports.host`, or to set `system.docker` on the gvisor or microvm tier';
+  const ways =
+    'run the containers there and list their ports in `ports.host`, or to set `system.docker` on the gvisor or microvm tier';
   if (sharesKernel) return { why: `${why} Ask the user to ${ways}.` };
   const purpose = 'To give it an engine of its own (`system.docker`)';
   return { why, mend: { purpose, args: ['allow', '--docker'], button: 'Allow Docker' } };
