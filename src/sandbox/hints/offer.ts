@@ -18,6 +18,7 @@ const LOOSENS: Record<string, Key | undefined> = {
   '--host-port': 'ports.host',
   '--push': 'network.allow',
   '--admin': 'system.admin',
+  '--docker': 'system.docker',
 };
 
 /** A mend that the organisation forbids is not offered. */

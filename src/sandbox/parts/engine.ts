@@ -46,6 +46,12 @@ export class EnginePart implements Part {
     this.offered = true;
   }
 
+  /** Testcontainers takes a gVisor sandbox for a container beside the engine, and would look for ports elsewhere. */
+  environment(): Record<string, string> {
+    const isWanted = this.offered && !Object.hasOwn(this.workspace.policy().env.set, 'TESTCONTAINERS_HOST_OVERRIDE');
+    return isWanted ? { TESTCONTAINERS_HOST_OVERRIDE: 'localhost' } : {};
+  }
+
   explain(failure: Failure): Hint[] {
     return this.started ? hintsForDocker(failure, this.started.tier, this.offered) : [];
   }
