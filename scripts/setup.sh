@@ -150,6 +150,11 @@ install_nodes() {
   for major in 22 24; do [ -e "$cache/node-$major/bin/node" ] || conda_install "node-$major" "nodejs=$major" || true; done
 }
 
+install_testcontainers() {
+  [ -e "$cache/testcontainers/node_modules/testcontainers" ] ||
+    npm install --prefix "$cache/testcontainers" --ignore-scripts --no-audit --no-fund testcontainers@11.7.2
+}
+
 install_npm_packages() {
   [ node_modules/.package-lock.json -nt package-lock.json ] || npm ci --ignore-scripts --no-audit --no-fund
 }
@@ -200,6 +205,7 @@ install_npm_packages
 [ "$job" = run ] || [ "$job" = editor ] || have runsc || install_recent runsc
 [ "$job" != test ] || build_debian
 [ "$job" != test ] || install_compose
+[ "$job" != test ] || install_testcontainers
 [ "$job" != test ] || install_nodes
 [ "$job" != kubernetes ] || install_kubernetes ||
   fail 'The programs of a cluster come from conda-forge. Install micromamba, and run this again.'

@@ -1,11 +1,12 @@
 import { existsSync } from 'node:fs';
-import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { execa } from 'execa';
+import { TOOL_CACHE } from '../../../scripts/lib/project';
 import { findProgram } from '../../../src/base/programs';
 import { BUSYBOX_TAR } from '../busybox';
+import { ON_CLUSTER, TIER } from '../fixture';
+import { hostKind } from '../microvm/hosts';
 
-const CACHE = process.env.BULKHEAD_DEV_CACHE ?? join(homedir(), '.cache/bulkhead-dev');
 const ENGINE = ['dockerd', 'docker', 'docker-proxy', 'containerd', 'containerd-shim-runc-v2', 'runc'];
 
 /** Takes `PATH_INSIDE=PROGRAM` pairs, and prints a tar archive of those programs and their libraries. */
@@ -17,10 +18,17 @@ const PROGRAMS_TAR = `
   done
   tar -C "$root" -c .`;
 
+/** The stand-in for Firecracker has this machine's kernel, where no test may run an engine as root. */
+export const canRunEngine = (): boolean =>
+  (TIER === 'gvisor' && !ON_CLUSTER) || (TIER === 'microvm' && hostKind() !== 'stand-in');
+
 const find = (name: string) => findProgram(name, { PATH: '/usr/sbin:/usr/bin' });
 
 async function archive(script: string, ...args: string[]): Promise<Buffer> {
-  const { stdout } = await execa('sh', ['-ec', script, 'sh', ...args], { encoding: 'buffer', stripFinalNewline: false });
+  const { stdout } = await execa('sh', ['-ec', script, 'sh', ...args], {
+    encoding: 'buffer',
+    stripFinalNewline: false,
+  });
   return Buffer.from(stdout);
 }
 
@@ -32,13 +40,17 @@ export async function programsLayer(names: Record<string, string>): Promise<Buff
   return pairs.every((pair) => pair !== undefined) ? archive(PROGRAMS_TAR, ...pairs) : undefined;
 }
 
-/** BusyBox with this machine's Docker, and the Compose that `scripts/setup.sh` installs. Nothing if one is missing. */
+/** BusyBox with this machine's Docker and Node, and the Compose that `scripts/setup.sh` installs. Nothing if one is missing. */
 export async function importEngineImage(): Promise<string | undefined> {
-  const name = 'bulkhead-test-engine:1';
+  const name = 'bulkhead-test-engine:2';
   if (!(await execa('docker', ['image', 'inspect', name], { reject: false })).failed) return name;
-  const compose = join(CACHE, 'compose/bin/docker-compose');
+  const compose = join(TOOL_CACHE, 'compose/bin/docker-compose');
   if (!existsSync(compose) || !ENGINE.every(find)) return undefined;
-  const pairs = [...ENGINE.map((name) => `bin/${name}=${find(name)}`), `usr/lib/docker/cli-plugins/docker-compose=${compose}`];
+  const pairs = [
+    ...ENGINE.map((name) => `bin/${name}=${find(name)}`),
+    `bin/node=${process.execPath}`,
+    `usr/lib/docker/cli-plugins/docker-compose=${compose}`,
+  ];
   const script = `tree=$(mktemp -d) && trap 'rm -rf "$tree"' EXIT
     name=$1 && shift
     (${BUSYBOX_TAR}) | tar -C "$tree" -x
