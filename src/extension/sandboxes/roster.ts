@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { bulkheadHome, folderId } from '../../base/paths';
 import { checkoutsOf, repositoryOf, type Checkout } from '../../base/repository';
-import { homePath } from '../../base/stored';
+import { homePath, statePath } from '../../base/stored';
 import { inspect, type SandboxEntry } from '../../upkeep/inventory';
 import { idsOn, recordOf } from '../../upkeep/schedule';
 import { editorEnvironment } from '../environment';
@@ -80,6 +80,8 @@ export class DiskUse {
 }
 
 /** The sign changes when a sandbox has started, stopped or been freed. */
-function signed({ state, lastUsed, next }: SandboxEntry): Pick<Measured, 'at' | 'sign'> {
-  return { at: Date.now(), sign: JSON.stringify([state, state === 'stopped' && lastUsed, next?.frees]) };
+function signed({ folder, state, lastUsed, next }: SandboxEntry): Pick<Measured, 'at' | 'sign'> {
+  // Freeing takes the reserve last, when all else has changed already.
+  const hasReserve = existsSync(statePath({ state: folder }, 'reserve'));
+  return { at: Date.now(), sign: JSON.stringify([state, state === 'stopped' && lastUsed, next?.frees, hasReserve]) };
 }

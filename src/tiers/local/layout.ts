@@ -170,8 +170,8 @@ function prepareSharedPoint(paths: WorkspacePaths, folder: string): void {
 export async function eraseLocalFolders(paths: WorkspacePaths): Promise<void> {
   const { copy, home } = localFolders(paths);
   const others = gatedStates(paths).map((state) => statePath({ state }, 'copy'));
-  for (const folder of [copy, home, statePath(paths, 'unfinishedHome'), statePath(paths, 'readable'), ...others])
-    await removeTree(folder);
+  const derived = (['unfinishedHome', 'packedCaches', 'readable'] as const).map((name) => statePath(paths, name));
+  for (const folder of [copy, home, ...derived, ...others]) await removeTree(folder);
 }
 
 /** The state of each folder that `files.write` has ever had. Its name is that folder's id. */
