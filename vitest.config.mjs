@@ -43,6 +43,7 @@ export default defineConfig({
       project('system', inOneProcess),
       project('kubernetes', inOneProcess),
       project('mac', inOneProcess),
+      project('modern', { ...inOneProcess, tags }),
       project('registry', inOneProcess),
       project('browser', inOneProcess),
       project('trials', slow),

@@ -6,6 +6,7 @@
 #   bench    the same, sandbox-runtime to compare with, and the programs of a cluster
 #   everyday what `npm test` needs, and the tools of `npm run test:everyday`
 #   kubernetes what `npm test` needs, and the programs of a cluster
+#   emulators what `npm run test:modern` needs
 set -euo pipefail
 
 job=${1:-run}
@@ -28,6 +29,7 @@ TEST_NEEDS=(
 BENCH_NEEDS=(rg:ripgrep)
 EVERYDAY_NEEDS=(certutil:libnss3-tools psql:postgresql-client /usr/share/doc/postgresql:postgresql)
 KUBERNETES_NEEDS=(containerd:containerd /usr/lib/cni/bridge:containernetworking-plugins openssl:openssl)
+EMULATOR_NEEDS=(qemu-system-x86_64:qemu-system-x86)
 CODE_SERVER_NEEDS=(g++:g++ make:make python3:python3 rg:ripgrep)
 CODE_SERVER_VERSION=4.114.0
 
@@ -197,10 +199,12 @@ case $job in
   bench) install_packages "${RUN_NEEDS[@]}" "${TEST_NEEDS[@]}" "${BENCH_NEEDS[@]}" "${KUBERNETES_NEEDS[@]}" ;;
   everyday) install_packages "${RUN_NEEDS[@]}" "${TEST_NEEDS[@]}" "${EVERYDAY_NEEDS[@]}" ;;
   kubernetes) install_packages "${RUN_NEEDS[@]}" "${TEST_NEEDS[@]}" "${KUBERNETES_NEEDS[@]}" ;;
-  *) fail 'Usage: setup.sh run | editor | test | bench | kubernetes | everyday' ;;
+  emulators) install_packages "${RUN_NEEDS[@]}" "${TEST_NEEDS[@]}" "${EMULATOR_NEEDS[@]}" ;;
+  *) fail 'Usage: setup.sh run | editor | test | bench | kubernetes | everyday | emulators' ;;
 esac
 install_go
 install_npm_packages
+[ "$job" != emulators ] || exit 0
 [ "$job" = run ] || [ "$job" = everyday ] || install_code_server
 [ "$job" = run ] || [ "$job" = editor ] || have runsc || install_recent runsc
 [ "$job" != test ] || build_debian
