@@ -69,14 +69,13 @@ export function dockerTier(name: TierName): Tier {
 /** It says so when the kind of engine is one that the docs list as not tried. */
 function describeEngine(tier: TierName, { info, address, podman }: Engine): string {
   const rootless = isRootless(info);
-  const triedRelease = podman ? '4.3.' : '20.10.';
+  const triedReleases = podman ? ['4.3.'] : ['20.10.', '26.'];
   const untried = [
-    !info.ServerVersion.startsWith(triedRelease) && 'this release',
+    !triedReleases.some((release) => info.ServerVersion.startsWith(release)) && 'this release',
     isDesktop(info) && 'Docker Desktop',
     ['aarch64', 'arm64'].includes(info.Architecture) && 'arm64',
     info.DefaultRuntime === 'crun' && 'crun',
     rootless && TRAITS[tier].kernel === 'gvisor' && 'gVisor without root',
-    info.CgroupVersion === '2' && 'cgroup v2',
   ].filter(Boolean);
   const kind = `${rootless ? 'rootless ' : ''}${podman ? 'Podman' : 'Docker'} ${info.ServerVersion}`;
   const caveat = untried.length > 0 ? `; not tried yet: ${untried.join(', ')}` : '';
