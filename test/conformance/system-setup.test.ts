@@ -10,7 +10,7 @@ import { startNetwork } from '../support/network';
 const LONG = { timeout: 600_000 * SLOWDOWN };
 const STAMP = 'date +%s%N > /etc/stamp';
 const SETUP = ['apt-get update', 'apt-get install -y sl', `sh prepare.sh && ${STAMP}`];
-const PREPARE = 'mkdir /own; chown nobody /own; rm /etc/debian_version; ln /usr/games/sl /own/linked\n';
+const PREPARE = 'mkdir -m 777 /own; chown nobody /own; rm /etc/debian_version; ln /usr/games/sl /own/linked\n';
 
 describe.runIf(TIER !== 'process' && !ON_CLUSTER && HAS_DEBIAN)('system.setup', LONG, () => {
   let box: Fixture, network: Awaited<ReturnType<typeof startNetwork>>, archive, other, image, stamp, worktree;
@@ -50,7 +50,7 @@ describe.runIf(TIER !== 'process' && !ON_CLUSTER && HAS_DEBIAN)('system.setup', 
   test('what the lines made is there, with owners, links and deletions, and root is not', async () => {
     setSystem({ setup: SETUP });
     const line =
-      'stat -c "%U" /own; stat -c %h /own/linked; test -e /etc/debian_version; echo $?; touch /usr/a; sudo id';
+      'stat -c "%U" /own; stat -c %h /own/linked; test -e /etc/debian_version; echo $?; touch /own/a; sudo id';
     const { stdout, stderr } = await box.run(line);
     expect(stdout, stderr).toBe('nobody\n2\n1');
     expect(stderr).toContain('Running `system.setup`');
