@@ -9,8 +9,10 @@ import (
 	"os/signal"
 	"path/filepath"
 	"runtime"
+	"runtime/debug"
 	"strconv"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -74,6 +76,8 @@ func serve([]string) {
 	signal.Notify(make(chan os.Signal, 1))
 	runtime.GOMAXPROCS(min(runtime.NumCPU(), 4))
 	go child.Reap()
+	// An idle guest allocates too little to ever collect what its last commands left.
+	go child.Poll(30*time.Second, debug.FreeOSMemory)
 
 	server := wire.NewServer()
 	for _, register := range []func(*wire.Server){

@@ -65,6 +65,8 @@ function spawnSupervisor(paths: WorkspacePaths, env: Environment, failed: (why: 
       NODE_EXTRA_CA_CERTS: undefined,
       // glibc's own first value. Unless it is set, glibc raises it after a large buffer, and keeps 15 MB that were freed.
       MALLOC_MMAP_THRESHOLD_: String(128 * 1024),
+      // An arena for each thread would keep another 5 MB while it is idle.
+      MALLOC_ARENA_MAX: '1',
     },
     stdio: ['ignore', log, log, ...coveringInherited(nothing)],
   });
