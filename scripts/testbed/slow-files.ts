@@ -29,6 +29,7 @@ export const SLOW_FILES = [
     'editor-trust',
     'first-sight',
     'fresh-window',
+    'organisation',
     'policy-pages',
     'sandboxes',
     'side-bar',

@@ -35,5 +35,7 @@ export function parseOrganisation(text: string, file: string): Organisation {
   // A question that may not be answered with yes is not asked.
   if (named.includes('files.packages') && layer.files?.packages !== 'sync')
     layer.files = { ...layer.files, packages: 'private' };
+  if (named.includes('network.allow') && (layer.network?.unlisted ?? 'ask') === 'ask')
+    layer.network = { ...layer.network, unlisted: 'block' };
   return { layer, locked: [...new Set([...named, ...implied])], runOutside };
 }

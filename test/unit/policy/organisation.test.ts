@@ -281,7 +281,7 @@ describe('under a ceiling', () => {
       tier: { open: true, choices: ['gvisor', 'microvm'] },
       'network.allow': { open: false },
       'network.deny': { open: true },
-      'network.unlisted': { choices: ['ask', 'block'] },
+      'network.unlisted': { choices: ['block'] },
       'system.admin': { open: false },
     });
     const draft = { name: 'user', layer: layerOf({ tier: 'process', network: { allow: ['a.test'] } }) } as const;
