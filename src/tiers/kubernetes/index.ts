@@ -26,7 +26,8 @@ export function clusterTier(name: TierName): Tier {
         const pod = planPod({ ...planOf(name, context), name: newName() });
         assertAdmittedAsSent(cluster.where, pod, await cluster.create<Pod>('pods?dryRun=All', pod));
         const runtime = pod.spec.runtimeClassName ? `, RuntimeClass ${pod.spec.runtimeClassName}` : '';
-        const caveat = TRAITS[name].kernel === 'own' ? '; not tried yet: Kata' : '';
+        const untried = { shared: '', gvisor: 'gVisor on a cluster', own: 'Kata' }[TRAITS[name].kernel];
+        const caveat = untried && `; not tried yet: ${untried}`;
         return `a pod on the Kubernetes cluster ${describe(cluster.where)}${runtime}${caveat}`;
       }),
 
