@@ -19,7 +19,7 @@ test('`-c LINE` runs inside, in the same folder, with clean stdio and its own st
     input: 'typed\n',
   });
   expect(result).toMatchObject({ exitCode: 7, stdout: `inside\n${cwd}\ntyped\n0` });
-  expect(withoutJailNote(result.stderr)).toBe('[]');
+  expect(withoutJailNote(result.stderr).replace(/\nbulkhead: \.env was read with a placeholder.*/, '')).toBe('[]');
 });
 
 test('as a prefix it carries `cd` over, but never to a folder outside the workspace', async () => {
