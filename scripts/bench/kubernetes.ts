@@ -12,6 +12,7 @@ import {
   launch,
   median,
   sourceTree,
+  throughApi,
   type Bench,
   type Fixture,
 } from './kit';
@@ -73,8 +74,10 @@ async function measureOn(link: ClusterLink, { size, report }: Bench): Promise<vo
     const pod = new Claims(box.paths).all[0]!.name;
     const exec = (): Promise<void> =>
       launch(box, ['kubectl', 'exec', '-n', 'agents', pod, '-c', 'sandbox', '--', 'true']);
-    const times = await compare({ ours: () => noOp(box), exec }, size(31, 5));
-    report({ name, value: times.ours, unit: 'ms', beside: { name: 'kubectl exec', value: times.exec }, atMost: 0.5 });
+    const times = await compare({ CLI: () => noOp(box), API: () => throughApi(box, ['true']), exec }, size(31, 5));
+    const beside = { name: 'kubectl exec', value: times.exec };
+    for (const way of ['CLI', 'API'] as const)
+      report({ name: `${name}, ${way}`, value: times[way], unit: 'ms', beside, atMost: 0.5 });
   };
 
   const first = await newBox();
