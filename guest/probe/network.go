@@ -18,6 +18,9 @@ import (
 
 const patience = 30 * time.Second
 
+// The gateway's first inspected request is its slowest, and has taken over 30 seconds on an emulated processor.
+const answerTime = 2 * time.Minute
+
 // send writes Text to an address, given as "network address".
 func send(s step) error {
 	network, address, _ := strings.Cut(s.Path, " ")
@@ -41,7 +44,7 @@ func exchange(s step) (string, error) {
 		return "", err
 	}
 	defer conn.Close()
-	conn.SetDeadline(time.Now().Add(patience))
+	conn.SetDeadline(time.Now().Add(answerTime))
 
 	if s.Tunnel != "" {
 		answer, err := ask(conn, withLogin("CONNECT "+s.Tunnel+" HTTP/1.1\r\nHost: "+s.Tunnel+"\r\n\r\n", proxy))
