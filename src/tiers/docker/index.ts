@@ -69,7 +69,7 @@ export function dockerTier(name: TierName): Tier {
 /** It says so when the kind of engine is one that the docs list as not tried. */
 function describeEngine(tier: TierName, { info, address, podman }: Engine): string {
   const rootless = isRootless(info);
-  const triedReleases = podman ? ['4.3.'] : ['20.10.', '26.'];
+  const triedReleases = podman ? ['4.3.', '5.4.'] : ['20.10.', '26.'];
   const untried = [
     !triedReleases.some((release) => info.ServerVersion.startsWith(release)) && 'this release',
     isDesktop(info) && 'Docker Desktop',
