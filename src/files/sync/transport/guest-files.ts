@@ -37,6 +37,8 @@ const SILENCE_MS = 300_000;
 /** The bound on one report's names is this much for each file that a copy may have. */
 const NAME_BYTES_PER_FILE = 256;
 
+type Body = Buffer[] | AsyncIterable<Buffer>;
+
 export interface GuestFilesOptions {
   guest: Pick<GuestClient, 'open' | 'parse' | 'violation' | 'alive'>;
   root: string;
@@ -46,6 +48,8 @@ export interface GuestFilesOptions {
   onlyInside?: boolean;
   /** Where git is, inside. */
   searchPath: string;
+  /** The copy's files as entries, less the folders so named, where they can be found sooner than the guest would. */
+  preview?(leftOut: string[]): AsyncIterable<Buffer>;
 }
 
 /** The copy, reached over the guest's stream. */
@@ -58,7 +62,7 @@ export class GuestFiles implements SandboxFiles {
   constructor(private readonly options: GuestFilesOptions) {}
 
   async open(marker: string, skip: SkipRules): Promise<Described[] | undefined> {
-    const { entries, fresh } = await this.receive(FILES.open, this.openParams(marker, skip), [], false);
+    const { entries, fresh } = await this.receive(FILES.open, this.openParams(marker, skip), this.preview(skip), false);
     return fresh ? undefined : entries;
   }
 
@@ -71,7 +75,7 @@ export class GuestFiles implements SandboxFiles {
   }
 
   async adopt(marker: string, skip: SkipRules): Promise<void> {
-    await this.receive(FILES.open, { ...this.openParams(marker, skip), adopt: true }, [], false);
+    await this.receive(FILES.open, { ...this.openParams(marker, skip), adopt: true }, this.preview(skip), false);
   }
 
   async collect(live: boolean, again: Iterable<string>): Promise<Reported[]> {
@@ -134,7 +138,12 @@ export class GuestFiles implements SandboxFiles {
   }
 
   beside(folder: string): SandboxFiles {
-    return new GuestFiles({ ...this.options, root: resolve(this.options.root, folder), onlyInside: true });
+    return new GuestFiles({
+      ...this.options,
+      root: resolve(this.options.root, folder),
+      onlyInside: true,
+      preview: undefined,
+    });
   }
 
   async pack(gitFolder: string, revisions: string[]): Promise<string | undefined> {
@@ -160,6 +169,11 @@ export class GuestFiles implements SandboxFiles {
     return kept.file;
   }
 
+  private preview({ names }: SkipRules): Body {
+    const alwaysSkipped = Object.keys(names).filter((name) => names[name]!.length === 0);
+    return this.options.preview?.(['.git', ...alwaysSkipped]) ?? [];
+  }
+
   private openParams(marker: string, skip: SkipRules): OpenParams {
     const { limits, root, onlyInside } = this.options;
     const projectChanged = onlyInside ? 0 : Math.floor(statSync(root).ctimeMs);
@@ -169,7 +183,7 @@ export class GuestFiles implements SandboxFiles {
   private async receive<Params>(
     route: StreamRoute<Params>,
     params: NoInfer<Params>,
-    body: Buffer[],
+    body: Body,
     withContent: boolean,
     withDigests = false,
   ): Promise<FilesSummary & { entries: Reported[] }> {
@@ -249,7 +263,7 @@ export class GuestFiles implements SandboxFiles {
   private async exchange<Params>(
     route: StreamRoute<Params>,
     params: NoInfer<Params>,
-    body: Buffer[] | AsyncIterable<Buffer>,
+    body: Body,
     onFrame: (frame: Frame) => void,
   ): Promise<FilesSummary> {
     const { guest, root } = this.options;
