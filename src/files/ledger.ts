@@ -11,6 +11,7 @@ const FORMAT = IN_WORKSPACE.files.format;
 const HEADER = `${JSON.stringify({ version: FORMAT })}\n`;
 const SLACK = 200;
 const WORTH_A_REST = 1000;
+const RECORDS_A_PIECE = 1000;
 
 /**
  * A map that lasts. Saving appends one line with what changed, so its cost does not grow with the map, and a line that
@@ -76,10 +77,14 @@ export class Ledger<Value> {
     if (this.missing) {
       this.missing = false;
       mkdirSync(dirname(this.path), { recursive: true, mode: 0o700 });
-      writeFileSync(this.path, this.whole(), { mode: 0o600 });
+      let flag = 'w';
+      for (const piece of this.pieces()) {
+        writeFileSync(this.path, piece, { mode: 0o600, flag });
+        flag = 'a';
+      }
       this.records = this.map.size;
     } else if (records > this.map.size * 2 + SLACK) {
-      writeFileAtomic(this.path, this.whole());
+      writeFileAtomic(this.path, [...this.pieces()].join(''));
       this.records = this.map.size;
     } else {
       appendFileSync(this.path, `${JSON.stringify([...this.unsaved].map((key) => [key, this.map.get(key)]))}\n`);
@@ -96,8 +101,16 @@ export class Ledger<Value> {
     this.isResting = false;
   }
 
-  private whole(): string {
-    return `${HEADER}${JSON.stringify([...this.map])}\n`;
+  /** The whole file, which has one line of records. In one string, a large one would take several times its size. */
+  private *pieces(): Generator<string> {
+    let [piece, count] = [`${HEADER}[`, 0];
+    for (const record of this.map) {
+      piece += (count > 0 ? ',' : '') + JSON.stringify(record);
+      if (++count % RECORDS_A_PIECE > 0) continue;
+      yield piece;
+      piece = '';
+    }
+    yield `${piece}]\n`;
   }
 
   private get map(): Map<string, Value> {

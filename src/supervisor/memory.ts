@@ -1,6 +1,6 @@
+import { collectGarbage } from '../base/memory/collect';
 import { Spare } from '../base/memory/spare';
 
-/** A collection also drops compiled code, so it must be worth that. */
 const WORTH_BYTES = { afterRequest: 16 * 1024 ** 2, atRest: 2 * 1024 ** 2 };
 /** Longer than most pauses between an agent's commands, since reading the records again costs the next one time. */
 const SWEEP_MS = 45_000;
@@ -22,12 +22,6 @@ export function restWhenIdle(isIdle: (ms: number) => boolean): void {
 export async function giveBackMemory(worthBytes = WORTH_BYTES.afterRequest): Promise<void> {
   if (process.memoryUsage.rss() < afterLast + worthBytes) return;
   afterLast = Infinity;
-  // This opens no port. `--expose-gc` would make Node compile its own modules anew at each start.
-  // eslint-disable-next-line @typescript-eslint/no-require-imports -- a Node without an inspector must still start
-  const { Session } = require('node:inspector/promises') as typeof import('node:inspector/promises');
-  const session = new Session();
-  session.connect();
-  await session.post('HeapProfiler.collectGarbage');
-  session.disconnect();
+  await collectGarbage();
   afterLast = process.memoryUsage.rss();
 }

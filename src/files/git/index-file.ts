@@ -26,8 +26,8 @@ export interface IndexEntry {
   flags: number;
 }
 
-/** For each path, its entries as text (one for each stage), and the first one's file times. */
-export type Index = Map<string, { value: string; stat?: Buffer }>;
+/** For each path, its entries as text (one for each stage), and the first one's file times as Latin-1: a buffer each is too large. */
+export type Index = Map<string, { value: string; stat?: string }>;
 
 /** Some entries are in another file (a split index), or in trees (a sparse one). */
 export class PartialIndexError extends Error {}
@@ -66,10 +66,11 @@ export function parseIndex(bytes: Buffer, hashName: HashName): Index {
 
     const path = decodeName(previous);
     const oid = bytes.toString('hex', start + STAT_BYTES, start + STAT_BYTES + hashBytes);
-    const value = `${bytes.readUInt32BE(start + MODE_AT)} ${oid} ${extended * 0x10000 + (own & (STAGE | ASSUME_UNCHANGED))}`;
+    const flags = extended * 0x10000 + (own & (STAGE | ASSUME_UNCHANGED));
+    const value = [bytes.readUInt32BE(start + MODE_AT), oid, flags].join(' ');
     const other = index.get(path);
     if (other) other.value += `,${value}`;
-    else index.set(path, { value, stat: bytes.subarray(start, start + STAT_BYTES) });
+    else index.set(path, { value, stat: bytes.toString('latin1', start, start + STAT_BYTES) });
   }
   for (; at < end; at += 8 + bytes.readUInt32BE(at + 4)) {
     const extension = bytes.toString('latin1', at, at + 4);
@@ -82,22 +83,23 @@ export function parseIndex(bytes: Buffer, hashName: HashName): Index {
 export function renderIndex(index: Index, hashName: HashName): Buffer {
   const hashBytes = hashName === 'sha1' ? 20 : 32;
   // As Latin-1, names sort by their bytes.
-  const rows = [...index].map(([path, { value, stat }]) => ({
+  const rows = Array.from(index, ([path, { value, stat }]) => ({
     path: /^[ -~]*$/.test(path) ? path : encodeName(path).toString('latin1'),
-    entries: entriesOf(value),
+    value,
     stat,
   }));
   rows.sort((a, b) => (a.path < b.path ? -1 : 1));
   const room = rows.reduce(
-    (sum, { path, entries }) => sum + entries.length * (STAT_BYTES + hashBytes + 12 + path.length),
-    20,
+    (sum, { path, value }) => sum + value.split(',').length * (STAT_BYTES + hashBytes + 12 + path.length),
+    20 + hashBytes,
   );
   const bytes = Buffer.alloc(room);
   let [at, count, version] = [12, 0, 2];
-  for (const { path, entries, stat } of rows) {
+  for (const { path, value, stat } of rows) {
+    const entries = entriesOf(value);
     for (const { mode, oid, flags } of entries) {
       const [start, extended] = [at, flags >>> 16];
-      if (entries.length === 1) stat?.copy(bytes, at);
+      if (stat && entries.length === 1) bytes.write(stat, at, 'latin1');
       bytes.writeUInt32BE(mode, at + MODE_AT);
       bytes.write(oid, at + STAT_BYTES, 'hex');
       at = bytes.writeUInt16BE(
@@ -113,6 +115,6 @@ export function renderIndex(index: Index, hashName: HashName): Buffer {
   bytes.write('DIRC');
   bytes.writeUInt32BE(version, 4);
   bytes.writeUInt32BE(count, 8);
-  const body = bytes.subarray(0, at);
-  return Buffer.concat([body, createHash(hashName).update(body).digest()]);
+  createHash(hashName).update(bytes.subarray(0, at)).digest().copy(bytes, at);
+  return bytes.subarray(0, at + hashBytes);
 }

@@ -55,7 +55,8 @@ export function entryAt(absolute: string): HostEntry | undefined {
 
 function fileEntry({ ino, size, mode, mtimeMs, ctimeMs }: Stats): HostEntry {
   const mtime = Math.round(mtimeMs * 1000);
-  const stamp = `${ino}:${size}:${mtime}:${Math.round(ctimeMs * 1000)}`;
+  // V8 keeps a template's result as a tree of its parts, at four times the size.
+  const stamp = [ino, size, mtime, Math.round(ctimeMs * 1000)].join(':');
   const racy = Math.abs(Date.now() - mtimeMs) < (mtimeMs % 1000 === 0 ? COARSE_TICK_MS : CLOCK_TICK_MS);
   return { kind: 'file', mode: mode & 0o777, size, mtime, id: UNREAD + stamp, stamp: racy ? '' : stamp };
 }

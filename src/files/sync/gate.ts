@@ -1,7 +1,6 @@
 import { setTimeout as delay } from 'node:timers/promises';
-import { BulkheadError, errnoOf, isDiskFull } from '../../base/errors';
+import { errnoOf, isDiskFull } from '../../base/errors';
 import { plural, printable } from '../../base/text';
-import { isPartOfDatabase } from '../host/units';
 import { diskFull, noRoom } from '../limits';
 import { ancestorsOf, isAtOrBelow } from '../names';
 import { announceHolds, remindOfHolds } from '../review/announce';
@@ -14,7 +13,7 @@ import { MASS_DELETION } from './deletions';
 import { FolderStores } from './folder-stores';
 import type { HostScanner } from './host-scanner';
 import type { HostSide } from './host-side';
-import { describeFailures, pushAll, HiddenFiles, type Push } from './inward';
+import { describeFailures, fillCopy, pushAll, HiddenFiles } from './inward';
 import { landNewKeys, sortOutNewKeys } from './masked/held-edits';
 import { Makers, type MakersOf } from './makers';
 import { warnOfMaskedOutput } from './masked/output';
@@ -158,29 +157,8 @@ export class Gate {
     copy.renew();
     await sandboxFiles.empty(copy.scope.skipRules());
     copy.repos.watchWith(this.options.host.watcher);
-    const found: Required<Pick<Push, 'path' | 'entry'>>[] = [];
-    await this.scanner.scanAll((path, entry) => found.push({ path, entry }));
-    const pushes: Push[] = [];
-    for (const push of found) {
-      const staysOut = copy.secrecyOf(push.path) && (await this.hidden.hides(push.path, push.entry, reporter));
-      // A .env file goes in with the first round, which masks it.
-      if (staysOut && copy.masks.covers(push.path)) this.state.changedOnHost(push.path);
-      if (staysOut || copy.repos.owns(push.path)) continue;
-      // A database goes in with the first round, which keeps it whole.
-      if (isPartOfDatabase(copy.store.root, push.path, push.entry)) this.state.changedOnHost(push.path);
-      else pushes.push(push);
-    }
     const write = this.options.quickSeed?.() ?? sandboxFiles.seed.bind(sandboxFiles);
-    const { failures } = await pushAll(copy, pushes, write, reporter, true);
-    if (failures.length > 0) {
-      // Half a copy is of no use, and may be what fills the disk.
-      await sandboxFiles.empty(copy.scope.skipRules());
-      throw new BulkheadError(
-        describeFailures(failures),
-        'Free some space, or list large folders under files.private.',
-      );
-    }
-    await copy.repos.sendIn(write, reporter);
+    await fillCopy({ host: this.options.host, hidden: this.hidden, sandboxFiles, write }, reporter);
     copy.notes.set('rules', copy.scope.secrecy);
     noteStart(copy);
     await sandboxFiles.adopt(copy.marker, copy.scope.skipRules());

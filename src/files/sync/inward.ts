@@ -1,12 +1,23 @@
 import { posix } from 'node:path';
+import { BulkheadError } from '../../base/errors';
+import { collectAfter } from '../../base/memory/collect';
 import { printable } from '../../base/text';
 import type { HostEntry } from '../host/tree';
+import { isPartOfDatabase } from '../host/units';
 import { below, byPath, encodeName, parentOf } from '../names';
 import { isDotenv } from '../rules/patterns';
 import type { Reporter } from '../types';
 import { versionOf } from '../version';
 import type { CopyState } from './copy-state';
-import { CHANGED_INSIDE, OPEN_INSIDE, UNREADABLE_OUTSIDE, type Edit, type Writer } from './transport/sandbox-files';
+import type { HostSide } from './host-side';
+import {
+  CHANGED_INSIDE,
+  OPEN_INSIDE,
+  UNREADABLE_OUTSIDE,
+  type Edit,
+  type SandboxFiles,
+  type Writer,
+} from './transport/sandbox-files';
 
 const PROGRESS_FROM = 2000;
 
@@ -63,6 +74,45 @@ export class HiddenFiles {
     const end = posix.normalize(below(parentOf(path), target));
     return this.copy.masks.covers(path) && !/^(\/|\.\.\/)/.test(end) && !target.startsWith('/') && isDotenv(end);
   }
+}
+
+interface FirstCopy {
+  host: HostSide;
+  hidden: HiddenFiles;
+  sandboxFiles: SandboxFiles;
+  write: Writer;
+}
+
+/** Fills an empty copy with the project's files, and then its repositories. */
+export async function fillCopy(first: FirstCopy, reporter: Reporter): Promise<void> {
+  const { copy } = first.host;
+  const files = await copyFiles(first, reporter);
+  await collectAfter(files);
+  await copy.repos.sendIn(first.write, reporter);
+  await collectAfter(files);
+}
+
+async function copyFiles({ host, hidden, sandboxFiles, write }: FirstCopy, reporter: Reporter): Promise<number> {
+  const { copy, scanner } = host;
+  const found: Required<Pick<Push, 'path' | 'entry'>>[] = [];
+  await scanner.scanAll((path, entry) => found.push({ path, entry }));
+  const pushes: Push[] = [];
+  for (const push of found) {
+    const staysOut = copy.secrecyOf(push.path) && (await hidden.hides(push.path, push.entry, reporter));
+    // A .env file goes in with the first round, which masks it.
+    if (staysOut && copy.masks.covers(push.path)) copy.state.changedOnHost(push.path);
+    if (staysOut || copy.repos.owns(push.path)) continue;
+    // A database goes in with the first round, which keeps it whole.
+    if (isPartOfDatabase(copy.store.root, push.path, push.entry)) copy.state.changedOnHost(push.path);
+    else pushes.push(push);
+  }
+  const { failures } = await pushAll(copy, pushes, write, reporter, true);
+  if (failures.length > 0) {
+    // Half a copy is of no use, and may be what fills the disk.
+    await sandboxFiles.empty(copy.scope.skipRules());
+    throw new BulkheadError(describeFailures(failures), 'Free some space, or list large folders under files.private.');
+  }
+  return pushes.length;
 }
 
 /** Sends the host's versions in, and makes each that arrived the base. */

@@ -1,4 +1,5 @@
 import { rmSync } from 'node:fs';
+import { collectAfter } from '../../../base/memory/collect';
 import { below } from '../../names';
 import { threeWay } from '../../sync/decide';
 import { CHANGED_INSIDE, UNREADABLE_OUTSIDE, type Edit, type Writer } from '../../sync/transport/sandbox-files';
@@ -54,8 +55,9 @@ export async function bringIn(
   const own = editsFor(written, state, guest, shadow, repo.prefix === undefined, seeding && !parent);
   const index = indexAfter(changes, state, guest);
   const marks = pathsToMark(repo.copy, repo.prefix, index);
+  if (seeding) await collectAfter(index.size);
   if (entries.length > 0 || marks.size !== guest.marked.size || [...marks].some((each) => !guest.marked.has(each))) {
-    own.push(indexEdit(withMarks(index, marks, true), state, guest));
+    own.push(indexEdit(marks.size > 0 ? withMarks(index, marks, true) : index, state, guest));
     // Written first, so that after a kill no mark is taken for the sandbox's own.
     repo.marks = [...new Set([...repo.marks, ...marks])];
     repo.copy.notes.save();
@@ -82,6 +84,7 @@ export async function bringIn(
   } finally {
     rmSync(scratch, { recursive: true, force: true });
   }
+  if (seeding) await collectAfter(index.size);
   for (const edit of own) shadow.put(edit.path, edit.version, edit.content);
   if (link) repo.files.put(POINTER, link.pointer.version, link.pointer.content);
   repo.settled([...changes, ...agreed]);

@@ -136,7 +136,7 @@ async function writeIndex(host: HostRepo, changes: KeyChange[], file: string): P
   utimesSync(file, seconds(indexTime), seconds(indexTime));
 }
 
-function statSince(tree: HostTree, path: string, time: number): Buffer | undefined {
+function statSince(tree: HostTree, path: string, time: number): string | undefined {
   const stats = tree.entry(path) && lstatSync(native(tree.absolute(path)), { bigint: true, throwIfNoEntry: false });
   if (!stats || stats.mtimeNs <= BigInt(time + 1) * 1000n) return undefined;
   const { ctimeNs, mtimeNs, dev, ino, uid, gid, size } = stats;
@@ -145,7 +145,7 @@ function statSince(tree: HostTree, path: string, time: number): Buffer | undefin
   [ctimeNs / second, ctimeNs % second, mtimeNs / second, mtimeNs % second, dev, ino, 0n, uid, gid, size].forEach(
     (field, at) => stat.writeUInt32BE(Number(BigInt.asUintN(32, field)), at * 4),
   );
-  return stat;
+  return stat.toString('latin1');
 }
 
 async function changeRefs(host: HostRepo, changes: KeyChange[], message: string): Promise<void> {
