@@ -23,7 +23,8 @@ import { TRAITS } from '../tiers/traits';
 import { startListeners, type Listeners } from './listeners';
 import { FORGED_HOST } from './origin';
 
-export const MEMORY_LIMIT_MB = 192;
+/** gVisor spends megabytes on each process, and the probe of the process limit must not meet this one first. */
+export const MEMORY_LIMIT_MB = 384;
 export const PROCESS_LIMIT = 32;
 export const ORIGINAL = 'original\n';
 export const BULK_FILES = Array.from({ length: 60 }, (_, index) => `bulk/${index}.txt`);
