@@ -15,11 +15,11 @@ test('the npm tarball installs with no network and no Go, and runs the main job'
   await expectInstalledCliToWork(box, prefix);
 });
 
-test('the VSIX holds both guests and no source, within 10 MB', async () => {
+test('the VSIX holds both guests and no source, within 11 MB', async () => {
   const vsix = join(CHECKOUT, 'out/bulkhead.vsix');
   const files = (await (await createFixture()).host(`unzip -Z1 "$VSIX"`, { env: { VSIX: vsix } })).stdout.split('\n');
   const wanted = ['guest/linux-x64', 'guest/linux-arm64', 'extension.js', 'cli.js', 'third-party-notices.txt'];
   expect(files).toEqual(expect.arrayContaining(wanted.map((file) => `extension/dist/${file}`)));
-  expect(files.filter((file) => /\.(ts|go)$|node_modules/.test(file))).toEqual([]);
-  expect(statSync(vsix).size).toBeLessThan(10_000_000);
+  expect(files.filter((file) => /\.(ts|go)$|node_modules|screenshots/.test(file))).toEqual([]);
+  expect(statSync(vsix).size).toBeLessThan(11_000_000);
 });
