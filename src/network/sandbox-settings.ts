@@ -2,7 +2,13 @@ import { shellQuote } from '../base/text';
 import { WEB_PORTS } from '../policy/rules/rules';
 import type { NetworkRule } from '../policy/types';
 import type { Secret } from './access/client';
-import { AGENT_SOCKET, CONTAINER_TRUST_FOLDER, ENGINE_TRUST_FOLDER, PROXY_ADDRESS, type GuestNetwork } from '../guest-link/protocol';
+import {
+  AGENT_SOCKET,
+  CONTAINER_TRUST_FOLDER,
+  ENGINE_TRUST_FOLDER,
+  PROXY_ADDRESS,
+  type GuestNetwork,
+} from '../guest-link/protocol';
 import { AUTHORITY_FILE, FIREFOX_POLICY } from '../guest-link/browser-files';
 import { nssCertificateStore, nssModules } from './proxy/tls/nss';
 import { certificatesIn, javaTrustStore, toPem } from './proxy/tls/trust';

@@ -48,7 +48,15 @@ async function run(line: string): Promise<string> {
 describeInEditor('the installed extension', (openEditor) => {
   beforeAll(async () => {
     network = await startNetwork();
-    api = await network.origin(['once.test', 'always.test', 'asked.test', 'denied.test', 'api.test', 'registry.test', 'unlisted.test']);
+    api = await network.origin([
+      'once.test',
+      'always.test',
+      'asked.test',
+      'denied.test',
+      'api.test',
+      'registry.test',
+      'unlisted.test',
+    ]);
     host = await startStandInHost();
     box = await createFixture({ git: true, files: FILES, env: { ...network.env, ...host.env } });
     writeFiles(box.home, { '.npmrc': 'registry=https://registry.test/\n' });

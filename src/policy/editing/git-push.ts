@@ -34,7 +34,12 @@ export function addGitPush(paths: WorkspacePaths, policy: Policy, url: string): 
     );
   }
   const host = secretSite(site);
-  const { code, reason } = decide(policy.network, { host, port: 443, method: 'POST', path: `${path}/git-receive-pack` });
+  const { code, reason } = decide(policy.network, {
+    host,
+    port: 443,
+    method: 'POST',
+    path: `${path}/git-receive-pack`,
+  });
   if (code === 'denied') throw new BulkheadError(`${reason}.`, 'Take that deny rule out first.');
   const rule = { host, methods: ['GET', 'POST'], paths: ENDPOINTS.map((endpoint) => `${path}/${endpoint}`) };
   const known = loginFor(policy, host);

@@ -4,7 +4,13 @@ import { readFileIfPresent } from '../../base/state-file';
 import type { Secret } from '../../network/access/client';
 import { configureGuest } from '../../network/proxy/guest';
 import { knownHostsFor } from '../../network/known-hosts';
-import { askpassFile, containerTrustFiles, needsPublicRoots, relaysFor, trustFiles } from '../../network/sandbox-settings';
+import {
+  askpassFile,
+  containerTrustFiles,
+  needsPublicRoots,
+  relaysFor,
+  trustFiles,
+} from '../../network/sandbox-settings';
 import { extraBundles, hostRoots } from '../../network/proxy/tls/trust';
 import { guestFiles } from '../../guest-link/messages';
 import { CORE } from '../../guest-link/protocol';
@@ -47,7 +53,9 @@ export class GuestSetup {
       ),
       // The engine reads its roots once, so it gets all that a later rule could need.
       policy.system.docker &&
-        this.send('containers', true, async () => this.put(containerTrustFiles(this.certificate, await hostRoots(extraBundles(env))))),
+        this.send('containers', true, async () =>
+          this.put(containerTrustFiles(this.certificate, await hostRoots(extraBundles(env)))),
+        ),
       secrets.length > 0 && this.send('askpass', askpass, () => this.put(askpass, 0o755)),
       sshAgent && this.send('known hosts', rules, () => this.put(this.knownHosts(rules, env))),
     ]);

@@ -27,7 +27,9 @@ test("gVisor's gaps are put down to gVisor alone", () => {
   const output = 'OCI runtime pause failed: cannot toggle freezer: cgroups not configured for container';
   expect(said(output, 'gvisor', true)).toContain('gVisor cannot pause a container');
   expect(said(output, 'microvm', true)).toBe('');
-  expect([hintsForSuccess('docker stats --no-stream').length, hintsForSuccess('docker run stats').length]).toEqual([1, 0]);
+  expect([hintsForSuccess('docker stats --no-stream').length, hintsForSuccess('docker run stats').length]).toEqual([
+    1, 0,
+  ]);
 });
 
 test('an image with no Docker is pointed to the apt preset, which installs it after the lines of the user', () => {
