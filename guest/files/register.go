@@ -53,7 +53,6 @@ func Register(server *wire.Server) {
 	wire.Stream(server, protocol.FilesRead, serial(all, (*service).read))
 	wire.Stream(server, protocol.FilesPack, pack)
 	server.CountsForSettled(all.settled)
-	server.AtSetup(all.serveMonitor)
 }
 
 // settled says that a collection would report nothing and mend nothing.
@@ -81,7 +80,6 @@ func (s *service) announce() {
 }
 
 // open lists the copy and starts to watch it. A copy with another marker is left as it is, for the host to judge.
-// The request may hold a preview of the files.
 func (s *service) open(params protocol.OpenParams, stream *wire.Duplex) error {
 	if s.tree != nil {
 		s.tree.watch.close()
@@ -102,7 +100,7 @@ func (s *service) open(params protocol.OpenParams, stream *wire.Duplex) error {
 	}
 	t.git, t.patterns = t.patterns[len(t.patterns)-1], t.patterns[:len(t.patterns)-1]
 	out := newSender(stream, 0)
-	p := &pass{tree: t, report: out.describe, opening: true, preview: readPreview(bufio.NewReaderSize(stream, 32<<10))}
+	p := &pass{tree: t, report: out.describe, opening: true}
 	_ = os.Chmod(t.root, 0o755)
 	if params.Adopt {
 		p.report = func(string, entry) {}

@@ -111,15 +111,6 @@ type pass struct {
 	reported     map[string]bool
 	// What led to the path that is being visited.
 	cause touch
-	// The files as the host has just seen them, in an opening pass.
-	preview map[string]entry
-}
-
-func (p *pass) look(at int, name, path string) (entry, int64, error) {
-	if found, ok := p.preview[path]; ok {
-		return found, 0, nil
-	}
-	return look(at, name)
 }
 
 func (p *pass) tell(path string, e entry) {
@@ -130,12 +121,8 @@ func (p *pass) tell(path string, e entry) {
 }
 
 func (p *pass) visit(above *node, at int, name, path string, t touch, deep bool) {
-	parent, base := split(path)
-	if base == ".git" {
-		p.watch.cannotSee(parent)
-	}
+	_, base := split(path)
 	if p.skips(path) {
-		p.watch.cannotSee(path)
 		if p.opening && strings.HasSuffix(path, ".lock") && strings.Contains("/"+path, "/.git/") {
 			// No git is running yet, so one that was killed left this.
 			_ = unix.Unlink(p.absolute(path))
@@ -144,7 +131,7 @@ func (p *pass) visit(above *node, at int, name, path string, t touch, deep bool)
 		p.packages.meet(path, p.opening, t)
 		return
 	}
-	found, changedAt, err := p.look(at, name, path)
+	found, changedAt, err := look(at, name)
 	if err != nil || p.reported[path] {
 		return
 	}

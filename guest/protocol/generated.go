@@ -270,8 +270,6 @@ const (
 	FindingKindDecoy     = "decoy"
 )
 
-const GitMonitor = "/run/bulkhead/git-monitor"
-
 const GuestPath = "/.bulkhead/guest"
 
 type GuestFacts struct {
@@ -312,10 +310,9 @@ type GuestProcess struct {
 }
 
 type GuestTraits struct {
-	TracesCalls     bool `json:"tracesCalls"`
-	FlushesCopy     bool `json:"flushesCopy"`
-	GuessesHoles    bool `json:"guessesHoles"`
-	SparesFileCalls bool `json:"sparesFileCalls,omitempty"`
+	TracesCalls  bool `json:"tracesCalls"`
+	FlushesCopy  bool `json:"flushesCopy"`
+	GuessesHoles bool `json:"guessesHoles"`
 }
 
 const (
@@ -661,7 +658,6 @@ const (
 	SubcommandPod       = "pod"
 	SubcommandWriters   = "writers"
 	SubcommandWarm      = "warm"
-	SubcommandPreview   = "preview"
 	SubcommandEngine    = "engine"
 )
 

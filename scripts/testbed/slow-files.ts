@@ -49,7 +49,6 @@ export const SLOW_FILES = [
     'folders-share',
     'folders-top',
     'folders-write',
-    'git-monitor',
     'hints',
     'network-open',
     'network-resets',

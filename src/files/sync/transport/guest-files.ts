@@ -37,8 +37,6 @@ const SILENCE_MS = 300_000;
 /** The bound on one report's names is this much for each file that a copy may have. */
 const NAME_BYTES_PER_FILE = 256;
 
-type Body = Buffer[] | AsyncIterable<Buffer>;
-
 export interface GuestFilesOptions {
   guest: Pick<GuestClient, 'open' | 'parse' | 'violation' | 'alive'>;
   root: string;
@@ -48,8 +46,6 @@ export interface GuestFilesOptions {
   onlyInside?: boolean;
   /** Where git is, inside. */
   searchPath: string;
-  /** The copy's files as entries, less the folders so named, where they can be found sooner than the guest would. */
-  preview?(leftOut: string[]): AsyncIterable<Buffer>;
 }
 
 /** The copy, reached over the guest's stream. */
@@ -62,7 +58,7 @@ export class GuestFiles implements SandboxFiles {
   constructor(private readonly options: GuestFilesOptions) {}
 
   async open(marker: string, skip: SkipRules): Promise<Described[] | undefined> {
-    const { entries, fresh } = await this.receive(FILES.open, this.openParams(marker, skip), this.preview(skip), false);
+    const { entries, fresh } = await this.receive(FILES.open, this.openParams(marker, skip), [], false);
     return fresh ? undefined : entries;
   }
 
@@ -75,7 +71,7 @@ export class GuestFiles implements SandboxFiles {
   }
 
   async adopt(marker: string, skip: SkipRules): Promise<void> {
-    await this.receive(FILES.open, { ...this.openParams(marker, skip), adopt: true }, this.preview(skip), false);
+    await this.receive(FILES.open, { ...this.openParams(marker, skip), adopt: true }, [], false);
   }
 
   async collect(live: boolean, again: Iterable<string>): Promise<Reported[]> {
@@ -138,12 +134,7 @@ export class GuestFiles implements SandboxFiles {
   }
 
   beside(folder: string): SandboxFiles {
-    return new GuestFiles({
-      ...this.options,
-      root: resolve(this.options.root, folder),
-      onlyInside: true,
-      preview: undefined,
-    });
+    return new GuestFiles({ ...this.options, root: resolve(this.options.root, folder), onlyInside: true });
   }
 
   async pack(gitFolder: string, revisions: string[]): Promise<string | undefined> {
@@ -169,11 +160,6 @@ export class GuestFiles implements SandboxFiles {
     return kept.file;
   }
 
-  private preview({ names }: SkipRules): Body {
-    const alwaysSkipped = Object.keys(names).filter((name) => names[name]!.length === 0);
-    return this.options.preview?.(['.git', ...alwaysSkipped]) ?? [];
-  }
-
   private openParams(marker: string, skip: SkipRules): OpenParams {
     const { limits, root, onlyInside } = this.options;
     const projectChanged = onlyInside ? 0 : Math.floor(statSync(root).ctimeMs);
@@ -183,7 +169,7 @@ export class GuestFiles implements SandboxFiles {
   private async receive<Params>(
     route: StreamRoute<Params>,
     params: NoInfer<Params>,
-    body: Body,
+    body: Buffer[],
     withContent: boolean,
     withDigests = false,
   ): Promise<FilesSummary & { entries: Reported[] }> {
@@ -263,7 +249,7 @@ export class GuestFiles implements SandboxFiles {
   private async exchange<Params>(
     route: StreamRoute<Params>,
     params: NoInfer<Params>,
-    body: Body,
+    body: Buffer[] | AsyncIterable<Buffer>,
     onFrame: (frame: Frame) => void,
   ): Promise<FilesSummary> {
     const { guest, root } = this.options;
