@@ -9,6 +9,7 @@ import { notes } from '../test/everyday/projects';
 import { describe, summarise } from '../test/everyday/report';
 import { startSites } from '../test/everyday/sites';
 import type { Task } from '../test/everyday/task';
+import { importMacImage, MAC_IMAGES } from '../test/support/platforms/mac-images';
 import { ROOT, runScript } from './lib/project';
 import { withDocker } from './testbed/docker';
 import { runInLane } from './testbed/lane';
@@ -19,7 +20,8 @@ const TASKS = join(ROOT, 'test', 'everyday', 'tasks');
 const { values: flags, positionals: words } = parseArgs({
   allowPositionals: true,
   options: {
-    tier: { type: 'string', default: 'process' },
+    tier: { type: 'string' },
+    mac: { type: 'boolean', default: false },
     jobs: { type: 'string', default: String(availableParallelism() + 1) },
     verbose: { type: 'boolean', default: false },
     // These two are how the script calls itself in a lane.
@@ -53,10 +55,13 @@ async function measureAll(waiting: Task[], atOnce: number, scratch: string): Pro
   return results;
 }
 
-/** Usage: everyday.ts [--tier T] [--jobs N] [--verbose] [WORD...] */
+/** Usage: everyday.ts [--tier T] [--mac] [--jobs N] [--verbose] [WORD...] */
 runScript(async () => {
-  const tier = z.enum(['process', 'container', 'gvisor']).safeParse(flags.tier).data;
+  const tier = z
+    .enum(['process', 'container', 'gvisor'])
+    .safeParse(flags.tier ?? (flags.mac ? 'container' : 'process')).data;
   if (!tier) throw new Error('--tier takes process, container or gvisor.');
+  if (flags.mac && tier === 'process') throw new Error('A Mac has no process tier.');
   if (!/^[1-9]\d*$/.test(flags.jobs)) throw new Error('--jobs takes a number, 1 or more.');
   const tasks = await chosenTasks();
   if (flags.scratch) {
@@ -72,11 +77,13 @@ runScript(async () => {
   const startedAt = performance.now();
   const results: Measured[] = [];
   const runLanes = async (dockerHost: string): Promise<void> => {
+    const macImage = flags.mac ? MAC_IMAGES.everyday : undefined;
+    if (macImage) await importMacImage(macImage, dockerHost);
     for (const network of new Set(tasks.map(networkOf))) {
       const scratch = mkdtempSync(join(tmpdir(), 'bh-everyday-'));
       const again = [process.execPath, ...process.execArgv, __filename, '--network', network, '--scratch', scratch];
       try {
-        const lane = { tier, user: 'root', network, dockerHost } as const;
+        const lane = { tier, user: 'root', network, dockerHost, macImage } as const;
         if ((await runInLane(lane, [...again, ...process.argv.slice(2)])).status !== 0)
           throw new Error('It was cut short.');
         results.push(...(JSON.parse(readFileSync(join(scratch, 'results.json'), 'utf8')) as Measured[]));
@@ -87,6 +94,8 @@ runScript(async () => {
   };
   await (tier === 'process' ? runLanes('') : withDocker(runLanes));
   const { text, ok } = summarise(results);
-  console.log(`\nOn the ${tier} tier, in ${Math.round((performance.now() - startedAt) / 1000)} s:\n${text}`);
+  console.log(
+    `\nOn the ${tier} tier${flags.mac ? ", in the Mac's shape" : ''}, in ${Math.round((performance.now() - startedAt) / 1000)} s:\n${text}`,
+  );
   return ok ? 0 : 1;
 });

@@ -4,7 +4,8 @@ import { once } from 'node:events';
 import { join } from 'node:path';
 import { differences, notesIn, seeFiles, seeStep, type Seen } from './compare';
 import { GIT_DATES, openDesk, prepared, STEP_LIMIT_MS, type Desk, type Ran } from './desk';
-import type { Answer, Task } from './task';
+import { installInside, installOutside } from './mac';
+import { SYNC_PACKAGES, type Answer, type Task } from './task';
 
 /** What the user does about the sandbox in one attempt. */
 export interface Help {
@@ -64,6 +65,7 @@ async function perform(task: Task, env: Record<string, string>, help?: Help): Pr
     }
     if (task.project.buildCache && help) await bulkhead('run', ['--', 'tar', '-xC', box.home], join(kept, 'cache.tar'));
     else if (task.project.buildCache) await desk.must(`tar -xC ~ -f '${kept}/cache.tar'`);
+    if (help) await installInside(desk, task);
 
     const seen: Seen = new Map();
     const notes: string[] = [];
@@ -77,6 +79,7 @@ async function perform(task: Task, env: Record<string, string>, help?: Help): Pr
         throw new Error(`With no sandbox, \`${line}\` ended with ${ran.status}:\n${ran.stdout}\n${ran.stderr}`);
       seeStep(seen, `step ${index + 1}`, ran, desk);
       notes.push(...notesIn(ran));
+      if (help?.answers.includes(SYNC_PACKAGES)) await installOutside(desk, ran);
     }
     await seeFiles(seen, desk);
     return { seen, notes };
