@@ -6,7 +6,7 @@
 #   bench    the same, sandbox-runtime to compare with, and the programs of a cluster
 #   everyday what `npm test` needs, and the tools of `npm run test:everyday`
 #   kubernetes what `npm test` needs, and the programs of a cluster
-#   emulators what `npm run test:modern` needs
+#   emulators what `npm run test:modern` and `npm run test:arm64` need
 set -euo pipefail
 
 job=${1:-run}
@@ -29,7 +29,7 @@ TEST_NEEDS=(
 BENCH_NEEDS=(rg:ripgrep)
 EVERYDAY_NEEDS=(certutil:libnss3-tools psql:postgresql-client /usr/share/doc/postgresql:postgresql)
 KUBERNETES_NEEDS=(containerd:containerd /usr/lib/cni/bridge:containernetworking-plugins openssl:openssl)
-EMULATOR_NEEDS=(qemu-system-x86_64:qemu-system-x86)
+EMULATOR_NEEDS=(qemu-system-x86_64:qemu-system-x86 qemu-system-aarch64:qemu-system-arm depmod:kmod)
 CODE_SERVER_NEEDS=(g++:g++ make:make python3:python3 rg:ripgrep)
 CODE_SERVER_VERSION=4.114.0
 
