@@ -8,6 +8,7 @@ import type { Environment } from '../../base/paths';
 import { BACKEND_SILENT } from '../tier';
 import { dialler } from './dial';
 import { findEndpoint, howToStart } from './endpoint';
+import { podmanControllers } from './podman-controllers';
 
 /** The API's versions 1.N that this code was written for: Docker 20.10's to Docker 28's. Later engines serve them too. */
 const [OLDEST_API, NEWEST_API] = [41, 51];
@@ -80,12 +81,17 @@ async function greetEngine(env: Environment, abortSignal: AbortSignal): Promise<
       'Install Docker from apt instead, or use the process tier. Bulkhead does not drop that protection.',
     );
   }
+  const podman = 'libpod-api-version' in headers;
+  if (podman && info.CgroupVersion === '2') {
+    const ownApi = new Docker({ ...options, version: 'v4.0.0' });
+    Object.assign(info, await podmanControllers(ownApi, abortSignal).catch(failed));
+  }
   const local = isLocal(address, info, { platform: process.platform, kernel: release(), name: hostname() });
   const hangUp = (): void => {
     const refuse = (_options: unknown, done: (error: Error) => void): void => done(new Error('Docker was given up.'));
     Object.assign(agent, { createConnection: refuse }).destroy();
   };
-  return { docker, address, info, podman: 'libpod-api-version' in headers, local, hangUp };
+  return { docker, address, info, podman, local, hangUp };
 }
 
 /** The one request that needs no version. dockerode's own `ping` drops the headers, which hold the answer. */
