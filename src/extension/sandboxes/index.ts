@@ -22,7 +22,7 @@ export function activateSandboxes(services: Services, models: Models): void {
   const onRow = (name: string, act: (actions: typeof import('./actions'), member: Member) => Promise<void>): void =>
     rowCommand(services, `bulkhead.${name}`, async ({ member }: Pick<SandboxRow, 'member'>) => {
       await act(await import('./actions'), member);
-      list.request();
+      list.measureAgain();
     });
   onRow('openSandboxFolder', ({ openCheckout }, member) => openCheckout(member));
   onRow('reviewSandbox', ({ reviewSandbox }, member) => reviewSandbox(services, member));
