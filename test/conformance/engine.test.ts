@@ -54,7 +54,7 @@ test('without the key, Docker gets a hint that names it, and no alert', async ()
   const box = await createFixture();
   const { stderr } = await box.run('docker ps');
   expect(stderr).toContain('`system.docker`');
-  expect(String(stderr).includes('`ports.host`')).toBe(kernel === 'shared');
+  expect(String(stderr).includes('bulkhead allow --docker')).toBe(kernel !== 'shared');
   expect(box.events().filter(({ severity }) => severity === 'serious')).toEqual([]);
   await box.dispose();
 });
