@@ -1,8 +1,9 @@
 import { existsSync, readdirSync } from 'node:fs';
 import { release } from 'node:os';
+import { execa } from 'execa';
 import { expect, test } from 'vitest';
 import type { VerifyReport } from '../../src/verify';
-import { BOTH_USERS, createFixture, ON_CLUSTER, SLOWDOWN, TIER } from '../support/fixture';
+import { BOTH_USERS, createFixture, IN_MAC_SHAPE, ON_CLUSTER, SLOWDOWN, TIER } from '../support/fixture';
 import { PROBE_IDS } from '../support/probes';
 
 const NOT_APPLICABLE = {
@@ -18,6 +19,10 @@ const MAY_NOT_APPLY = [
   ...(existsSync('/proc/sys/net/ipv6') ? [] : ['host-ipv6']),
   ...(TIER === 'process' && process.getuid?.() !== 0 ? ['memory-limit'] : []),
 ];
+
+/** In the Mac's shape the engine may be on another machine. */
+const engineKernel = async () =>
+  IN_MAC_SHAPE ? (await execa('docker', ['info', '--format', '{{.KernelVersion}}'])).stdout : release();
 
 test(
   "verify makes each of the tier's attempts, none gets through, and nothing is left behind",
@@ -38,7 +43,7 @@ test(
     expect(results.map(({ id }) => id).sort()).toEqual(PROBE_IDS);
     const untried = results.filter(({ id, outcome }) => outcome === 'not-applicable' && !MAY_NOT_APPLY.includes(id));
     expect(untried.map(({ id }) => id).sort()).toEqual(NOT_APPLICABLE[TIER]);
-    if (box.tier !== 'microvm') expect(sandboxKernel === release()).toBe(box.tier !== 'gvisor');
+    if (box.tier !== 'microvm') expect(sandboxKernel === (await engineKernel())).toBe(box.tier !== 'gvisor');
     expect(readdirSync(box.paths.home)).toEqual(['cache', 'policy.jsonc', 'verified.json']);
     expect(readdirSync(box.root)).toEqual([]);
   },

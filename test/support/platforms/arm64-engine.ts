@@ -27,7 +27,10 @@ hostname arm64
 ip link set lo up
 ip link set eth0 up
 ip address add 10.0.2.15/24 dev eth0
-dockerd --host ${ARM64_ENGINE.replace('127.0.0.1', '10.0.2.15')} --tls=false --bridge=none --iptables=false --ip6tables=false --log-level=warn &
+# By itself, dockerd would give containerd too little time for an emulator.
+containerd --log-level warn &
+until [ -S /run/containerd/containerd.sock ]; do sleep 1; done
+dockerd --containerd /run/containerd/containerd.sock --host ${ARM64_ENGINE.replace('127.0.0.1', '10.0.2.15')} --tls=false --bridge=none --iptables=false --ip6tables=false --log-level=warn &
 wait
 `;
 
