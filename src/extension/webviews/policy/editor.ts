@@ -164,8 +164,11 @@ class PolicyEditor {
   }
 
   private async save(): Promise<void> {
+    const { document } = this;
     await this.edits.take(() => {});
-    if (this.document.isDirty && !(await this.document.save()) && this.document.isDirty) {
+    if (document.isUntitled && !document.isDirty) return;
+    // After an edit during a save, `isDirty` is false on this side although the editor has unsaved text.
+    if (!(await document.save()) && document.isDirty) {
       throw new BulkheadError('The policy was not saved.', "VS Code's notification says why.");
     }
   }
