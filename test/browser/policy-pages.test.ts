@@ -106,7 +106,7 @@ describeInEditor('the policy pages, at 1280 x 800 with the side bar open', (open
     await see('Not saved: “Memory” needs correcting.');
     await shoot('policy-refused');
     expect(existsSync(join(box.root, POLICY))).toBe(false);
-    await keys('Control+a');
+    await field('Memory').selectText();
     await editor.page.keyboard.type('2g');
     await keys('Control+s');
     await expect.poll(loaded).toMatchObject({ pending: [], policy: { limits: { memoryBytes: 2 ** 31 } } });
