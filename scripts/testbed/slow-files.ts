@@ -37,40 +37,10 @@ export const SLOW_FILES = [
     'webview-flows',
     'webview-looks',
   ]),
-  ...within('conformance', [
-    'agents-temporary',
-    'damage',
-    'devcontainer',
-    'dotenv',
-    'engine',
-    'files-git-edges',
-    'files-open',
-    'folders-read',
-    'folders-share',
-    'folders-top',
-    'folders-write',
-    'hints',
-    'network-open',
-    'network-resets',
-    'one-answer',
-    'packages',
-    'read-copies',
-    'system-admin',
-    'system-setup',
-    'system-verify',
-    'tools',
-    'undo-overlap',
-    'vanished',
-    'worktrees-git',
-    'worktrees-siblings',
-  ]),
 ];
 
-/** The `process` tier starts quickly, so it runs these in `npm test` all the same. */
-const QUICK_ON_PROCESS = within('conformance', ['dotenv', 'files-open']);
-
+/** Each tier runs the whole conformance suite in `npm test`. Only the second user of a Docker tier waits. */
 export function isSlow(file: string, { tier, user }: Pick<Lane, 'tier' | 'user'>): boolean {
   if (!file.startsWith('test/conformance/')) return SLOW_FILES.includes(file);
-  if (user === 'root' && (tier === 'container' || tier === 'gvisor')) return true;
-  return SLOW_FILES.includes(file) && !(tier === 'process' && QUICK_ON_PROCESS.includes(file));
+  return user === 'root' && (tier === 'container' || tier === 'gvisor');
 }
