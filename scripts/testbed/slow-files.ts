@@ -39,8 +39,9 @@ export const SLOW_FILES = [
   ]),
 ];
 
-/** Each tier runs the whole conformance suite in `npm test`. Only the second user of a Docker tier waits. */
+/** Each tier runs the whole conformance suite in `npm test`. Docker inside gVisor and a Docker tier's root wait. */
 export function isSlow(file: string, { tier, user }: Pick<Lane, 'tier' | 'user'>): boolean {
   if (!file.startsWith('test/conformance/')) return SLOW_FILES.includes(file);
+  if (tier === 'gvisor' && file === 'test/conformance/engine.test.ts') return true;
   return user === 'root' && (tier === 'container' || tier === 'gvisor');
 }

@@ -18,8 +18,8 @@ test.each(['unit', 'system', 'browser', 'registry', 'mac'])('each file of %s is 
     expect(filesIn(jobs.filter((job) => job.project === project))).toEqual(filesOf(project));
 });
 
-test.each(TIER_NAMES)('the quick run has each conformance file once on %s', (tier) => {
-  const jobs = selectJobs([]).filter(
+test.each(TIER_NAMES)('the quick and the slow run together have each conformance file once on %s', (tier) => {
+  const jobs = quickAndSlow().filter(
     ({ name, lane, tag }) => name.startsWith('conformance') && lane.tier === tier && !tag,
   );
   expect(filesIn(jobs)).toEqual(filesOf('conformance'));
@@ -43,7 +43,8 @@ test('each tier runs as an ordinary user, and the full matrix runs whole as root
       .flatMap((tier) => [`${tier} ordinary whole`, `${tier} root ${asRoot}`])
       .concat('microvm root whole')
       .sort();
-  expect(lanes(quickAndSlow().filter(({ name }) => name.startsWith('conformance')))).toEqual(matrix('both-users'));
+  const jobs = quickAndSlow().filter(({ name }) => name.startsWith('conformance'));
+  expect([...new Set(lanes(jobs))]).toEqual(matrix('both-users'));
   expect(lanes(selectJobs(['conformance'], 'all'))).toEqual(matrix('whole'));
 });
 
