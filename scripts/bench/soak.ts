@@ -1,8 +1,20 @@
 import { readdirSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { execa } from 'execa';
+import { addRow, createDatabase, keepOpen, listRows, openOnHost, sql } from '../../test/support/databases';
 import { guestPid } from '../../test/support/processes';
-import { createFixture, elapsed, IDLE_MS, residentMb, sourceTree, throughApi, type Bench, type Fixture } from './kit';
+import { addWorktree, type Sibling } from '../../test/support/sibling';
+import {
+  createFixture,
+  elapsed,
+  IDLE_MS,
+  residentMb,
+  sourceTree,
+  throughApi,
+  type Bench,
+  type Figure,
+  type Fixture,
+} from './kit';
 
 const AT_ONCE = 30;
 /** Every command goes through the API but these, which a second client, the CLI, runs. */
@@ -17,15 +29,50 @@ const KINDS: Array<(n: number, worker: number) => [line: string, output: RegExp]
   () => ['grep -c value src/p0/m0/file1.js', /^20/],
   () => ['git log -1 --format=%s', /^(first|host)/],
   () => ['curl -s -o /dev/null -w %{http_code} http://unlisted.test/', /403/],
+  (n) => [addRow('inside.db', n), /^$/],
+  () => [sql('host.db', 'pragma quick_check'), /^ok/],
 ];
 
-/** Thousands of mixed commands from two clients, while the host edits and commits. */
+/** Thousands of mixed commands from two clients and in several worktrees, while the host edits, commits and writes rows. */
 export async function measure(bench: Bench): Promise<void> {
+  for (const tier of bench.tiers) {
+    const files = {
+      ...sourceTree(bench.size(2000, 100)),
+      'inside/.keep': '',
+      'host.log': '',
+      '.gitignore': 'nested\n',
+    };
+    const box = await createFixture({ files, git: true, policy: { tier } });
+    await box.host(`${createDatabase('inside.db')} && ${createDatabase('host.db')} && git worktree add -q nested`, {
+      reject: true,
+    });
+    const siblings = [await addWorktree(box, '../left'), await addWorktree(box, '../right')];
+    const hostDatabase = openOnHost(box, 'host.db');
+    try {
+      const report = (figure: Figure): void => bench.report({ ...figure, name: `${tier}: ${figure.name}` });
+      await soak({ ...bench, report }, box, siblings, hostDatabase.addRow);
+    } finally {
+      hostDatabase.close();
+      await Promise.all(siblings.map((each) => each.dispose()));
+      await box.dispose();
+    }
+  }
+}
+
+async function soak(
+  bench: Bench,
+  box: Fixture,
+  siblings: Sibling[],
+  addHostRow: (n: number) => Promise<void>,
+): Promise<void> {
   const total = bench.size(5000, 200);
-  const files = { ...sourceTree(bench.size(2000, 100)), 'inside/.keep': '', 'host.log': '' };
-  const box = await createFixture({ files, git: true, policy: { tier: bench.tiers[0] } });
   const appended = Array.from({ length: AT_ONCE }, () => '');
+  const rows: number[] = [];
   const failures: string[] = [];
+  const worktrees = [
+    ...siblings.map(({ root, run }) => ({ root, run, commits: 0 })),
+    { root: `${box.root}/nested`, run: (line: string) => box.run(`cd nested && ${line}`), commits: 0 },
+  ];
   let next = 0;
   let hostLog = '';
   let commits = 0;
@@ -38,19 +85,33 @@ export async function measure(bench: Bench): Promise<void> {
       const output = await (n % CLI_EVERY === 0 ? viaCli() : throughApi(box, ['sh', '-c', line])).catch(String);
       if (!wanted.test(output)) failures.push(`${line}: ${output}`);
       if (line.includes('.log')) appended[worker] += `${n}\n`;
+      if (line.includes('inside.db')) rows.push(n);
     }
   };
   const editOnHost = async (until: number): Promise<void> => {
     for (; next < until; await sleep(200)) {
+      await addHostRow(commits);
       hostLog += `${commits++}\n`;
       box.write({ 'host.log': hostLog });
       const { exitCode, stderr } = await box.host('git commit -qm host host.log');
       if (exitCode !== 0) failures.push(`the host's commit: ${stderr}`);
     }
   };
+  const commitIn = async (worktree: (typeof worktrees)[number], until: number): Promise<void> => {
+    for (; next < until; await sleep(1000)) {
+      const line = `echo ${++worktree.commits} > count && git add count && git commit -qm worktree`;
+      const { exitCode, stderr } = await worktree.run(line);
+      if (exitCode !== 0) failures.push(`a commit in ${worktree.root}: ${stderr}`);
+    }
+  };
   const runUntil = (until: number): Promise<unknown> =>
-    Promise.all([editOnHost(until), ...appended.map((_, worker) => work(worker, until))]);
+    Promise.all([
+      editOnHost(until),
+      ...worktrees.map((worktree) => commitIn(worktree, until)),
+      ...appended.map((_, worker) => work(worker, until)),
+    ]);
 
+  await throughApi(box, ['sh', '-c', keepOpen('inside.db')]);
   let halfway: Record<string, number> = {};
   const time = await elapsed(async () => {
     await runUntil(total / 2);
@@ -58,26 +119,32 @@ export async function measure(bench: Bench): Promise<void> {
     await runUntil(total);
   });
   const atEnd = await usage(box);
-  const lost = [
-    ...appended.map((text, worker) => text !== '' && box.read(`inside/${worker}.log`) !== text),
-    box.read('host.log') !== hostLog,
-    (await throughApi(box, ['cat', 'host.log'])) !== hostLog,
-    (await box.host('git fsck --no-dangling && git rev-list --count HEAD')).stdout !== String(commits + 1),
-  ].filter(Boolean);
 
-  for (const failure of failures.slice(0, 5)) console.error(failure);
+  const lost: string[] = [];
+  const onBothSides = async (line: string, wanted: string): Promise<void> => {
+    for (const side of [box.run, box.host]) if ((await side(line)).stdout !== wanted.trimEnd()) lost.push(line);
+  };
+  for (const [worker, text] of appended.entries()) await onBothSides(`cat inside/${worker}.log`, text);
+  await onBothSides('cat host.log', hostLog);
+  await onBothSides('git fsck --no-dangling && git rev-list --count HEAD', String(commits + 1));
+  await onBothSides(listRows('host.db'), `ok\n${hostLog}`);
+  await onBothSides(listRows('inside.db'), ['ok', ...rows.sort((a, b) => a - b)].join('\n'));
+  for (const { root, commits: count } of worktrees) {
+    const { stdout } = await box.host('git status --porcelain; cat count; git rev-list --count HEAD', { cwd: root });
+    if (stdout !== `${count}\n${count + 1}`) lost.push(`${root}, after ${count} commits: ${stdout}`);
+  }
+  for (const { client } of [box, ...siblings])
+    for (const { path, reason } of await client.call('files.held')) lost.push(`${path} is held: ${reason}`);
+
+  for (const problem of [...failures.slice(0, 5), ...lost.slice(0, 5)]) console.error(problem);
+  const inWorktrees = worktrees.reduce((sum, worktree) => sum + worktree.commits, 0);
   bench.report({
-    name: `${total} commands, ${AT_ONCE} at a time, beside ${commits} host commits`,
+    name: `${total} commands, ${AT_ONCE} at a time, beside ${commits} host commits and ${inWorktrees} in worktrees`,
     value: time / 1000,
     unit: 's',
   });
   bench.report({ name: 'failed', value: failures.length, unit: 'commands', atMost: 0 });
-  bench.report({
-    name: 'lost or held',
-    value: lost.length + (await box.client.call('files.held')).length,
-    unit: 'edits',
-    atMost: 0,
-  });
+  bench.report({ name: 'lost or held', value: lost.length, unit: 'edits', atMost: 0 });
   for (const [key, value] of Object.entries(atEnd)) {
     const [name = '', unit = ''] = key.split(', ');
     // The journal and the undo store grow until their stated bounds, and a ledger is rewritten when it has doubled.
