@@ -8,11 +8,12 @@ import { guestPid } from '../../test/support/processes';
 import {
   CLI,
   compare,
-  createFixture,
+  createRepository,
+  dockerRun,
   IDLE_MS,
   launch,
+  NO_OP,
   residentMb,
-  sourceTree,
   throughApi,
   underSrt,
   writeFiles,
@@ -20,47 +21,41 @@ import {
   type Fixture,
 } from './kit';
 
-/** The first supervisor of a build saves its compiled code once it has lived this long. */
-const FIRST_LIFE_MS = 4000;
-
-const NO_OP = [process.execPath, CLI, 'run', 'true'];
 /** The least that any client written for Node must do. */
 const CONNECT = `require('node:net').connect(process.argv[2], () => process.exit());`;
 
-/** A no-op command, warm and from a stopped sandbox, beside its peers. */
+/** A no-op command and `git status` in a running sandbox, beside their peers. */
 export async function measure(bench: Bench): Promise<void> {
-  const box = await createFixture({ files: sourceTree(bench.size(20_000, 500)), git: true });
-  const empty = await createFixture({ git: true });
+  const box = await createRepository(bench.size(20_000, 500));
   const image = await importBusybox();
   for (const tier of bench.tiers) {
-    for (const each of [box, empty]) each.setPolicy({ tier });
-    const dockerRun = ['docker', 'run', '--rm', '--network', 'none', '--runtime', tier === 'gvisor' ? 'runsc' : 'runc'];
-    await measureStart(bench, [box, empty], tier, tier === 'process' ? underSrt(box) : [...dockerRun, image]);
-    const { stdout: container } = await execa('docker', [...dockerRun.slice(1), '--detach', image, 'sleep', '3600']);
+    box.setPolicy({ tier });
+    const { stdout: container } = await execa('docker', [
+      ...dockerRun(tier).slice(1),
+      '--detach',
+      image,
+      'sleep',
+      '3600',
+    ]);
     await measureWarm(bench, box, tier, container).finally(() => execa('docker', ['rm', '--force', container]));
+    await measureStatus(bench, box, tier);
+    await box.cli(['stop']);
   }
 }
 
-/** The empty project shows how much of a start does not depend on the files. */
-async function measureStart(bench: Bench, boxes: [Fixture, Fixture], tier: TierName, peer: string[]): Promise<void> {
-  const [box, empty] = boxes;
-  const stop = (): Promise<unknown> => Promise.all(boxes.map((each) => each.cli(['stop'])));
-  await Promise.all(boxes.map((each) => throughApi(each, ['true'])));
-  await sleep(FIRST_LIFE_MS);
+/** Each round follows an edit, as an agent's `git status` does. */
+async function measureStatus(bench: Bench, box: Fixture, tier: TierName): Promise<void> {
+  const [status, srt] = [['git', 'status'], underSrt(box)];
   const times = await compare(
     {
-      peer: () => launch(box, [...peer, 'true']),
-      empty: () => launch(empty, NO_OP),
-      full: () => launch(box, NO_OP),
+      bulkhead: () => launch(box, [process.execPath, CLI, 'run', ...status]),
+      srt: () => launch(box, [...srt, ...status]),
     },
-    bench.size(7, 1),
-    stop,
+    bench.size(11, 2),
+    () => throughApi(box, ['sh', '-c', 'echo >> src/p0/m0/file0.js']),
   );
-  await stop();
-  const beside = { name: tier === 'process' ? 'srt' : 'docker run', value: times.peer };
-  const atMost = tier === 'process' ? 1 : 2;
-  bench.report({ name: `${tier}: start, copy already there`, value: times.full, unit: 'ms', beside, atMost });
-  bench.report({ name: `${tier}: start, empty project`, value: times.empty, unit: 'ms', beside });
+  const [beside, atMost] = [{ name: 'srt', value: times.srt }, tier === 'gvisor' ? 0.5 : undefined];
+  bench.report({ name: `${tier}: git status`, value: times.bulkhead, unit: 'ms', beside, atMost });
 }
 
 async function measureWarm(bench: Bench, box: Fixture, tier: TierName, container: string): Promise<void> {
@@ -87,9 +82,9 @@ async function measureWarm(bench: Bench, box: Fixture, tier: TierName, container
     bench.size(31, 2),
   );
   const targets = [
-    ['CLI', 'srt', 0.25],
+    ['CLI', 'srt', 0.2],
     ['CLI', 'node -e 0', 1.5],
-    ['shim', 'srt', 0.25],
+    ['shim', 'srt', 0.2],
     ['shim', 'node -e 0', 1.5],
     ['API', 'docker exec', 0.15],
     ['only connecting', 'node -e 0', undefined],

@@ -51,15 +51,15 @@ export async function measure(bench: Bench): Promise<void> {
 async function measureSpeed(bench: Bench, box: Fixture, tier: string): Promise<void> {
   const [requests, megabytes] = [bench.size(100, 10), bench.size(200, 20)];
   const srt = underSrt(box, [HOST]);
-  const workloads = [
+  const workloads: [name: string, line: string, atMost: Record<string, number>][] = [
     [
       `${requests} HTTPS requests, a curl each`,
       `for n in $(seq ${requests}); do curl -fsS https://${HOST}/ || exit; done`,
-      0.5,
+      { process: 0.5 },
     ],
-    [`${requests} HTTPS requests, one curl`, `curl -fsS "https://${HOST}/[1-${requests}]"`, 0.5],
-    [`${megabytes} MB download`, download(megabytes), 1],
-  ] as const;
+    [`${requests} HTTPS requests, one curl`, `curl -fsS "https://${HOST}/[1-${requests}]"`, { process: 0.5 }],
+    [`${megabytes} MB download`, download(megabytes), { process: 0.75, container: 0.75, gvisor: 1.5 }],
+  ];
 
   for (const [name, line, atMost] of workloads) {
     const times = await compare(
@@ -72,7 +72,7 @@ async function measureSpeed(bench: Bench, box: Fixture, tier: string): Promise<v
     );
     for (const other of ['sandbox-runtime', 'no sandbox'] as const) {
       const beside = { name: other, value: times[other] };
-      const target = other === 'sandbox-runtime' && tier === 'process' ? atMost : undefined;
+      const target = other === 'sandbox-runtime' ? atMost[tier] : undefined;
       bench.report({ name: `${tier}: ${name}`, value: times.bulkhead, unit: 'ms', beside, atMost: target });
     }
   }

@@ -3,7 +3,7 @@ import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import type { TierName } from '../../src/policy/types';
-import { writeFiles, type Fixture } from '../../test/support/fixture';
+import { CLI, createFixture, writeFiles, type Fixture } from '../../test/support/fixture';
 import { TOOL_CACHE } from '../lib/project';
 
 export { createFixture, writeFiles, CLI, type Fixture } from '../../test/support/fixture';
@@ -13,6 +13,8 @@ export const SRT = join(TOOL_CACHE, 'srt', 'node_modules', '.bin', 'srt');
 
 /** Time enough for the supervisor and the guest to give back the memory that they no longer use. */
 export const IDLE_MS = 15_000;
+
+export const NO_OP = [process.execPath, CLI, 'run', 'true'];
 
 export interface Figure {
   name: string;
@@ -88,6 +90,23 @@ export function sourceTree(count: number): Record<string, string> {
     (_, n) => `src/p${Math.floor(n / 2500)}/m${Math.floor(n / 50)}/file${n}.js`,
   );
   return Object.fromEntries(paths.map((path, n) => [path, `export const value${n} = ${n};\n`.repeat(20)]));
+}
+
+/** A source tree, committed. Git would otherwise pack so many objects in the background, during the measurement. */
+export async function createRepository(files: number): Promise<Fixture> {
+  const box = await createFixture({ files: sourceTree(files) });
+  await box.host(
+    'git init -q && git config gc.auto 0 && git add -A && git commit -q --allow-empty -m first && git gc -q',
+    {
+      reject: true,
+    },
+  );
+  return box;
+}
+
+/** The start of a command line that runs a plain container, on the runtime that a tier has. */
+export function dockerRun(tier: TierName): string[] {
+  return ['docker', 'run', '--rm', '--network', 'none', '--runtime', tier === 'gvisor' ? 'runsc' : 'runc'];
 }
 
 /** The start of a command line that runs a program under sandbox-runtime, with TLS termination on. */
