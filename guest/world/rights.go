@@ -12,11 +12,11 @@ import (
 	"bulkhead/guest/child"
 )
 
-// BecomeUserKeepingRights takes a uid and a gid, and is called as root. What the guest makes is then the user's, while
+// BecomeUserKeepingRights takes what `claim` does, and is called as root. What the guest makes is then the user's, while
 // it can still start a process as root, end one, and read and replace what one wrote. A program that it starts as the
 // user inherits no capability.
 func BecomeUserKeepingRights(args []string) {
-	uid, gid := idsIn(args)
+	uid, gid := claim(args)
 	sealStream()
 	held := child.Held()
 	sets := [2]unix.CapUserData{
@@ -32,13 +32,18 @@ func BecomeUserKeepingRights(args []string) {
 	mustCall(errno)
 }
 
-func idsIn(args []string) (uid, gid int) {
-	if len(args) != 2 {
+// claim takes a uid, a gid and the folders that must be theirs.
+func claim(args []string) (uid, gid int) {
+	if len(args) < 2 {
 		log.Fatal("a uid and a gid are needed")
 	}
 	uid, uidErr := strconv.Atoi(args[0])
 	gid, gidErr := strconv.Atoi(args[1])
 	must(errors.Join(uidErr, gidErr))
+	for _, folder := range args[2:] {
+		// One that cannot be reached lies in another that is the user's already.
+		_ = unix.Lchown(folder, uid, gid)
+	}
 	return uid, gid
 }
 

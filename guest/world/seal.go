@@ -14,11 +14,11 @@ import (
 // An id that no account has.
 const stranger = 65533
 
-// SealStreamThenServe takes a uid and a gid. gVisor ignores "not dumpable", and lets any process of the same user open
+// SealStreamThenServe takes what `claim` does. gVisor ignores "not dumpable", and lets any process of the same user open
 // the guest's descriptors through /proc. So there the guest starts as root, gives its stream to a stranger, and only
 // then becomes the user, with no capability left or to be had.
 func SealStreamThenServe(args []string) {
-	uid, gid := idsIn(args)
+	uid, gid := claim(args)
 	// Capabilities belong to a thread, and the next program takes those of the thread that starts it.
 	runtime.LockOSThread()
 	sealStream()

@@ -131,6 +131,12 @@ describe.runIf(TIER !== 'process' && !ON_CLUSTER && HAS_DEBIAN)('system.admin', 
     expect((await box.run('ls /usr/late')).stdout).toBe('/usr/late');
   });
 
+  test.runIf(TIER !== 'microvm')("a volume that Podman would have given to root is the user's again", async () => {
+    await box.run('sudo chown 0:0 . ~', { reject: true });
+    await box.cli(['stop'], { reject: true });
+    expect((await box.run('stat -c %u . ~')).stdout).toBe(`${process.getuid()}\n${process.getuid()}`);
+  });
+
   test('no folder of the computer is mounted for root', async () => {
     expect((await box.cli(['allow', '--share', 'made'])).exitCode).not.toBe(0);
     box.setPolicy({ ...policy, files: { mode: 'direct' } });

@@ -48,19 +48,21 @@ export function acceptedRuntimes(tier: TierName, info: EngineInfo): string[] {
 }
 
 /** How the guest is started. With rights it keeps its capabilities, and the host checks which those are. */
-function startOf({ tier, identity, rights = 'none' }: ContainerPlan): {
+function startOf({ tier, identity, mounts, rights = 'none' }: ContainerPlan): {
   Cmd: string[];
   User: string;
   CapAdd: string[];
 } {
   const ids = [String(identity.uid), String(identity.gid)];
+  // Podman gives an empty volume to the user that a container starts as, so a guest that starts as root takes them back.
+  const asUser = [...ids, ...mounts.filter(({ Type }) => Type === 'volume').map(({ Target }) => Target)];
   if (rights !== 'none') {
     const isOwnKernel = rights === 'engine' && TRAITS[tier].kernel !== 'shared';
-    return { Cmd: [SUBCOMMAND.serveAs, ...ids], User: '0:0', CapAdd: isOwnKernel ? ['ALL'] : GUEST_CAPABILITIES };
+    return { Cmd: [SUBCOMMAND.serveAs, ...asUser], User: '0:0', CapAdd: isOwnKernel ? ['ALL'] : GUEST_CAPABILITIES };
   }
   // See `guest/world/seal.go`. These capabilities are gone before the guest answers, and the host checks that.
   return TRAITS[tier].exposesDescriptors
-    ? { Cmd: [SUBCOMMAND.seal, ...ids], User: '0:0', CapAdd: ['CHOWN', 'FOWNER', 'SETUID', 'SETGID', 'SETPCAP'] }
+    ? { Cmd: [SUBCOMMAND.seal, ...asUser], User: '0:0', CapAdd: ['CHOWN', 'FOWNER', 'SETUID', 'SETGID', 'SETPCAP'] }
     : { Cmd: [SUBCOMMAND.serve], User: ids.join(':'), CapAdd: [] };
 }
 
