@@ -51,7 +51,7 @@ func newPackages(root string, rules protocol.SkipRules) (*packages, error) {
 
 // meet takes each private folder that the project's tree comes upon.
 func (p *packages) meet(path string, opening bool, t touch) {
-	if p.folder.String() == "" || !p.folder.MatchString(path) {
+	if !p.folder.MatchString(path) {
 		return
 	}
 	// A folder's own watches see what is written in it.

@@ -121,10 +121,31 @@ describe.runIf(!IS_REMOTE)('installed packages', () => {
   });
 });
 
-test.runIf(IS_REMOTE)("another system's packages stay, and the project's own install is named", async () => {
-  await box.cli(['packages', 'sync']);
-  expect(await said(`${install('first')}; echo 1 > pnpm-lock.yaml`)).toContain(
-    'pnpm install --frozen-lockfile --ignore-scripts',
-  );
-  expect(onHost('node_modules/first')).toBe(false);
+describe.runIf(IS_REMOTE)("another system's packages", () => {
+  test("stay, and the project's own install is named", async () => {
+    await box.cli(['packages', 'sync']);
+    expect(await said(`${install('first')}; echo 1 > pnpm-lock.yaml`)).toContain(
+      'pnpm install --frozen-lockfile --ignore-scripts',
+    );
+    expect(onHost('node_modules/first')).toBe(false);
+  });
+
+  test('a lock file that changes outside names the install for inside, once', async () => {
+    box.write({ 'pnpm-lock.yaml': '2\n', 'web/package-lock.json': '{}' });
+    const told = await said('true');
+    expect(told).toMatch(/pnpm-lock.yaml changed outside.* run `pnpm install` inside the sandbox/);
+    expect(told).toContain('run `npm install` in web inside the sandbox');
+    expect(await said('true')).toBe('');
+  });
+
+  test('a command that misses one is told to install, and other failures are not', async () => {
+    expect(await said(`echo "Error: Cannot find module 'old'"; false`)).toContain('run `pnpm install` inside');
+    expect(await said(`echo "Error: Cannot find module './old'"; false`)).toBe('');
+  });
+
+  test('a first install, which changes no lock file, names the one for outside', async () => {
+    expect(await said(`cd web; ${install('first')}`)).toContain('run `npm install --ignore-scripts` in web outside');
+    expect(await said(`cd web; ${install('second')}`)).toBe('');
+    expect(await said(`rm -r node_modules; ${install('again')}`)).toBe('');
+  });
 });

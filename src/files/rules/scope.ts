@@ -76,6 +76,7 @@ export class Scope {
     const nested = PRIVATE.filter(({ pattern }) => pattern.includes('/'));
     const named = PRIVATE.filter((row) => !nested.includes(row));
     const packages = PRIVATE.filter(({ follows }) => follows).map(({ pattern }) => literal(pattern));
+    const folder = `(^|/)(${packages.join('|')})`;
     return {
       names: { ...Object.fromEntries(named.map((row) => [row.pattern, row.beside ?? []])), [SCRATCH]: [] },
       git: GIT_INTERNALS,
@@ -85,8 +86,9 @@ export class Scope {
         ...this.rules.private.flatMap(globSource),
       ],
       except: [...this.trackedFolders],
-      packages: this.follows ? `(^|/)(${packages.join('|')})$` : '',
-      caches: PACKAGE_CACHES.source,
+      packages: `${folder}$`,
+      // Of packages that cannot come back, only the arrival of their folder matters.
+      caches: this.follows ? PACKAGE_CACHES.source : `${folder}/`,
     };
   }
 }

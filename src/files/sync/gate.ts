@@ -36,6 +36,8 @@ export interface GateOptions {
   /** A quicker way to fill an emptied copy, where there is one. */
   quickSeed?(): Writer | undefined;
   landed?(paths: string[], reporter: Reporter): void;
+  /** The host's versions of these are on their way in. */
+  sent?(paths: string[]): void;
   makersOf?: MakersOf;
 }
 
@@ -315,6 +317,7 @@ export class Gate {
       if (crossesGit) await copy.repos.dropGone(sandboxFiles, reporter);
       const { pushes, outgoing, unwritable } = await new Planner(copy, this.hidden, phase, reporter, open).run();
       for (const path of unwritable) this.strand(path, 'your computer cannot write a file there', reporter);
+      this.options.sent?.(pushes.map(({ path }) => path));
       const { raced, failures, open: refused } = await pushAll(copy, pushes, write, reporter);
       for (const path of refused) openFiles.add(path, { way: 'in', side: 'sandbox', files: [path] });
       if (failures.length > 0 && phase === 'opening') reporter.tell(describeFailures(failures));

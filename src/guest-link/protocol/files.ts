@@ -35,9 +35,9 @@ export const skipRules = z.object({
   except: z.array(z.string()),
   /** Below a `.git`, where a branch may have any name, only this pattern applies, to the path within the innermost git folder. */
   git: z.string(),
-  /** The skipped paths that hold installed packages, whose changes are noted. Empty for none. */
+  /** The skipped paths that hold installed packages, whose changes are noted. */
   packages: z.string(),
-  /** What is in those, and is no package. */
+  /** What is in those, and is not noted. */
   caches: z.string(),
 });
 export type SkipRules = z.infer<typeof skipRules>;

@@ -86,8 +86,9 @@ export class Flow {
       quickSeed: () => (launched.localCopy === undefined ? undefined : localSeed(launched.localCopy)),
       landed: (paths, reporter) => {
         this.landed.record(paths, reporter);
-        this.packages.landed(paths);
+        this.packages.crossed('landed', paths);
       },
+      sent: (paths) => this.packages.crossed('sent', paths),
       makersOf: (execs) => this.makersOf(execs),
     });
     this.packages = new PackageFlow(workspace, this.gate);
@@ -109,8 +110,10 @@ export class Flow {
   before(command: Command): Promise<void> {
     return this.whileAlive(async () => {
       this.closeEntry(BACKGROUND);
-      await this.gate.open(this.reporterOf(command));
+      const reporter = this.reporterOf(command);
+      await this.gate.open(reporter);
       this.assertNothingRunsFromShared();
+      this.packages.before(reporter);
     });
   }
 

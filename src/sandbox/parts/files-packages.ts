@@ -1,13 +1,15 @@
 import { asBulkheadError, BulkheadError } from '../../base/errors';
 import { plural, printable, shellQuote } from '../../base/text';
-import { parentOf } from '../../files/names';
 import type { Gate } from '../../files/sync/gate';
-import { ownInstalls } from '../../files/sync/packages/own-install';
+import { firstInstalls, isLockFile, ownInstalls } from '../../files/sync/packages/own-install';
 import { Packages } from '../../files/sync/packages/packages';
 import type { Reporter } from '../../files/types';
+import { placeOf, toInstallInside } from '../hints/packages';
 import type { Workspace } from '../part';
 
 const AFTER_ALERT = 'check `bulkhead events`, and then run `bulkhead packages sync --dismiss-alerts`.';
+
+const MOST_NAMED = 3;
 
 type Host = Pick<Workspace, 'policy' | 'broadcast' | 'hasSeriousAlert'>;
 
@@ -16,7 +18,8 @@ export class PackageFlow {
   private readonly packages: Packages;
   /** Folders that could not come back, and that are tried again when they next change. */
   private readonly stuck = new Set<string>();
-  private readonly landedFiles = new Set<string>();
+  /** Those that have crossed since the last word about them, where each side installs for itself. */
+  private readonly lockFiles = { landed: new Set<string>(), sent: new Set<string>() };
 
   constructor(
     private readonly workspace: Host,
@@ -25,16 +28,30 @@ export class PackageFlow {
     this.packages = new Packages(gate.copy, gate.sandboxFiles);
   }
 
-  /** Takes the project's files as they land, for the lock files among them. */
-  landed(paths: string[]): void {
-    if (!this.gate.copy.scope.follows) for (const path of paths) this.landedFiles.add(path);
+  /** Takes the project's files as they cross, for the lock files among them. */
+  crossed(way: 'landed' | 'sent', paths: string[]): void {
+    if (!this.gate.copy.scope.follows) for (const path of paths.filter(isLockFile)) this.lockFiles[way].add(path);
+  }
+
+  /** Call before a command, which would otherwise run on outdated packages without a word. */
+  before(reporter: Reporter): void {
+    const { sent } = this.lockFiles;
+    if (sent.size === 0) return;
+    const { store, scope } = this.gate.copy;
+    const installs = ownInstalls(store.root, scope, sent);
+    sent.clear();
+    for (const install of installs.slice(0, MOST_NAMED))
+      reporter.tell(
+        `${named([install.lockFile])} changed outside, and the sandbox has packages of its own. ` +
+          `To bring them up to date, ${toInstallInside(install)}.`,
+      );
   }
 
   /** Call after a command's barrier, with its entry in the history still open. True when the user should be asked. */
   async after(reporter: Reporter): Promise<boolean> {
     const rule = this.workspace.policy().files.packages;
+    if (!this.gate.copy.scope.follows) await this.offerOwnInstall(reporter);
     const touched = this.packages.takeTouched();
-    if (this.landedFiles.size > 0) await this.offerOwnInstall(reporter);
     if (rule === 'ask') return touched.size > 0 && this.ask(touched, reporter);
     if (rule === 'sync') await this.sync(touched, reporter);
     else for (const folder of touched.keys()) this.packages.putOff(folder);
@@ -117,17 +134,19 @@ export class PackageFlow {
 
   private async offerOwnInstall(reporter: Reporter): Promise<void> {
     const { store, scope } = this.gate.copy;
-    const offers = ownInstalls(store.root, scope, this.landedFiles);
-    this.landedFiles.clear();
+    const [{ landed }, { touchedPackages }] = [this.lockFiles, this.gate.sandboxFiles];
+    if (landed.size === 0 && touchedPackages.size === 0) return;
+    const found = [...firstInstalls(store.root, scope, touchedPackages), ...ownInstalls(store.root, scope, landed)];
+    const offers = [...new Map(found.map((offer) => [offer.folder, offer])).values()];
+    landed.clear();
     if (offers.length === 0 || this.workspace.policy().files.packages === 'private') return;
     if (await this.workspace.hasSeriousAlert())
       return reporter.tell(`${differ(offers.map(({ folder }) => folder))}, and a serious alert is open.`);
     for (const offer of offers) {
-      const { folder, lockFile, command } = offer;
-      const place = parentOf(lockFile) === '' ? '' : ` in ${named([parentOf(lockFile)])}`;
+      const { folder, command } = offer;
       reporter.tell(
         `${differ([folder])}, and are built for its system. Ask the user to run ` +
-          `${command ? `\`${command}\`` : "the project's install, with scripts off,"}${place} outside it.`,
+          `${command ? `\`${command}\`` : "the project's install, with scripts off,"}${placeOf(offer)} outside it.`,
       );
       this.workspace.broadcast('ownInstallOffer', offer);
     }

@@ -1,9 +1,12 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import type { Turns } from '../../base/async';
+import type { Hint } from '../../control/api/hints';
 import type { Store } from '../../files/review/store';
 import type { HostSide } from '../../files/sync/host-side';
 import { MaskedValues } from '../../files/sync/masked/values';
 import type { CopyPlace } from '../../tiers/tier';
+import type { Failure } from '../hints/hint';
+import { hintsForPackages } from '../hints/packages';
 import type { Command, Part, Requester, StartedGuest, Workspace } from '../part';
 import { Flow, hostSideFor } from './files-flow';
 import type { GitIgnore } from './git-settings';
@@ -85,6 +88,12 @@ export class FilesPart implements Part {
   async afterCommand(command: Command): Promise<void> {
     await this.flow?.after(command);
     this.files.pruneIfDue();
+  }
+
+  explain(failure: Failure): Hint[] {
+    const copy = this.flow?.gate.copy;
+    if (!copy) return [];
+    return hintsForPackages(failure, copy.store.root, copy.scope, (path) => copy.base.get(path) !== undefined);
   }
 
   notes(): string[] {

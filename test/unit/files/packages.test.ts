@@ -1,6 +1,7 @@
 import { afterEach, expect, test } from 'vitest';
 import { Scope } from '../../../src/files/rules/scope';
 import { ownInstalls } from '../../../src/files/sync/packages/own-install';
+import { hintsForPackages } from '../../../src/sandbox/hints/packages';
 import { PackageFlow } from '../../../src/sandbox/parts/files-packages';
 import { snapshot } from './folder-files';
 import { put, Rig, sh } from './rig';
@@ -105,4 +106,23 @@ test("for another system's packages, each lock file names an install with no scr
     'python3 -I -m venv .venv && .venv/bin/python -I -m pip install --only-binary :all: -r requirements.txt',
     undefined,
   ]);
+});
+
+test.for([
+  ['', "Error: Cannot find module 'dotenv'", '`npm install` inside'],
+  ['src/lib', "Error [ERR_MODULE_NOT_FOUND]: Cannot find package '@scope/ui' imported from x", '`npm install` inside'],
+  ['', '> app@1.0.0 dev\n> vite\n\nsh: 1: vite: not found', '`npm install` inside'],
+  ['web', '> vite\n\nsh: vite: command not found', '`yarn install` in web inside'],
+  ['api', "ModuleNotFoundError: No module named 'flask'", '-r requirements.txt` in api inside'],
+  ['api', 'sh: 1: .venv/bin/python: not found', '`python3 -m venv .venv && .venv/bin/pip install'],
+  ['', "ModuleNotFoundError: No module named 'flask'", undefined],
+  ['', 'sh: 1: docker: not found', undefined],
+  ['', "Cannot find module '../lib'", undefined],
+])("in '%s', %j names the nearest install for the sandbox", async ([folder, output, wanted]) => {
+  await syncing({ 'package-lock.json': '', 'web/yarn.lock': '', 'api/requirements.txt': '' });
+  const failure = { line: '', cwd: `${rig.host}/${folder}`, output };
+  const hints = (follows: boolean, isInCopy: boolean) =>
+    hintsForPackages(failure, rig.host, new Scope(rig.host, rig.gate.copy.scope.rules, follows), () => isInCopy);
+  expect(hints(false, true)).toEqual(wanted ? [{ why: expect.stringContaining(wanted) }] : []);
+  expect([...hints(true, true), ...hints(false, false)]).toEqual([]);
 });
