@@ -93,7 +93,7 @@ runScript(async () => {
     }
   };
   await (tier === 'process' ? runLanes('') : withDocker(runLanes));
-  const { text, ok } = summarise(results);
+  const { text, ok } = summarise(results, flags.mac);
   console.log(
     `\nOn the ${tier} tier${flags.mac ? ", in the Mac's shape" : ''}, in ${Math.round((performance.now() - startedAt) / 1000)} s:\n${text}`,
   );

@@ -21,6 +21,10 @@ export function classOf({ attempts, broken }: Measured): TaskClass {
   return last.answers.length === 1 ? 'one answer' : 'unchanged';
 }
 
+function isSilent({ attempts }: Measured): boolean {
+  return attempts.some(({ differences, notes }) => differences.length > 0 && notes.length === 0);
+}
+
 const indent = (text: string): string => text.replace(/^/gm, '    ');
 
 function helpIn({ answers, review }: Attempt): string {
@@ -42,14 +46,14 @@ function describeAttempt(attempt: Attempt): string {
 export function describe(task: Measured, verbose: boolean): string {
   const kind = classOf(task);
   const help = task.attempts.slice(-1).map(helpIn).filter(Boolean);
-  const isSilent = task.attempts.some(({ differences, notes }) => differences.length > 0 && notes.length === 0);
-  const remarks = [`${Math.round(task.seconds)} s`, ...help, ...(isSilent ? ['differed in silence'] : [])];
+  const remarks = [`${Math.round(task.seconds)} s`, ...help, ...(isSilent(task) ? ['differed in silence'] : [])];
   const shown = verbose ? task.attempts : kind === 'FAILS' ? task.attempts.slice(-1) : [];
   const details = [...shown.map(describeAttempt), ...(task.broken ? [indent(task.broken)] : [])];
   return [`${kind.padEnd(10)}  ${task.name} (${remarks.join('; ')})`, ...details].join('\n');
 }
 
-export function summarise(tasks: Measured[]): { text: string; ok: boolean } {
+/** A Mac shares no folder and no package, so there the goal is only that nothing differs in silence. */
+export function summarise(tasks: Measured[], inMacShape = false): { text: string; ok: boolean } {
   const named = (kind: string): string[] => tasks.filter((task) => classOf(task) === kind).map(({ name }) => name);
   const isGood = (kind: string): boolean => kind === 'unchanged' || kind === 'one answer';
   const rows = Object.entries(CLASSES).flatMap(([kind, words]) => [
@@ -58,6 +62,9 @@ export function summarise(tasks: Measured[]): { text: string; ok: boolean } {
   ]);
   const good = tasks.filter((task) => isGood(classOf(task))).length;
   const wanted = Math.ceil(GOAL * tasks.length);
-  const verdict = `${good} of ${tasks.length} are unchanged or need one answer. The goal is ${wanted}.`;
-  return { text: [...rows, '', verdict].join('\n'), ok: good >= wanted && named('BROKEN').length === 0 };
+  const silent = tasks.filter(isSilent).length;
+  const goal = inMacShape ? '' : ` The goal is ${wanted}.`;
+  const verdict = `${good} of ${tasks.length} are unchanged or need one answer.${goal} ${silent} differed in silence.`;
+  const ok = (inMacShape ? silent === 0 : good >= wanted) && named('BROKEN').length === 0;
+  return { text: [...rows, '', verdict].join('\n'), ok };
 }

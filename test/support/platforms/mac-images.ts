@@ -10,11 +10,11 @@ export const MAC_IMAGES = {
   small: 'bulkhead-test-mac:small',
   /** Like the official image of Node: Debian with git, Python and a C compiler. */
   tools: 'bulkhead-test-mac:tools',
-  /** The same with this machine's Go, Rust, pnpm and uv, so that their output can be compared. */
+  /** The same with Chromium, and this machine's Go, Rust, pnpm and uv, so that their output can be compared. */
   everyday: 'bulkhead-test-mac:everyday',
 };
 
-const TREE = '/var/tmp/bulkhead-mac/tree';
+const TREES = '/var/tmp/bulkhead-mac';
 const PACKAGES =
   'ca-certificates,curl,wget,git,openssh-client,procps,less,vim-tiny,make,gcc,libc6-dev,python3,python3-venv,python3-pip,sqlite3,postgresql-client';
 
@@ -30,11 +30,12 @@ async function everydayToolchains(): Promise<string[]> {
 export async function importMacImage(name: string, dockerHost: string): Promise<void> {
   const options = { env: { DOCKER_HOST: dockerHost } };
   if (!(await execa('docker', ['image', 'inspect', name], { ...options, reject: false })).failed) return;
-  const isSmall = name === MAC_IMAGES.small;
-  if (!isSmall) await buildTree(TREE, 'bookworm', PACKAGES);
-  const toolchains = name === MAC_IMAGES.everyday ? await everydayToolchains() : [];
+  const [isSmall, isEveryday] = [name === MAC_IMAGES.small, name === MAC_IMAGES.everyday];
+  const tree = join(TREES, isEveryday ? 'everyday' : 'tree');
+  if (!isSmall) await buildTree(tree, 'bookworm', isEveryday ? `${PACKAGES},chromium` : PACKAGES);
+  const toolchains = isEveryday ? await everydayToolchains() : [];
   const path = [...toolchains, '/usr/local', '/usr', ''].map((folder) => `${folder}/bin`).join(':');
-  const archive = isSmall ? BUSYBOX_TAR : `tar -c -C ${TREE} . "$@"`;
+  const archive = isSmall ? BUSYBOX_TAR : `tar -c -C ${tree} . "$@"`;
   const line = `name=$1 path=$2; shift 2; (${archive}) | docker import --change "ENV PATH=$path" - "$name"`;
   await execa('bash', ['-o', 'pipefail', '-ec', line, 'bash', name, path, ...toolchains], options);
 }
