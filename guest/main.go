@@ -51,6 +51,7 @@ var subcommands = map[string]func(args []string){
 	protocol.SubcommandPod:       pod.Main,
 	protocol.SubcommandEngine:    engine.Main,
 	protocol.SubcommandWriters:   files.AnswerWriters,
+	protocol.SubcommandPreview:   files.Preview,
 	protocol.SubcommandWarm:      warm.Main,
 }
 
@@ -59,6 +60,10 @@ func main() {
 	log.SetPrefix("bulkhead guest: ")
 	if filepath.Base(os.Args[0]) == protocol.SubcommandSudo {
 		sudo.Main(os.Args[1:])
+	}
+	if os.Args[0] == protocol.GitMonitor {
+		files.AskMonitor(os.Args[1:])
+		return
 	}
 	if len(os.Args) < 2 || subcommands[os.Args[1]] == nil {
 		log.Fatal("this program is started by Bulkhead, not by hand")

@@ -89,6 +89,18 @@ func readEntry(r io.Reader) (path string, e entry, flags byte, err error) {
 	return string(payload[protocol.EntryAtPath:end]), e, payload[protocol.EntryAtFlags], nil
 }
 
+// readEntries ends at the first that is not whole.
+func readEntries(stream io.Reader) map[string]entry {
+	entries := map[string]entry{}
+	for {
+		path, found, _, err := readEntry(stream)
+		if err != nil {
+			return entries
+		}
+		entries[path] = found
+	}
+}
+
 // sender writes entries to the host, and keeps the first error for done.
 type sender struct {
 	out      *bufio.Writer

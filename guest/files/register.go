@@ -53,6 +53,7 @@ func Register(server *wire.Server) {
 	wire.Stream(server, protocol.FilesRead, serial(all, (*service).read))
 	wire.Stream(server, protocol.FilesPack, pack)
 	server.CountsForSettled(all.settled)
+	server.AtSetup(all.serveMonitor)
 }
 
 // settled says that a collection would report nothing and mend nothing.
@@ -80,6 +81,7 @@ func (s *service) announce() {
 }
 
 // open lists the copy and starts to watch it. A copy with another marker is left as it is, for the host to judge.
+// The request may hold a preview of the files, and the digests that the host expects of folders.
 func (s *service) open(params protocol.OpenParams, stream *wire.Duplex) error {
 	if s.tree != nil {
 		s.tree.watch.close()
@@ -100,14 +102,21 @@ func (s *service) open(params protocol.OpenParams, stream *wire.Duplex) error {
 	}
 	t.git, t.patterns = t.patterns[len(t.patterns)-1], t.patterns[:len(t.patterns)-1]
 	out := newSender(stream, 0)
-	p := &pass{tree: t, report: out.describe, opening: true}
+	// The host makes its digests while the copy is being scanned.
+	told := sync.OnceValue(func() map[string]entry { return readEntries(bufio.NewReaderSize(stream, 32<<10)) })
+	defer told()
+	found := &listing{sums: map[string]digested{}}
+	p := &pass{tree: t, report: found.add, opening: true}
+	if s.server.Setup.Traits.SparesFileCalls {
+		p.preview = told()
+	}
 	_ = os.Chmod(t.root, 0o755)
 	if params.Adopt {
 		p.report = func(string, entry) {}
 		if err := s.writeMarker(); err != nil {
 			return err
 		}
-	} else if found, err := s.readMarker(); params.Marker == "" || err == nil && found != params.Marker {
+	} else if marker, err := s.readMarker(); params.Marker == "" || err == nil && marker != params.Marker {
 		if err := s.disown(params); err != nil {
 			return err
 		}
@@ -115,6 +124,7 @@ func (s *service) open(params protocol.OpenParams, stream *wire.Duplex) error {
 	}
 	_ = removeAll(t.absolute(scratch))
 	p.scan(t.top, "", touch{})
+	found.send(out, told())
 	// An idle guest allocates too little to ever collect what the scan left.
 	time.AfterFunc(time.Second, debug.FreeOSMemory)
 	return out.done(protocol.FilesSummary{Scanning: t.watch.blind})

@@ -111,6 +111,15 @@ type pass struct {
 	reported     map[string]bool
 	// What led to the path that is being visited.
 	cause touch
+	// The files as the host has just seen them, in an opening pass.
+	preview map[string]entry
+}
+
+func (p *pass) look(at int, name, path string) (entry, int64, error) {
+	if found := p.preview[path]; found.kind == file {
+		return found, 0, nil
+	}
+	return look(at, name)
 }
 
 func (p *pass) tell(path string, e entry) {
@@ -121,8 +130,12 @@ func (p *pass) tell(path string, e entry) {
 }
 
 func (p *pass) visit(above *node, at int, name, path string, t touch, deep bool) {
-	_, base := split(path)
+	parent, base := split(path)
+	if base == ".git" {
+		p.watch.cannotSee(parent)
+	}
 	if p.skips(path) {
+		p.watch.cannotSee(path)
 		if p.opening && strings.HasSuffix(path, ".lock") && strings.Contains("/"+path, "/.git/") {
 			// No git is running yet, so one that was killed left this.
 			_ = unix.Unlink(p.absolute(path))
@@ -131,7 +144,7 @@ func (p *pass) visit(above *node, at int, name, path string, t touch, deep bool)
 		p.packages.meet(path, p.opening, t)
 		return
 	}
-	found, changedAt, err := look(at, name)
+	found, changedAt, err := p.look(at, name, path)
 	if err != nil || p.reported[path] {
 		return
 	}

@@ -56,10 +56,12 @@ type watcher struct {
 	// When the queue of events was last found empty.
 	emptyAt  time.Time
 	unfollow func()
+	history  history
 }
 
 func newWatcher(wake chan<- struct{}, ignored *regexp.Regexp) *watcher {
 	w := &watcher{buffer: make([]byte, 64<<10), folders: map[int]string{}, touched: map[string]touch{}, wake: wake, ignored: ignored, emptyAt: time.Now()}
+	w.history.unseen = map[string]bool{}
 	var err error
 	if w.fd, err = unix.InotifyInit1(unix.IN_NONBLOCK | unix.IN_CLOEXEC); err != nil {
 		w.fd, w.blind = -1, true
@@ -97,8 +99,13 @@ func (w *watcher) add(path, absolute string) int {
 	wd, err := unix.InotifyAddWatch(w.fd, absolute, watchMask)
 	if err != nil {
 		w.blind = w.blind || err == unix.ENOSPC || err == unix.ENOMEM
+		if err != unix.ENOENT && err != unix.ENOTDIR {
+			w.history.cannotSee(path)
+		}
 		return 0
 	}
+	// What was written in it until now made no event.
+	w.history.note(path, false)
 	w.folders[wd] = path
 	return wd
 }
@@ -131,12 +138,17 @@ func (w *watcher) drain() {
 			end := unix.SizeofInotifyEvent + int(binary.NativeEndian.Uint32(rest[12:]))
 			name := bytes.TrimRight(rest[unix.SizeofInotifyEvent:end], "\x00")
 			rest = rest[end:]
-			w.overflow = w.overflow || mask&unix.IN_Q_OVERFLOW != 0
+			if mask&unix.IN_Q_OVERFLOW != 0 {
+				w.overflow = true
+				w.history.lose()
+			}
 			if mask&unix.IN_IGNORED != 0 {
 				delete(w.folders, wd)
 			}
 			if parent, ok := w.folders[wd]; ok && len(name) > 0 {
-				w.mark(join(parent, string(name)), touch{
+				path := join(parent, string(name))
+				w.history.note(path, mask&(unix.IN_MODIFY|unix.IN_ATTRIB|unix.IN_CLOSE_WRITE) != 0)
+				w.mark(path, touch{
 					written:  mask&unix.IN_ATTRIB == 0,
 					replaced: mask&(unix.IN_CREATE|unix.IN_DELETE|unix.IN_MOVE) != 0,
 					at:       now,

@@ -311,7 +311,11 @@ func (b *batch) remember(path string, written entry) {
 	if above == nil || above.children == nil {
 		return
 	}
+	if name == ".git" {
+		b.watch.cannotSee(parent)
+	}
 	if b.skips(path) {
+		b.watch.cannotSee(path)
 		b.packages.meet(path, false, touch{replaced: true})
 		return
 	}

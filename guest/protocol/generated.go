@@ -270,6 +270,8 @@ const (
 	FindingKindDecoy     = "decoy"
 )
 
+const GitMonitor = "/run/bulkhead/git-monitor"
+
 const GuestPath = "/.bulkhead/guest"
 
 type GuestFacts struct {
@@ -310,9 +312,10 @@ type GuestProcess struct {
 }
 
 type GuestTraits struct {
-	TracesCalls  bool `json:"tracesCalls"`
-	FlushesCopy  bool `json:"flushesCopy"`
-	GuessesHoles bool `json:"guessesHoles"`
+	TracesCalls     bool `json:"tracesCalls"`
+	FlushesCopy     bool `json:"flushesCopy"`
+	GuessesHoles    bool `json:"guessesHoles"`
+	SparesFileCalls bool `json:"sparesFileCalls,omitempty"`
 }
 
 const (
@@ -658,6 +661,7 @@ const (
 	SubcommandPod       = "pod"
 	SubcommandWriters   = "writers"
 	SubcommandWarm      = "warm"
+	SubcommandPreview   = "preview"
 	SubcommandEngine    = "engine"
 )
 

@@ -39,9 +39,9 @@ export const SLOW_FILES = [
   ]),
 ];
 
-/** Each tier runs the whole conformance suite in `npm test`. Docker inside gVisor and a Docker tier's root wait. */
+/** Each tier runs the whole conformance suite in `npm test`. gVisor's two longest files and a Docker tier's root wait. */
 export function isSlow(file: string, { tier, user }: Pick<Lane, 'tier' | 'user'>): boolean {
   if (!file.startsWith('test/conformance/')) return SLOW_FILES.includes(file);
-  if (tier === 'gvisor' && file === 'test/conformance/engine.test.ts') return true;
+  if (tier === 'gvisor' && within('conformance', ['engine', 'git-monitor']).includes(file)) return true;
   return user === 'root' && (tier === 'container' || tier === 'gvisor');
 }

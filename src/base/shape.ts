@@ -10,7 +10,10 @@ export function misfit(value: unknown, shape: Shape): string | undefined {
   const isList = Array.isArray(shape);
   if (typeof value !== 'object' || value === null || Array.isArray(value) !== isList) return '';
   const fields = value as Record<string, unknown>;
-  for (const [key, inner] of Object.entries(shape) as [string, Shape][]) {
+  for (const key in shape) {
+    const inner = (shape as Record<string, Shape>)[key]!;
+    // The usual field, of which a large ledger has many, allocates nothing.
+    if (!isList && key !== '*' && typeof fields[key] === inner) continue;
     const optional = key.endsWith('?');
     for (const name of isList || key === '*' ? Object.keys(fields) : [optional ? key.slice(0, -1) : key]) {
       const rest = optional && fields[name] === undefined ? undefined : misfit(fields[name], inner);

@@ -65,7 +65,7 @@ export const TRAITS: Record<TierName, TierTraits> = {
     exposesDescriptors: true,
     dropsSystem: true,
     cgroupCountsProcesses: false,
-    guest: { tracesCalls: true, flushesCopy: false, guessesHoles: true },
+    guest: { tracesCalls: true, flushesCopy: false, guessesHoles: true, sparesFileCalls: true },
   },
   microvm: {
     title: 'MicroVM',

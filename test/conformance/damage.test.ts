@@ -1,7 +1,7 @@
 import { existsSync, statSync } from 'node:fs';
-import { afterAll, beforeAll, expect, it } from 'vitest';
+import { afterAll, beforeAll, expect, it, onTestFinished } from 'vitest';
 import { statePath } from '../../src/base/stored';
-import { createFixture, type Fixture } from '../support/fixture';
+import { createFixture, IS_REMOTE, type Fixture } from '../support/fixture';
 import { gateOf } from '../support/gate';
 
 const MB = 1024 ** 2;
@@ -57,4 +57,21 @@ it('keeps the copy when its marker is deleted and the sandbox dies, and sets it 
   expect(stdout).toBe('intact');
   const folder = /Work that had not reached the project is in (\S+)/.exec(String(stderr))?.[1];
   expect((await box.host(`ls ${folder}; cat ${folder}/file`)).stdout).toBe('file\nintact');
+});
+
+it.runIf(!IS_REMOTE)('finds at a start whatever changed in any folder of the copy while no sandbox ran', async () => {
+  const folders = ['edited', 'mode', 'added', 'lost', 'renamed', 'same', 'ü \u{1F600}'];
+  const own = await createFixture({
+    files: Object.fromEntries(folders.flatMap((name) => ['a', 'b'].map((file) => [`in/${name}/${file}`, 'one\n']))),
+  });
+  onTestFinished(() => own.dispose());
+  await own.run('true', { reject: true });
+  await own.cli(['stop'], { reject: true });
+  const changes = 'echo two | tee edited/a ü*/b > added/c; chmod +x mode/b; rm lost/a; mv renamed/b renamed/c';
+  await own.host(`cd ${statePath(own.paths, 'copy')}/in; ${changes}`, { reject: true });
+  const look = 'cd in; grep -rl two . | LC_ALL=C sort; find . -type f -perm -100; echo lost/* renamed/* same/*';
+  // Nobody saw a file go, so it is copied again.
+  const wanted =
+    './added/c\n./edited/a\n./ü \u{1F600}/b\n./mode/b\nlost/a lost/b renamed/a renamed/b renamed/c same/a same/b';
+  expect([(await own.run(look)).stdout, (await own.host(look)).stdout]).toEqual([wanted, wanted]);
 });

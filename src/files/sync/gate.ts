@@ -2,7 +2,7 @@ import { setTimeout as delay } from 'node:timers/promises';
 import { errnoOf, isDiskFull } from '../../base/errors';
 import { plural, printable } from '../../base/text';
 import { diskFull, noRoom } from '../limits';
-import { ancestorsOf, isAtOrBelow } from '../names';
+import { ancestorsOf, isAtOrBelow, parentOf } from '../names';
 import { announceHolds, remindOfHolds } from '../review/announce';
 import type { Hold } from '../review/holds';
 import type { Reporter } from '../types';
@@ -10,6 +10,7 @@ import { looksSame, type Version } from '../version';
 import type { CopyState } from './copy-state';
 import { distrust, doubtFiles, noteStart, setAside } from './damage';
 import { MASS_DELETION } from './deletions';
+import { digestFolders } from './folder-digests';
 import { FolderStores } from './folder-stores';
 import type { HostScanner } from './host-scanner';
 import type { HostSide } from './host-side';
@@ -81,7 +82,7 @@ export class Gate {
     host.recover();
     await host.survey();
     const skip = copy.scope.skipRules();
-    const opening = sandboxFiles.open(copy.marker, skip);
+    const opening = sandboxFiles.open(copy.marker, skip, digestFolders(copy));
     await Promise.allSettled([opening, host.catchUp()]);
     const listing = await opening;
     const doubt = distrust(copy, listing);
@@ -181,8 +182,10 @@ export class Gate {
     for (const { path, version } of copy.holds()) if (version && !inside.has(path)) state.leftUnfetched(path);
     const rules = copy.scope.secrecy;
     const newRules = copy.notes.get('rules') !== rules;
-    for (const [path, { gone, masked }] of copy.base.all) {
+    const unchanged = new Set(rest.filter(({ digest }) => digest).map(({ path }) => path));
+    for (const [path, { kind, gone, masked }] of copy.base.all) {
       if (newRules && (masked !== undefined || copy.secrecyOf(path))) state.changedOnHost(path);
+      if (kind === 'file' && unchanged.has(parentOf(path))) continue;
       if (inside.has(path) || gone || copy.holdAt(path) || copy.scope.placeOf(path) === 'followed') continue;
       if ([...ancestorsOf(path)].some((above) => (inside.get(above)?.kind ?? 'folder') !== 'folder')) {
         state.leftUnfetched(path);

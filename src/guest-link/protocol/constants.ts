@@ -10,6 +10,8 @@ export const GUEST_PATH = '/.bulkhead/guest';
 export const RUN_FOLDER = '/run/bulkhead';
 export const PROXY_ADDRESS = '127.0.0.1:61080';
 export const AGENT_SOCKET = `${RUN_FOLDER}/ssh-agent.sock`;
+/** The guest, under the name by which git asks it what has changed. */
+export const GIT_MONITOR = `${RUN_FOLDER}/git-monitor`;
 /** Holds files on their way into a folder, on either side. It ignores itself, so git never lists it. */
 export const SCRATCH = '.bulkhead-landing';
 
@@ -37,6 +39,7 @@ export const SUBCOMMAND = {
   pod: 'pod',
   writers: 'writers',
   warm: 'warm',
+  preview: 'preview',
   engine: 'engine',
 } as const;
 

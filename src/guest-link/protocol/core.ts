@@ -17,6 +17,8 @@ export const guestTraits = z.object({
   flushesCopy: z.boolean(),
   /** Its kernel does not tell which files have holes, so blocks of zeros are taken for them. */
   guessesHoles: z.boolean(),
+  /** Each call on a file is slow, so the guest tells git what has changed, and takes a preview of the copy at its start. */
+  sparesFileCalls: z.boolean().optional(),
 });
 export type GuestTraits = z.infer<typeof guestTraits>;
 

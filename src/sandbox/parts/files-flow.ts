@@ -8,6 +8,7 @@ import { HostSide } from '../../files/sync/host-side';
 import { HostWatcher } from '../../files/host/watcher';
 import { COPY_LIMITS } from '../../files/limits';
 import { localSeed } from '../../files/sync/transport/local-seed';
+import { previewCopy } from '../../files/sync/transport/preview';
 import { Scope } from '../../files/rules/scope';
 import { LatestMakers } from '../../files/review/credit';
 import { BACKGROUND_ID } from '../../files/review/history';
@@ -15,7 +16,9 @@ import { LandedFiles } from '../../files/review/landed';
 import type { Store } from '../../files/review/store';
 import type { Author, Reporter } from '../../files/types';
 import { FILES } from '../../guest-link/protocol';
+import { guestProgram } from '../../tiers/guest-program';
 import type { CopyPlace } from '../../tiers/tier';
+import { TRAITS } from '../../tiers/traits';
 import type { Command, Requester, StartedGuest, Workspace } from '../part';
 import { makersAmong } from './files-makers';
 import { PackageFlow } from './files-packages';
@@ -77,13 +80,18 @@ export class Flow {
     const { guest, launched } = sandbox;
     const { staging } = host.copy.store;
     const searchPath = `${(launched.hostTools ? caller.env.PATH : launched.imageEnv.PATH) ?? SYSTEM_PATH}:${SYSTEM_PATH}`;
+    const { localCopy } = launched;
+    const preview =
+      localCopy !== undefined && TRAITS[sandbox.tier].guest.sparesFileCalls
+        ? (leftOut: string[]) => previewCopy(guestProgram(process.arch), localCopy, leftOut)
+        : undefined;
     this.landed = new LandedFiles(host.copy.store.history);
     this.watcher = host.watcher;
     this.watcher.onActivity = () => this.stir();
     this.gate = new Gate({
       host,
-      sandboxFiles: new GuestFiles({ guest, root, staging, limits: COPY_LIMITS, searchPath }),
-      quickSeed: () => (launched.localCopy === undefined ? undefined : localSeed(launched.localCopy)),
+      sandboxFiles: new GuestFiles({ guest, root, staging, limits: COPY_LIMITS, searchPath, preview }),
+      quickSeed: () => (localCopy === undefined ? undefined : localSeed(localCopy)),
       landed: (paths, reporter) => {
         this.landed.record(paths, reporter);
         this.packages.crossed('landed', paths);

@@ -11,17 +11,27 @@ import { topAbove } from '../../files/folders/gated';
 import { findLayout } from '../../files/git/layout';
 import { gitIn } from '../../files/git/run';
 import { describeRespelt, findSpellings } from '../../files/git/spellings';
-import { readRegular } from '../../files/host/tree';
+import { entryAt, readRegular } from '../../files/host/tree';
 import { ancestorsOf } from '../../files/names';
 import type { GuestClient } from '../../guest-link/client';
 import { guestFiles } from '../../guest-link/messages';
-import { CORE, RUN_FOLDER } from '../../guest-link/protocol';
+import { CORE, GIT_MONITOR, RUN_FOLDER } from '../../guest-link/protocol';
+import { TRAITS } from '../../tiers/traits';
 import type { Part, Workspace } from '../part';
 import { FILTER_SCRIPT, filterCommands, filtersFor, isLfsFilter, isUsers } from './git-filters';
 
 /** Who commits, and how the user likes to. Anything else may hold a token or name a program. */
 const CARRIED =
   /^(user\.(name|email)|init\.defaultbranch|core\.(autocrlf|eol|quotepath)|pull\.(rebase|ff)|push\.(default|autosetupremote)|fetch\.prune|merge\.conflictstyle|rebase\.auto(stash|squash))$/;
+
+/** About 2,000 files. With fewer, asking the guest takes git longer than looking at them all. */
+const MONITOR_FROM_INDEX_BYTES = 160 * 1024;
+const MONITOR = new Map([
+  ['core.fsmonitor', [GIT_MONITOR]],
+  ['core.fsmonitorhookversion', ['2']],
+  // `feature.manyFiles` turns it on, and git does not drop what it holds below a folder that has changed.
+  ['core.untrackedcache', ['false']],
+]);
 
 /** What gives git inside the user's settings. */
 export interface GitSetUp {
@@ -40,8 +50,8 @@ export interface GitIgnore {
 }
 
 /** Gives git inside the user's name, habits and filters, so that a commit needs no set-up. */
-export function createGitSettingsPart({ paths }: Workspace): Part & GitIgnore {
-  let sandbox: { guest: GuestClient; env: Environment; root: string } | undefined;
+export function createGitSettingsPart({ paths, policy }: Workspace): Part & GitIgnore {
+  let sandbox: { guest: GuestClient; env: Environment; root: string; monitors: boolean } | undefined;
   let [current, stamp]: [GitSetUp | undefined, string] = [undefined, ''];
   let refreshing: Promise<void> | undefined;
   let sent = '';
@@ -60,9 +70,9 @@ export function createGitSettingsPart({ paths }: Workspace): Part & GitIgnore {
       sent = JSON.stringify(files);
     });
 
-  const refresh = async ({ env, root }: NonNullable<typeof sandbox>): Promise<void> => {
+  const refresh = async ({ env, root, monitors }: NonNullable<typeof sandbox>): Promise<void> => {
     const began = Date.now();
-    const next = await gitSetUp(root, env, `${RUN_FOLDER}/git`);
+    const next = await gitSetUp(root, env, `${RUN_FOLDER}/git`, monitors);
     const times = changeTimes(next.sources);
     [current, stamp] = [next, ''];
     await send();
@@ -71,8 +81,11 @@ export function createGitSettingsPart({ paths }: Workspace): Part & GitIgnore {
   };
 
   return {
-    async attach({ guest, folders }, requester) {
-      await refresh((sandbox = { guest, env: requester.caller.env, root: folders?.around ?? paths.root }));
+    async attach({ guest, folders, tier }, requester) {
+      const root = folders?.around ?? paths.root;
+      const gated = policy().files.mode !== 'direct';
+      const monitors = TRAITS[tier].guest.sparesFileCalls === true && gated && hasLargeIndex(root);
+      await refresh((sandbox = { guest, env: requester.caller.env, root, monitors }));
       current?.differences.forEach(requester.tell);
     },
     async beforeCommand() {
@@ -99,11 +112,20 @@ export function createGitSettingsPart({ paths }: Workspace): Part & GitIgnore {
 /** All repositories share one list, whose lines count from the top of each. */
 function ignoreLine(root: string, file: string): string {
   const top = [...ancestorsOf(file)].find((folder) => findLayout(root, `${folder}/.git`));
-  return `/${file.slice(top ? top.length + 1 : 0)}`.replace(/[\\*?[ ]/g, '\\$&').replace(/[\r\n]/g, '?');
+  return literalGlob(`/${file.slice(top ? top.length + 1 : 0)}`);
 }
 
-/** `folder` is where the files will be inside. */
-export async function gitSetUp(root: string, env: Environment, folder: string): Promise<GitSetUp> {
+function literalGlob(path: string): string {
+  return path.replace(/[\\*?[ ]/g, '\\$&').replace(/[\r\n]/g, '?');
+}
+
+function hasLargeIndex(root: string): boolean {
+  const layout = findLayout(root, '.git');
+  return layout !== undefined && (entryAt(`${layout.gitDir}/index`)?.size ?? 0) >= MONITOR_FROM_INDEX_BYTES;
+}
+
+/** `folder` is where the files will be inside. With `monitors`, the project's own repository asks the guest what changed. */
+export async function gitSetUp(root: string, env: Environment, folder: string, monitors = false): Promise<GitSetUp> {
   const settings = await allSettings(root, env);
   const own = settings.filter(isUsers);
   const spellings = await findSpellings(root, settings);
@@ -127,6 +149,7 @@ export async function gitSetUp(root: string, env: Environment, folder: string): 
     ['core.excludesfile', [`${folder}/ignore`]],
     ['core.attributesfile', [`${folder}/attributes`]],
   ]);
+  if (monitors) config.set(`includeif.gitdir:${literalGlob(root)}/.git.path`, [`${folder}/monitor`]);
   const configFiles = [
     ...[join(userHome(env), '.gitconfig'), join(defaults, 'config'), '.git/config'],
     ...[...settings.map(({ file }) => file), ...includedFiles(settings)],
@@ -137,6 +160,7 @@ export async function gitSetUp(root: string, env: Environment, folder: string): 
       [`${folder}/config`]: renderConfig(config),
       [`${folder}/ignore`]: [textOf(ignoreFile), ...spellings.ignored.map((file) => ignoreLine(root, file))].join('\n'),
       [`${folder}/attributes`]: textOf(attributesFile),
+      ...(monitors && { [`${folder}/monitor`]: renderConfig(MONITOR) }),
       ...(overrides.size > 0 && {
         [`${folder}/filter`]: FILTER_SCRIPT,
         [`${folder}/filters`]: renderConfig(overrides),

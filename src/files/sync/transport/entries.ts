@@ -10,12 +10,19 @@ export interface Described {
   version?: Version;
   /** It is there, and cannot cross. */
   obstacle?: 'special' | 'unreadable' | 'noRoom';
+  /** In a listing, a folder whose files have this digest, and were left out. */
+  digest?: string;
 }
 
 export function encodeEntry(path: string, version: Version | undefined, flags = 0): Buffer {
   const { kind = 'absent', mode = 0, size = 0, mtime = 0 } = version ?? {};
   const target = encodeName(version?.kind === 'link' ? version.id : '');
   return entryFrame({ kind, mode, size, mtime, path: encodeName(path), target }, flags);
+}
+
+export function encodeDigest(folder: string, digest: string): Buffer {
+  const [path, target] = [encodeName(folder), Buffer.from(digest)];
+  return entryFrame({ kind: 'folder', mode: 0, size: 0, mtime: 0, path, target }, 0);
 }
 
 /** Undefined for what no honest guest sends. Of a mode, only the permission bits are kept. */
@@ -31,7 +38,11 @@ export function decodeEntry(payload: Buffer, withDigest = false): Described | un
     case 'absent':
       return { path };
     case 'folder':
-      return { path, version: folderVersion(mode) };
+      return {
+        path,
+        version: folderVersion(mode),
+        ...(entry.target.length > 0 && { digest: entry.target.toString() }),
+      };
     case 'link': {
       const target = decodeName(entry.target);
       return target === '' || target.includes('\0') ? undefined : { path, version: linkVersion(target) };

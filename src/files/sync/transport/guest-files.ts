@@ -22,10 +22,10 @@ import { CHUNK_BYTES, chunksOf } from '../../host/tree';
 import type { CopyLimits } from '../../limits';
 import { isPlainPath } from '../../names';
 import { overdue, pause } from '../../../base/time-slices';
-import type { Edit, EditResult, Reported, SandboxFiles } from './sandbox-files';
+import type { Edit, EditResult, FolderDigest, Reported, SandboxFiles } from './sandbox-files';
 import { roomTaken, runsOf } from '../../host/sparse';
 import { noSpace, removeFile, type Intake, type Staging } from '../../host/staging';
-import { decodeEntry, encodeEntry, type Described } from './entries';
+import { decodeEntry, encodeDigest, encodeEntry, type Described } from './entries';
 import type { SkipRules } from '../../rules/scope';
 
 const MAX_FRAME_BYTES = 16 * 1024 ** 2;
@@ -37,6 +37,8 @@ const SILENCE_MS = 300_000;
 /** The bound on one report's names is this much for each file that a copy may have. */
 const NAME_BYTES_PER_FILE = 256;
 
+type Body = Buffer[] | AsyncIterable<Buffer>;
+
 export interface GuestFilesOptions {
   guest: Pick<GuestClient, 'open' | 'parse' | 'violation' | 'alive'>;
   root: string;
@@ -46,6 +48,8 @@ export interface GuestFilesOptions {
   onlyInside?: boolean;
   /** Where git is, inside. */
   searchPath: string;
+  /** The copy's files as entries, less the folders so named, where they can be found sooner than the guest would. */
+  preview?(leftOut: string[]): AsyncIterable<Buffer>;
 }
 
 /** The copy, reached over the guest's stream. */
@@ -57,8 +61,9 @@ export class GuestFiles implements SandboxFiles {
 
   constructor(private readonly options: GuestFilesOptions) {}
 
-  async open(marker: string, skip: SkipRules): Promise<Described[] | undefined> {
-    const { entries, fresh } = await this.receive(FILES.open, this.openParams(marker, skip), [], false);
+  async open(marker: string, skip: SkipRules, digests?: AsyncIterable<FolderDigest>): Promise<Described[] | undefined> {
+    const body = this.openBody(skip, digests);
+    const { entries, fresh } = await this.receive(FILES.open, this.openParams(marker, skip), body, false);
     return fresh ? undefined : entries;
   }
 
@@ -71,7 +76,7 @@ export class GuestFiles implements SandboxFiles {
   }
 
   async adopt(marker: string, skip: SkipRules): Promise<void> {
-    await this.receive(FILES.open, { ...this.openParams(marker, skip), adopt: true }, [], false);
+    await this.receive(FILES.open, { ...this.openParams(marker, skip), adopt: true }, this.openBody(skip), false);
   }
 
   async collect(live: boolean, again: Iterable<string>): Promise<Reported[]> {
@@ -134,7 +139,12 @@ export class GuestFiles implements SandboxFiles {
   }
 
   beside(folder: string): SandboxFiles {
-    return new GuestFiles({ ...this.options, root: resolve(this.options.root, folder), onlyInside: true });
+    return new GuestFiles({
+      ...this.options,
+      root: resolve(this.options.root, folder),
+      onlyInside: true,
+      preview: undefined,
+    });
   }
 
   async pack(gitFolder: string, revisions: string[]): Promise<string | undefined> {
@@ -160,6 +170,14 @@ export class GuestFiles implements SandboxFiles {
     return kept.file;
   }
 
+  private async *openBody({ names }: SkipRules, digests?: AsyncIterable<FolderDigest>): AsyncGenerator<Buffer> {
+    const frames: Buffer[] = [];
+    for await (const [folder, digest] of digests ?? []) frames.push(encodeDigest(folder, digest));
+    if (frames.length > 0) yield Buffer.concat(frames);
+    const alwaysSkipped = Object.keys(names).filter((name) => names[name]!.length === 0);
+    yield* this.options.preview?.(['.git', ...alwaysSkipped]) ?? [];
+  }
+
   private openParams(marker: string, skip: SkipRules): OpenParams {
     const { limits, root, onlyInside } = this.options;
     const projectChanged = onlyInside ? 0 : Math.floor(statSync(root).ctimeMs);
@@ -169,7 +187,7 @@ export class GuestFiles implements SandboxFiles {
   private async receive<Params>(
     route: StreamRoute<Params>,
     params: NoInfer<Params>,
-    body: Buffer[],
+    body: Body,
     withContent: boolean,
     withDigests = false,
   ): Promise<FilesSummary & { entries: Reported[] }> {
@@ -249,7 +267,7 @@ export class GuestFiles implements SandboxFiles {
   private async exchange<Params>(
     route: StreamRoute<Params>,
     params: NoInfer<Params>,
-    body: Buffer[] | AsyncIterable<Buffer>,
+    body: Body,
     onFrame: (frame: Frame) => void,
   ): Promise<FilesSummary> {
     const { guest, root } = this.options;

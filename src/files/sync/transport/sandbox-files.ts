@@ -32,6 +32,8 @@ export interface EditResult {
   sent?: { id: string; size: number };
 }
 
+export type FolderDigest = [folder: string, digest: string];
+
 export type Writer = (edits: Edit[], onProgress?: (done: number) => void) => Promise<EditResult[]>;
 
 /** The sandbox's copy of the project. Whatever comes from it is untrusted. */
@@ -42,8 +44,11 @@ export interface SandboxFiles {
   readonly touchedPackages: Set<string>;
   /** The process trees that ran meanwhile. Cleared likewise. */
   readonly packagesBy?: Set<string>;
-  /** Lists the copy. One with another marker, or any when `marker` is empty, gives undefined. */
-  open(marker: string, skip: SkipRules): Promise<Described[] | undefined>;
+  /**
+   * Lists the copy. One with another marker, or any when `marker` is empty, gives undefined. The files of a folder may be
+   * left out if they have its digest.
+   */
+  open(marker: string, skip: SkipRules, digests?: AsyncIterable<FolderDigest>): Promise<Described[] | undefined>;
   /** All that the copy has, but for its private folders. */
   salvage(): Promise<Reported[]>;
   empty(skip: SkipRules): Promise<void>;
