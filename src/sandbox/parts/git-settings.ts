@@ -29,6 +29,8 @@ const MONITOR_FROM_INDEX_BYTES = 160 * 1024;
 const MONITOR = new Map([
   ['core.fsmonitor', [GIT_MONITOR]],
   ['core.fsmonitorhookversion', ['2']],
+  // Its threads take gVisor longer to start than the few looks that they would share.
+  ['core.preloadindex', ['false']],
   // `feature.manyFiles` turns it on, and git does not drop what it holds below a folder that has changed.
   ['core.untrackedcache', ['false']],
 ]);
