@@ -132,14 +132,14 @@ export function launch(box: Fixture, [program = '', ...args]: string[]): Promise
   });
 }
 
-/** Runs a program through the supervisor's API, and throws if it fails. */
+/** Runs a program through the supervisor's API, and gives its own output. It throws if the program fails. */
 export async function throughApi(box: Fixture, argv: string[]): Promise<string> {
-  let output = '';
-  const collect = (chunk: Buffer | string): void => void (output += chunk.toString());
+  let [output, notes] = ['', ''];
+  const collect = (chunk: Buffer): void => void (output += chunk.toString());
   const { status } = await box.client.run(
     { what: { argv }, cwd: box.root, origin: 'bench' },
-    { stdout: collect, stderr: collect, tell: collect },
+    { stdout: collect, stderr: collect, tell: (text) => void (notes += `\n${text}`) },
   ).result;
-  if (status !== 0) throw new Error(`${argv.join(' ')} gave ${status}: ${output}`);
+  if (status !== 0) throw new Error(`${argv.join(' ')} gave ${status}: ${output}${notes}`);
   return output;
 }

@@ -2,7 +2,8 @@ import { existsSync, mkdirSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { execa } from 'execa';
-import { CLI, compare, createFixture, launch, type Bench, type Fixture } from './kit';
+import { TOOL_CACHE } from '../lib/project';
+import { CLI, compare, createFixture, launch, writeFiles, type Bench, type Fixture } from './kit';
 
 export const network = 'open';
 
@@ -39,20 +40,31 @@ export async function measure(bench: Bench): Promise<void> {
   }
 }
 
-async function createMonorepo(): Promise<Fixture> {
-  const box = await createFixture({
-    env: { npm_config_userconfig: join(homedir(), '.npmrc') },
-    files: {
-      'package.json': JSON.stringify({ private: true, workspaces: ['packages/*'] }),
-      '.gitignore': 'node_modules\nbuilt\n',
-    },
+/** Finding the packages' versions takes minutes, so the project and its downloads are kept between runs. */
+async function prepare(): Promise<string> {
+  const kept = join(TOOL_CACHE, 'monorepo');
+  const cwd = join(kept, 'project');
+  if (existsSync(join(cwd, 'package-lock.json'))) return kept;
+  writeFiles(cwd, {
+    'package.json': JSON.stringify({ private: true, workspaces: ['packages/*'] }),
+    '.gitignore': 'node_modules\nbuilt\n',
   });
+  const sh = (line: string): Promise<unknown> =>
+    execa('sh', ['-c', line], { cwd, env: { npm_config_cache: join(kept, '.npm') } });
   for (const [name, version] of Object.entries(PACKAGES)) {
     const unpack = `tar -xzf "$(npm pack --silent ${name}@${version})" --strip-components 1 && rm ./*.tgz`;
-    await box.host(`mkdir -p packages/${name} && cd packages/${name} && ${unpack}`, { reject: true });
+    // That one depends on a git repository, which a registry's mirror does not have.
+    await sh(`mkdir -p packages/${name} && cd packages/${name} && ${unpack} && npm pkg delete devDependencies.evalmd`);
   }
-  const lock = 'npm install --package-lock-only --ignore-scripts --no-audit --legacy-peer-deps';
-  await box.host(`${lock} && git init -q && git add -A && git commit -qm first`, { reject: true });
+  await sh(`${INSTALL.replace('ci', 'install')} && rm -rf node_modules packages/*/node_modules`);
+  return kept;
+}
+
+async function createMonorepo(): Promise<Fixture> {
+  const kept = await prepare();
+  const box = await createFixture({ env: { npm_config_userconfig: join(homedir(), '.npmrc') } });
+  const copy = `cp -a '${kept}/project/.' . && cp -a '${kept}/.npm' ~`;
+  await box.host(`${copy} && git init -q && git add -A && git commit -qm first`, { reject: true });
   return box;
 }
 
