@@ -1,7 +1,9 @@
 package wire
 
 import (
+	"bufio"
 	"context"
+	"io"
 	"net"
 	"net/http"
 	"os"
@@ -50,9 +52,15 @@ func (d *Duplex) finish() (wrote bool) {
 }
 
 // FileConn makes a connection of two files, such as standard input and output, or one socket given twice.
-func FileConn(in, out *os.File) net.Conn { return fileConn{in, out} }
+func FileConn(in, out *os.File) net.Conn {
+	// The host's frames hold 16 KB at most, and each would otherwise take two calls to read.
+	return fileConn{bufio.NewReaderSize(in, 128<<10), out}
+}
 
-type fileConn struct{ in, out *os.File }
+type fileConn struct {
+	in  io.Reader
+	out *os.File
+}
 
 func (c fileConn) Read(p []byte) (int, error)       { return c.in.Read(p) }
 func (c fileConn) Write(p []byte) (int, error)      { return c.out.Write(p) }
