@@ -51,24 +51,25 @@ export async function measure(bench: Bench): Promise<void> {
 async function measureSpeed(bench: Bench, box: Fixture, tier: string): Promise<void> {
   const [requests, megabytes] = [bench.size(100, 10), bench.size(200, 20)];
   const srt = underSrt(box, [HOST]);
-  const workloads: [name: string, line: string, atMost: Record<string, number>][] = [
+  const workloads: [name: string, line: string, rounds: number, atMost: Record<string, number>][] = [
     [
       `${requests} HTTPS requests, a curl each`,
       `for n in $(seq ${requests}); do curl -fsS https://${HOST}/ || exit; done`,
+      1,
       { process: 0.5 },
     ],
-    [`${requests} HTTPS requests, one curl`, `curl -fsS "https://${HOST}/[1-${requests}]"`, { process: 0.5 }],
-    [`${megabytes} MB download`, download(megabytes), { process: 0.75, container: 0.75, gvisor: 1.5 }],
+    [`${requests} HTTPS requests, one curl`, `curl -fsS "https://${HOST}/[1-${requests}]"`, 5, { process: 0.5 }],
+    [`${megabytes} MB download`, download(megabytes), 5, { process: 0.75, container: 0.75, gvisor: 1.5 }],
   ];
 
-  for (const [name, line, atMost] of workloads) {
+  for (const [name, line, rounds, atMost] of workloads) {
     const times = await compare(
       {
         bulkhead: () => launch(box, [process.execPath, CLI, 'run', '--', 'sh', '-c', line]),
         'sandbox-runtime': () => launch(box, [...srt, '-c', line]),
         'no sandbox': () => launch(box, ['env', `CURL_CA_BUNDLE=${join(box.home, 'roots.pem')}`, 'sh', '-c', line]),
       },
-      bench.size(3, 1),
+      bench.size(rounds, 1),
     );
     for (const other of ['sandbox-runtime', 'no sandbox'] as const) {
       const beside = { name: other, value: times[other] };
