@@ -1,10 +1,12 @@
 import { Socket } from 'node:net';
 import type { Duplex, Readable, Writable } from 'node:stream';
 import { TLSSocket } from 'node:tls';
+import { carryingBulk } from '../../base/memory/bulk';
 import { Refusal } from '../access/refusal';
 import { Relay } from './relay';
 
 const BATCH_BYTES = 256 * 1024;
+const BULK_BYTES = 8 * 1024 ** 2;
 
 /** Sees a stream's bytes on their way. A throw stops the stream before that chunk is passed on. */
 export type Check = (chunk: Buffer) => void;
@@ -23,7 +25,7 @@ interface PumpOptions {
  */
 export function pump(source: Readable, sink: Writable, { check, finish, failed }: PumpOptions): void {
   let batch: Buffer[] = [];
-  let bytes = 0;
+  let [bytes, total] = [0, 0];
   let scheduled: NodeJS.Immediate | undefined;
   let settled = false;
 
@@ -36,6 +38,7 @@ export function pump(source: Readable, sink: Writable, { check, finish, failed }
   const flush = (): void => {
     const joined = take();
     if (sink.destroyed || sink.writableEnded || joined.length === 0) return;
+    if ((total += joined.length) > BULK_BYTES) carryingBulk();
     if (!sink.write(joined) && sink.writableLength > BATCH_BYTES) source.pause();
   };
   const fail = (error: unknown): void => {
