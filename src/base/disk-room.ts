@@ -35,14 +35,17 @@ export function roomIn(folder: string): number {
   return Math.floor(Math.min(Math.max(free - floor, Math.min(free / 4, 16 * MB)), Number.MAX_SAFE_INTEGER));
 }
 
-/** Keeps a file that only takes room, and gives it up on a full disk, so that a sandbox can start and clean up. */
-export function tendReserve(paths: { state: string }): void {
+/**
+ * Keeps a file that only takes room, and gives it up on a full disk, so that a sandbox can start and clean up. Only a
+ * sandbox `makes` one, or a look at a removed sandbox would bring it back.
+ */
+export function tendReserve(paths: { state: string }, { makes = true } = {}): void {
   const file = statePath(paths, 'reserve');
   try {
     const { free } = diskOf(paths.state);
     if (free < RESERVE_BYTES) rmSync(file, { force: true });
     // Random, since a disk that compresses would store zeros in no room.
-    else if (free > 4 * RESERVE_BYTES && !existsSync(file))
+    else if (makes && free > 4 * RESERVE_BYTES && !existsSync(file))
       writeFileSync(file, randomFillSync(Buffer.alloc(RESERVE_BYTES)), { mode: 0o600 });
   } catch {
     // Whatever needs the room reports its lack.

@@ -74,6 +74,8 @@ test('prune asks first, spares what is there or has work, and forces only what i
   expect((await cli('prune', '--all', '--yes')).exitCode).toBe(125);
   expect(await listed(box)).toMatchObject([{ branch: 'main', held: 1 }]);
   expect((await cli('prune', '--all', '--yes', '--force')).exitCode).toBe(0);
+  // An open editor asks for its lists again, which starts a supervisor.
+  await box.client.call('files.held');
   const [main] = await listed(box);
   expect(main).toMatchObject({ state: 'stopped', held: 0 });
   expect(main.diskBytes).toBeLessThan(100_000);

@@ -17,7 +17,7 @@ export function prepareState(paths: WorkspacePaths): void {
       'Set BULKHEAD_HOME to a folder that you can write to.',
     );
   }
-  tendReserve(paths);
+  tendReserve(paths, { makes: false });
   recordProject(paths);
 }
 
