@@ -66,7 +66,7 @@ test('prune asks first, spares what is there or has work, and forces only what i
     stderr: expect.stringContaining('1 held change'),
   });
   expect(await left()).toEqual(['main', 'held']);
-  expect((await cli('discard', '--workspace', held.root)).exitCode).toBe(0);
+  await box.cli(['discard', '--workspace', held.root], { reject: true });
   expect(await listed(box, held.paths.id)).toMatchObject([{ held: 0 }]);
 
   await box.cli(['allow', 'kept.test']);
@@ -81,6 +81,15 @@ test('prune asks first, spares what is there or has work, and forces only what i
   expect(main.diskBytes).toBeLessThan(100_000);
   expect(box.read('b.txt')).toBe('x\n');
   expect((await box.cli(['policy', 'explain', 'https://kept.test/'])).exitCode).toBe(0);
+});
+
+test('held work can be discarded just after its worktree has gone, while the sandbox still runs', async () => {
+  await open();
+  const tree = await addWorktree(box, 'held');
+  await tree.run('echo x > .envrc');
+  await tree.remove();
+  await box.cli(['discard', '--workspace', tree.root], { reject: true });
+  expect(await listed(box, tree.paths.id)).toMatchObject([{ held: 0 }]);
 });
 
 test("any supervisor frees what is overdue, and a repository's state goes only with the repository", async () => {

@@ -1,4 +1,4 @@
-import { rmSync } from 'node:fs';
+import { existsSync, rmSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { Turns } from '../../base/async';
 import { BulkheadError, messageOf } from '../../base/errors';
@@ -176,7 +176,8 @@ export class FileService implements LastingFiles {
       } finally {
         store.history.close(reporter.author);
         this.watchPostponed();
-        await gate?.restore(reporter);
+        // The sandbox of a project that has gone stays for a moment.
+        if (existsSync(store.root)) await gate?.restore(reporter);
         flow?.retryWhileOpen();
       }
     });
