@@ -33,7 +33,7 @@ func (l *listing) add(path string, e entry) {
 }
 
 // send gives a folder whose files are as expected its digest back, in place of them. An expected
-// folder's target is the digest that `src/files/sync/folder-digests.ts` made.
+// folder's target is the digest that `src/files/sync/transport/folder-digests.ts` made.
 func (l *listing) send(out *sender, expected map[string]entry) {
 	matched := map[string]string{}
 	for path, sum := range l.sums {

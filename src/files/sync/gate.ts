@@ -10,7 +10,6 @@ import { looksSame, type Version } from '../version';
 import type { CopyState } from './copy-state';
 import { distrust, doubtFiles, noteStart, setAside } from './damage';
 import { MASS_DELETION } from './deletions';
-import { digestFolders } from './folder-digests';
 import { FolderStores } from './folder-stores';
 import type { HostScanner } from './host-scanner';
 import type { HostSide } from './host-side';
@@ -25,6 +24,7 @@ import type { OnAdopted } from './repositories';
 import { Snapshots } from './snapshots';
 import type { SyncState } from './sync-state';
 import type { Described } from './transport/entries';
+import { digestFolders } from './transport/folder-digests';
 import { CHANGED_INSIDE, type SandboxFiles, type Reported, type Writer } from './transport/sandbox-files';
 import { noteUnlanded } from './unlanded';
 

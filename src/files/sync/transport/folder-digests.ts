@@ -1,9 +1,9 @@
 import { createHash } from 'node:crypto';
-import { orUndefined } from '../../base/errors';
-import { overdue, pause } from '../../base/time-slices';
-import { encodeName, parentOf } from '../names';
-import type { CopyState } from './copy-state';
-import type { FolderDigest } from './transport/sandbox-files';
+import { orUndefined } from '../../../base/errors';
+import { overdue, pause } from '../../../base/time-slices';
+import { encodeName, parentOf } from '../../names';
+import type { CopyState } from '../copy-state';
+import type { FolderDigest } from './sandbox-files';
 
 /**
  * For each folder, a digest of how its files look in the base, which `guest/files/listing.go` makes of the copy too. A
