@@ -8,7 +8,7 @@ import type { Task } from './task';
 
 /** Gives the sandbox what the user has installed. A failure shows in the task's steps. */
 export async function installInside({ box }: Desk, { project, sites, workspace = '' }: Task): Promise<void> {
-  if (!IN_MAC_SHAPE || !['node_modules', '.venv'].some((name) => existsSync(join(box.root, name)))) return;
+  if (!IN_MAC_SHAPE || !['node_modules', '.venv'].some((name) => existsSync(join(box.root, workspace, name)))) return;
   const flags = workspace ? ['--workspace', join(box.root, workspace)] : [];
   const options = { cwd: join(box.root, workspace), timeout: STEP_LIMIT_MS };
   // A closed network has no registry, so there the user's folder stands in for an earlier install.
