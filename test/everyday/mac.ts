@@ -18,7 +18,7 @@ export async function installInside({ box }: Desk, { project, sites, workspace =
 }
 
 /** Nothing can be synced, so the user runs the install that Bulkhead names. */
-export async function installOutside(desk: Desk, { stderr }: Ran): Promise<void> {
+export async function installOutside(desk: Desk, { stderr }: Ran, cwd: string): Promise<void> {
   const [, line] = /^bulkhead: .*built for its system.*? run `([^`]+)`/m.exec(stderr) ?? [];
-  if (line && IN_MAC_SHAPE) await desk.run(line);
+  if (line && IN_MAC_SHAPE) await desk.run(line, cwd);
 }

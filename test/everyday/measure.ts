@@ -79,7 +79,7 @@ async function perform(task: Task, env: Record<string, string>, help?: Help): Pr
         throw new Error(`With no sandbox, \`${line}\` ended with ${ran.status}:\n${ran.stdout}\n${ran.stderr}`);
       seeStep(seen, `step ${index + 1}`, ran, desk);
       notes.push(...notesIn(ran));
-      if (help?.answers.includes(SYNC_PACKAGES)) await installOutside(desk, ran);
+      if (help?.answers.includes(SYNC_PACKAGES)) await installOutside(desk, ran, cwd);
     }
     await seeFiles(seen, desk);
     return { seen, notes };
