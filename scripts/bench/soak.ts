@@ -50,7 +50,8 @@ export async function measure(bench: Bench): Promise<void> {
     const hostDatabase = openOnHost(box, 'host.db');
     try {
       const report = (figure: Figure): void => bench.report({ ...figure, name: `${tier}: ${figure.name}` });
-      await soak({ ...bench, report }, box, siblings, hostDatabase.addRow);
+      const total = bench.size(tier === 'gvisor' ? 1000 : 5000, 200);
+      await soak({ ...bench, report }, total, box, siblings, hostDatabase.addRow);
     } finally {
       hostDatabase.close();
       await Promise.all(siblings.map((each) => each.dispose()));
@@ -61,11 +62,11 @@ export async function measure(bench: Bench): Promise<void> {
 
 async function soak(
   bench: Bench,
+  total: number,
   box: Fixture,
   siblings: Sibling[],
   addHostRow: (n: number) => Promise<void>,
 ): Promise<void> {
-  const total = bench.size(5000, 200);
   const appended = Array.from({ length: AT_ONCE }, () => '');
   const rows: number[] = [];
   const failures: string[] = [];
