@@ -205,10 +205,10 @@ describe('the allow list', () => {
     await network.tcp('flaky.test', 80, (socket) =>
       socket.once('data', () => socket.end('HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\n')),
     );
-    const { stdout } = await run(
+    const { stdout, stderr } = await run(
       'for u in https://flaky.test http://flaky.test https://good.test; do curl -fs $u || echo no; done',
     );
-    expect(stdout).toBe('no\nno\nhello');
+    expect(stdout, stderr).toBe('no\nno\nhello');
   });
 
   test('a download ends when its rule is removed, and the printed command brings the host back', async () => {
