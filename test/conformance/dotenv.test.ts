@@ -17,8 +17,9 @@ const lastKey = (origin) => origin.requests.at(-1)?.headers.authorization;
 beforeAll(async () => {
   network = await startNetwork();
   pay = await network.origin('pay.test', ({ headers }, response) => response.end(headers.authorization));
-  mail = await network.origin('mail.test', ({ headers }, response) =>
-    response.writeHead(headers.authorization ? 200 : 401).end('answer'),
+  mail = await network.origin('mail.test', (request, response) =>
+    // As a real site would, it reads the body before it rejects what is in it.
+    request.resume().on('end', () => response.writeHead(request.headers.authorization ? 200 : 401).end('answer')),
   );
   box = await createFixture({ policy: POLICY, files: { 'notes.txt': 'one\n' }, git: true, env: network.env });
   box.write(FILES);
