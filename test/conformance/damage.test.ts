@@ -21,7 +21,8 @@ it('keeps sparse files sparse and whole: in the first copy, on the way out, on t
   await inside('echo a > grown');
   await inside(`${make('out')}; exec 3>> grown; truncate -s 10M grown; sleep 5 > /dev/null 2>&1 &`);
   expect(statSync(`${box.root}/grown`).blocks * 512).toBeLessThan(MB);
-  const sums = 'cksum early in out';
+  // cksum uses instructions that an emulated host lacks.
+  const sums = 'md5sum early in out';
   const expected = await outside(sums);
   expect(await inside(sums)).toBe(expected);
   // gVisor shows no holes, so look at the copy from outside where it is on this machine.
