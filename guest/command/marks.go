@@ -9,7 +9,6 @@ import (
 	"strconv"
 	"sync"
 	"syscall"
-	"time"
 
 	"bulkhead/guest/activity"
 	"bulkhead/guest/child"
@@ -31,20 +30,7 @@ type mark struct {
 }
 
 var listenForMarks = sync.OnceValue(func() error {
-	listener, err := net.Listen("unix", markSocket)
-	if err != nil {
-		return err
-	}
-	go func() {
-		for {
-			if conn, err := listener.Accept(); err == nil {
-				go passMark(conn)
-			} else {
-				time.Sleep(100 * time.Millisecond)
-			}
-		}
-	}()
-	return nil
+	return sockets.ServeUnix(markSocket, passMark)
 })
 
 func passMark(conn net.Conn) {

@@ -18,6 +18,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"bulkhead/guest/protocol"
+	"bulkhead/guest/sockets"
 )
 
 const (
@@ -170,19 +171,9 @@ func (c *copies) serveMonitor() error {
 	if !c.server.Setup.Traits.SparesFileCalls {
 		return nil
 	}
-	listener, err := net.Listen("unix", monitorSocket)
-	if err != nil {
+	if err := sockets.ServeUnix(monitorSocket, c.answerMonitor); err != nil {
 		return err
 	}
-	go func() {
-		for {
-			if conn, err := listener.Accept(); err == nil {
-				go c.answerMonitor(conn)
-			} else {
-				time.Sleep(100 * time.Millisecond)
-			}
-		}
-	}()
 	// Git would start a shell for a hook that has an argument.
 	return os.Symlink(protocol.GuestPath, protocol.GitMonitor)
 }
